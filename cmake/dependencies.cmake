@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(Boost REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(pegtl REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(bson-1.0 REQUIRED)
+find_package(mongoc-1.0 REQUIRED)
+find_library(XXHASH_LIBRARY libxxhash.a REQUIRED)
+find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
+
+# Linked statically: relocating the shared library would be a large part of a short refresh.
+find_library(ROCKSDB_LIBRARY librocksdb.a REQUIRED)
+add_library(rocksdb INTERFACE)
+target_link_libraries(rocksdb INTERFACE ${ROCKSDB_LIBRARY} snappy z bz2 lz4 zstd Threads::Threads)

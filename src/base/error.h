@@ -1,0 +1,38 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace viewtide {
+
+// Ends a unit of work. The message says what failed, where, and what to do next, and never holds a
+// credential.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The command line or the configuration is wrong; running again cannot help.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Another worker holds the view, or has taken it from us.
+class HeldElsewhere : public Error {
+ public:
+  using Error::Error;
+};
+
+// Going on would destroy rows, so a person has to confirm it.
+class Blocked : public Error {
+ public:
+  using Error::Error;
+};
+
+// Something moved under a refresh. Starting it again is safe and is likely to work.
+class Overtaken : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace viewtide

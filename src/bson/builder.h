@@ -1,0 +1,76 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "bson/value.h"
+
+// Makes documents and arrays. A missing value is left out, which is how optional fields are written.
+namespace viewtide::bson {
+
+class DocumentBuilder {
+ public:
+  DocumentBuilder& add(std::string_view name, Value value);
+  DocumentBuilder& add(std::string_view name, const Owned& value) { return add(name, Value(value)); }
+  DocumentBuilder& add_all(Value document);
+
+  size_t bytes() const { return bytes_.size(); }
+  // Hands over the document and starts a new one.
+  Owned finish();
+
+ private:
+  friend class ArrayBuilder;
+  Owned finish_as(Type type);
+
+  std::string bytes_ = std::string(4, '\0');
+};
+
+class ArrayBuilder {
+ public:
+  ArrayBuilder& add(Value value);
+  ArrayBuilder& add(const Owned& value) { return add(Value(value)); }
+  ArrayBuilder& add_all(Value array);
+
+  size_t count() const { return count_; }
+  size_t bytes() const { return elements_.bytes(); }
+  // Hands over the array and starts a new one.
+  Owned finish();
+
+ private:
+  DocumentBuilder elements_;
+  size_t count_ = 0;
+};
+
+struct Entry {
+  std::string_view name;
+  Owned value;
+};
+
+Owned doc(std::initializer_list<Entry> entries = {});
+// The one-field document that every stage and operator is.
+Owned doc(std::string_view name, const Owned& value);
+Owned array(std::initializer_list<Owned> elements = {});
+
+template <typename Range>
+Owned array_of(const Range& elements) {
+  ArrayBuilder builder;
+  for (const auto& element : elements) builder.add(element);
+  return builder.finish();
+}
+
+std::vector<Value> elements_of(Value array);
+
+// `document` with `name` set to `value`: in place if it was there, else at the end. A missing value removes
+// it.
+Owned with(Value document, std::string_view name, const Owned& value);
+// `document` followed by the fields of `more`.
+Owned joined(Value document, Value more);
+
+// Keeps a value from being read as an expression.
+inline Owned literal(Value value) { return doc("$literal", value); }
+
+// An int32 where the number fits one, else an int64.
+Owned narrowest_integer(int64_t number);
+
+}  // namespace viewtide::bson

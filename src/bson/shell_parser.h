@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "bson/shell_scanner.h"
+#include "bson/value.h"
+
+// Reads values and pipelines as people paste them from mongosh, Compass or Extended JSON. Runs no code.
+// Throws SyntaxError.
+namespace viewtide::bson {
+
+constexpr size_t kMaxTextBytes = size_t{1} << 20U;
+constexpr int kMaxNesting = 100;
+
+Owned parse_value(std::string_view text);
+
+struct PastedPipeline {
+  Owned stages;            // an array of one-field documents
+  Owned options;           // aggregate's second argument, if there was one
+  std::string database;    // from use(...) or getSiblingDB(...), if there was one
+  std::string collection;  // from db.NAME.aggregate(...), if there was one
+};
+
+PastedPipeline parse_pipeline(std::string_view text);
+
+}  // namespace viewtide::bson

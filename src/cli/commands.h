@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/invocation.h"
+#include "refresh/refresh.h"
+
+// One function, and one file, per command.
+namespace viewtide::cli {
+
+Exit run_init(const Arguments& arguments);
+Exit run_explain(Invocation& invocation);
+Exit run_refresh(Invocation& invocation);
+Exit run_rebuild(Invocation& invocation);
+Exit run_verify(Invocation& invocation);
+Exit run_status(Invocation& invocation);
+Exit run_drop(Invocation& invocation);
+
+// Refreshes one view and reports the outcome.
+Exit refresh_and_report(Invocation& invocation, const config::View& view, const refresh::Request& request);
+
+}  // namespace viewtide::cli

@@ -1,0 +1,90 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/log.h"
+#include "cli/commands.h"
+
+namespace viewtide::cli {
+namespace {
+
+constexpr const char* kExitCodes =
+    "Exit status: 0 done; 1 failed, blocked or timed out; 2 bad usage or configuration;\n"
+    "3 verify found differences; 4 another worker holds the view.";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "viewtide " VIEWTIDE_VERSION);
+    app_.footer(kExitCodes)->require_subcommand(0, 1);
+    add_common_options(app_);
+
+    add_common_options(*app_.add_subcommand("init", "Write a commented starter file")->callback([this] {
+      exit_ = run_init(arguments_);
+    }));
+    add("explain", "Show how each view is kept, and why; writes nothing", run_explain);
+    add_adopt(add("refresh", "Bring views up to date; builds them the first time", run_refresh));
+    add("status", "Show each view's state, lag and last error", run_status);
+    add("verify", "Compare each target with its pipeline run from scratch", run_verify)
+        .add_flag("--repair", arguments_.repair, "Mend the differences, in the target and in local state");
+    add_adopt(add("rebuild", "Rescan the source and write the differences", run_rebuild))
+        .add_flag("--yes", arguments_.yes, "Go ahead however much it deletes");
+    add("drop", "Forget a view's state and records", run_drop)
+        .add_flag("--delete-target", arguments_.delete_target, "Drop the target collection too");
+  }
+
+  Exit run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+      if (!app_.get_subcommands().empty()) return exit_;
+      std::fputs(app_.help().c_str(), stderr);
+      return Exit::usage;
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? Exit::done : Exit::usage;
+    }
+  }
+
+ private:
+  void add_common_options(CLI::App& command) {
+    command
+        .add_option("-c,--config", arguments_.config_path, "The configuration file (default: viewtide.toml)")
+        ->type_name("FILE");
+    command.add_flag("--json", arguments_.json, "Print one JSON object per view and line");
+  }
+
+  CLI::App& add(const std::string& name, const std::string& description, Exit (*run)(Invocation&)) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    add_common_options(command);
+    command.add_option("VIEW", arguments_.views, "The views to work on");
+    command.callback([this, run] {
+      Invocation invocation(arguments_);
+      exit_ = run(invocation);
+    });
+    return command;
+  }
+
+  CLI::App& add_adopt(CLI::App& command) {
+    command.add_flag("--adopt", arguments_.adopt, "Take over a target that already holds rows");
+    return command;
+  }
+
+  CLI::App app_{"Keeps MongoDB collections equal to the results of aggregation pipelines.", "viewtide"};
+  Arguments arguments_;
+  Exit exit_ = Exit::done;
+};
+
+}  // namespace
+}  // namespace viewtide::cli
+
+int main(int count, char** words) {
+  using viewtide::cli::Exit;
+  try {
+    return static_cast<int>(viewtide::cli::CommandLine().run(count, words));
+  } catch (const viewtide::UsageError& error) {
+    viewtide::log::error(error.what());
+    return static_cast<int>(Exit::usage);
+  } catch (const std::exception& error) {
+    viewtide::log::error(error.what());
+    return static_cast<int>(Exit::failed);
+  }
+}

@@ -1,0 +1,61 @@
+#include "refresh/verify.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "cli/commands.h"
+
+namespace viewtide::cli {
+namespace {
+
+std::string describe(const refresh::Verdict& verdict) {
+  if (verdict.exact()) return fmt::format("exact, {}", counted(verdict.rows, "row"));
+  std::string text = fmt::format("{} missing, {} extra, {} different, of {}", verdict.missing, verdict.extra,
+                                 verdict.different, counted(verdict.rows, "row"));
+  for (const auto& [expected, actual] : verdict.examples) {
+    if (expected.present())
+      text += fmt::format("\n  {:10}{}", actual.present() ? "expected" : "missing",
+                          bson::to_brief_text(expected));
+    if (actual.present())
+      text +=
+          fmt::format("\n  {:10}{}", expected.present() ? "  but has" : "extra", bson::to_brief_text(actual));
+  }
+  return text;
+}
+
+Exit verify(Invocation& invocation, const config::View& view) {
+  const refresh::Verdict verdict = refresh::verify_view(invocation.connections(), view);
+  std::string text = fmt::format("{}: {}", view.name, describe(verdict));
+  const bool repairing = invocation.arguments().repair && !verdict.exact();
+  if (repairing) {
+    // A rescan mends the local state along with the target, so the drift cannot come back from there.
+    const refresh::Outcome outcome = refresh::refresh_view(
+        invocation.connections(), invocation.config(), view,
+        {.rescan_reason = "`verify` found differences", .since_start = invocation.since_start()});
+    text += fmt::format("\n{}: repaired, {} written, {} deleted", view.name,
+                        counted(outcome.rows.written, "row"), outcome.rows.deleted);
+  }
+  bson::ArrayBuilder examples;
+  for (const auto& [expected, actual] : verdict.examples)
+    examples.add(bson::doc({{"expected", expected}, {"actual", actual}}));
+  invocation.report(view.name,
+                    bson::doc({{"missing", verdict.missing},
+                               {"extra", verdict.extra},
+                               {"different", verdict.different},
+                               {"rows", verdict.rows},
+                               {"repaired", repairing},
+                               {"examples", examples.finish()}}),
+                    text);
+  return verdict.exact() || repairing ? Exit::done : Exit::differences;
+}
+
+}  // namespace
+
+Exit run_verify(Invocation& invocation) {
+  if (invocation.arguments().repair) invocation.require_names("--repair");
+  return invocation.for_each_view([&](const config::View& view) { return verify(invocation, view); });
+}
+
+}  // namespace viewtide::cli

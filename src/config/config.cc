@@ -1,0 +1,126 @@
+#include "config/config.h"
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "config/setting.h"
+#include "config/view_reader.h"
+
+namespace viewtide::config {
+namespace {
+
+constexpr size_t kMostViews = 1000;
+
+// Passes a top-level setting to `parse`, taking it from $VIEWTIDE_KEY if that is set and from the file if
+// not.
+template <typename Parse>
+auto read_overridable(const Setting& root, const std::string& key, Parse parse)
+    -> std::optional<decltype(parse(std::string()))> {
+  const std::string variable = "VIEWTIDE_" + absl::AsciiStrToUpper(key);
+  const char* given = std::getenv(variable.c_str());
+  const bool overridden = given != nullptr && *given != '\0';
+  if (!overridden && !root[key]) return std::nullopt;
+  const std::string text = overridden ? given : root[key].text();
+  try {
+    return parse(std::string(absl::StripAsciiWhitespace(text)));
+  } catch (const UsageError& error) {
+    if (overridden) throw UsageError(fmt::format("${}: {}", variable, error.what()));
+    root[key].fail(error.what());
+  }
+}
+
+mongo::Uri parse_uri(std::string text) { return mongo::Uri(std::move(text)); }
+
+std::string parse_text(std::string text) { return text; }
+
+Duration parse_lease(const std::string& text) {
+  const auto lease = parse_duration(text);
+  if (!lease || *lease < std::chrono::seconds(1))
+    throw UsageError(R"(the lease must be a duration of "1s" or more)");
+  return *lease;
+}
+
+Config read_common(const Setting& root) {
+  const auto uri = read_overridable(root, "uri", parse_uri);
+  if (!uri)
+    throw UsageError(
+        fmt::format("{}: set `uri` at the top of the file, or $VIEWTIDE_URI", root.file().path()));
+  Config config{.uri = *uri, .target_uri = read_overridable(root, "target_uri", parse_uri)};
+  if (config.target_uri == config.uri) config.target_uri.reset();
+  config.database = read_overridable(root, "database", parse_text).value_or(uri->database());
+  config.state_dir = std::filesystem::path(root.file().path()).parent_path() /
+                     read_overridable(root, "state_dir", parse_text).value_or(".viewtide");
+  config.lease = read_overridable(root, "lease", parse_lease).value_or(config.lease);
+  return config;
+}
+
+// Sorts views so that each follows the views whose targets it reads.
+class Ordering {
+ public:
+  Ordering(const std::vector<View>& views, bool targets_are_readable)
+      : targets_are_readable_(targets_are_readable) {
+    for (const View& view : views) {
+      const auto [entry, added] = writers_.emplace(view.target, &view);
+      if (added) continue;
+      throw UsageError(fmt::format("{}: views `{}` and `{}` both write to {}; give each a target of its own",
+                                   view.defined_at, entry->second->name, view.name, view.target.full_name()));
+    }
+    for (const View& view : views) place(view);
+  }
+
+  std::vector<View> take() { return std::move(ordered_); }
+
+ private:
+  void place(const View& view) {
+    if (placed_.contains(&view)) return;
+    const bool cycle = one_of(view.name, path_);
+    path_.push_back(view.name);
+    if (cycle) {
+      throw UsageError(fmt::format("{}: views read one another in a cycle ({}); change one of their sources",
+                                   view.defined_at, join(path_, " reads ")));
+    }
+    for (const mongo::Namespace& input : view.reads) {
+      if (targets_are_readable_ && writers_.contains(input)) place(*writers_.at(input));
+    }
+    path_.pop_back();
+    placed_.insert(&view);
+    ordered_.push_back(view);
+  }
+
+  bool targets_are_readable_;
+  std::map<mongo::Namespace, const View*> writers_;
+  std::set<const View*> placed_;
+  std::vector<std::string> path_;
+  std::vector<View> ordered_;
+};
+
+}  // namespace
+
+std::string_view name_of(Strategy strategy) { return strategy == Strategy::delta ? "delta" : "full"; }
+
+Config load(const std::string& path) {
+  if (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && !unreadable) {
+    throw UsageError(
+        fmt::format("{} does not exist; write one with `viewtide init`, or name another with -c", path));
+  }
+  const Setting root = Setting::parse(TextFile(path));
+  root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "views"});
+  Config config = read_common(root);
+  std::vector<View> views;
+  for (const Setting& table : root["views"].entries()) {
+    if (views.size() == kMostViews) table.fail("a file holds at most 1000 views; split it");
+    views.push_back(read_view(table, config));
+  }
+  config.views = Ordering(views, !config.target_uri).take();
+  return config;
+}
+
+}  // namespace viewtide::config

@@ -1,0 +1,201 @@
+#include "config/view_reader.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "bson/shell_parser.h"
+#include "config/pipeline_ends.h"
+
+namespace viewtide::config {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr size_t kLongestViewName = 120;
+constexpr size_t kLargestBatch = 1'000'000;
+
+void check_namespace(const Setting& where, const mongo::Namespace& name) {
+  if (name.database.empty()) where.fail("no database is named; set `database` at the top of the file");
+  if (name.database.find_first_of("/\\. \"$\0"sv) != std::string::npos) {
+    where.fail(fmt::format("`{}` is not a valid name for a database", name.database));
+  }
+  if (name.collection.empty() || name.collection.find_first_of("$\0"sv) != std::string::npos) {
+    where.fail(fmt::format("`{}` is not a valid name for a collection", name.collection));
+  }
+}
+
+template <typename Parse>
+auto parse_inline(const Setting& setting, Parse parse) {
+  try {
+    return parse(setting.text());
+  } catch (const bson::SyntaxError& error) {
+    setting.fail_within(error.offset(), error.what());
+  }
+}
+
+bson::PastedPipeline parse_file(const Setting& setting) {
+  const TextFile file(std::filesystem::path(setting.file().path()).parent_path() / setting.text());
+  try {
+    return bson::parse_pipeline(file.text());
+  } catch (const bson::SyntaxError& error) {
+    file.fail_at(error.offset(), error.what());
+  }
+}
+
+mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& pasted, const Config& common) {
+  mongo::Namespace source{pasted.database.empty() ? common.database : pasted.database, pasted.collection};
+  if (const Setting setting = table["source"]) {
+    source = read_namespace(setting, source.database);
+    if ((!pasted.collection.empty() && pasted.collection != source.collection) ||
+        (!pasted.database.empty() && pasted.database != source.database)) {
+      setting.fail(
+          "the pasted pipeline names another collection or database; make the two agree, or remove `source`");
+    }
+  }
+  if (pasted.stages.first().first_name() == "$documents") return {source.database, ""};
+  if (source.collection.empty())
+    table.fail("this view needs a `source`: the collection that its pipeline reads");
+  check_namespace(table, source);
+  return source;
+}
+
+mongo::Namespace read_target(const Setting& table, const Closing& closing, const View& view,
+                             const Config& common) {
+  const std::string& database = common.database.empty() ? view.source.database : common.database;
+  mongo::Namespace target = closing.target.value_or(mongo::Namespace{database, view.name});
+  if (const Setting setting = table["target"]) {
+    target = read_namespace(setting, target.database);
+    if (closing.target && target != closing.target) {
+      setting.fail(fmt::format("the pipeline's last stage writes to {}; make the two agree, or remove one",
+                               closing.target->full_name()));
+    }
+  }
+  check_namespace(table, target);
+  if (target.collection.starts_with("_viewtide.") || target.collection.starts_with("system.") ||
+      one_of(target.database, {"admin", "config", "local"})) {
+    table.fail(fmt::format("{} is reserved; choose another `target`", target.full_name()));
+  }
+  if (!common.target_uri && one_of(target, view.reads)) {
+    table.fail(
+        fmt::format("the pipeline reads {}, so it cannot also be the target: each refresh would change its "
+                    "own input. Choose another `target`",
+                    target.full_name()));
+  }
+  return target;
+}
+
+std::vector<std::string> read_key(const Setting& table, const Closing& closing) {
+  const Setting setting = table["key"];
+  std::vector<std::string> key = closing.key;
+  if (setting) {
+    key.clear();
+    for (const Setting& field : setting.list()) key.push_back(field.text());
+    if (key.empty()) setting.fail("`key` must name at least one field");
+    if (!closing.key.empty() && !std::ranges::is_permutation(key, closing.key)) {
+      setting.fail("the closing $merge has another `on`; make the two agree, or remove one");
+    }
+  }
+  for (const std::string& field : key) {
+    const std::string path = "." + field + ".";
+    if (path.find("..") != std::string::npos || path.find(".$") != std::string::npos ||
+        path.find('\0') != std::string::npos || std::ranges::count(key, field) > 1) {
+      (setting ? setting : table)
+          .fail(fmt::format("`{}` cannot be part of the key: name each field once, without $", field));
+    }
+  }
+  return key.empty() ? std::vector<std::string>{"_id"} : key;
+}
+
+bson::Owned read_index(const Setting& setting) {
+  bson::Owned index = parse_inline(setting, bson::parse_value);
+  if (!index["key"].is(bson::Type::document) || index["key"].empty()) {
+    setting.fail("write an index as createIndexes takes it, like \"{ key: { total: -1 } }\"");
+  }
+  if (index["expireAfterSeconds"].present()) {
+    setting.fail("a TTL index would delete rows that belong in the view; put it on the source instead");
+  }
+  return index;
+}
+
+DeleteLimit read_delete_limit(const Setting& setting) {
+  const std::string text = setting.is_text() ? setting.text() : "";
+  double percent = 0;
+  if (!text.ends_with('%') || !absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) ||
+      !(percent >= 0 && percent <= 100)) {
+    setting.fail(R"(`max_delete` must be a share of the target, from "0%" to "100%")");
+  }
+  return {.share = percent / 100};
+}
+
+void read_definition(const Setting& table, const Config& common, View& view) {
+  const Setting inline_text = table["pipeline"];
+  const Setting file = table["pipeline_file"];
+  if (static_cast<bool>(inline_text) == static_cast<bool>(file)) {
+    table.fail("a view needs exactly one of `pipeline` and `pipeline_file`");
+  }
+  const bson::PastedPipeline pasted =
+      file ? parse_file(file) : parse_inline(inline_text, bson::parse_pipeline);
+  view.source = read_source(table, pasted, common);
+  Closing closing;
+  try {
+    closing = split_closing_stage(pasted.stages, view.source.database);
+  } catch (const UsageError& error) {
+    (file ? file : inline_text).fail(error.what());
+  }
+  view.pipeline = closing.pipeline;
+  view.options = pasted.options;
+  view.reads = joined_collections(view.pipeline, view.source.database);
+  std::erase(view.reads, view.source);
+  if (!view.source.collection.empty()) view.reads.insert(view.reads.begin(), view.source);
+  view.target = read_target(table, closing, view, common);
+  view.key = read_key(table, closing);
+}
+
+}  // namespace
+
+mongo::Namespace read_namespace(const Setting& setting, const std::string& default_database) {
+  mongo::Namespace name{.database = default_database};
+  if (setting.is_table()) {
+    setting.allow_only({"db", "collection"});
+    if (!setting["collection"]) setting.fail(fmt::format("`{}` needs a `collection`", setting.name()));
+    if (setting["db"]) name.database = setting["db"].text();
+  }
+  name.collection = (setting.is_table() ? setting["collection"] : setting).text();
+  check_namespace(setting, name);
+  return name;
+}
+
+View read_view(const Setting& table, const Config& common) {
+  table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
+                    "max_delete", "on_error", "batch_size", "max_documents_per_second"});
+  View view{.name = table.name(), .defined_at = table.place()};
+  if (view.name.empty() || view.name.size() > kLongestViewName ||
+      std::ranges::any_of(view.name, absl::ascii_iscntrl)) {
+    table.fail("a view's name must have 1 to 120 bytes, and no control characters");
+  }
+  read_definition(table, common, view);
+  if (const Setting strategy = table["strategy"]) {
+    const size_t chosen = strategy.choice({"auto", "delta", "full"});
+    if (chosen > 0) view.strategy = static_cast<Strategy>(chosen - 1);
+  }
+  if (const Setting on_error = table["on_error"]) on_error.choice({"halt"});
+  for (const Setting& index : table["indexes"].list()) view.indexes.push_back(read_index(index));
+  if (const Setting max_lag = table["max_lag"]) view.max_lag = max_lag.duration();
+  if (const Setting max_delete = table["max_delete"]) view.max_delete = read_delete_limit(max_delete);
+  if (const Setting size = table["batch_size"]) {
+    view.batch_size = size.positive_integer();
+    if (view.batch_size > kLargestBatch) size.fail("`batch_size` can be at most 1000000");
+  }
+  if (const Setting rate = table["max_documents_per_second"])
+    view.max_documents_per_second = rate.positive_integer();
+  return view;
+}
+
+}  // namespace viewtide::config

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/config.h"
+#include "config/setting.h"
+
+namespace viewtide::config {
+
+// Reads one [views.NAME] table. `common` holds the settings at the top of the file.
+View read_view(const Setting& table, const Config& common);
+
+// Reads "name" or { db = "...", collection = "..." }.
+mongo::Namespace read_namespace(const Setting& setting, const std::string& default_database);
+
+}  // namespace viewtide::config

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bson/value.h"
+#include "state/queue.h"
+
+namespace viewtide::delta {
+
+// One of the documents that a step's stages made of one input. Members sort by origin, then by ordinal, which
+// is how every order that a pipeline leaves open is settled.
+struct Member {
+  std::string_view origin;  // the input's ordered key
+  uint32_t ordinal = 0;     // an input gives several documents after $unwind
+
+  void append_to(std::string& key) const;
+};
+
+// A keyed operator: it takes members in and out, and notes in its queue which of its own keys that changed.
+// It keeps its state in the store that it was given, and never talks to a server. Not thread-safe.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  // What the ledger keeps of an evaluated document: enough to remove it, and different whenever its effect
+  // is.
+  virtual std::string contribution(const Member& member, bson::Value evaluated) const = 0;
+  // `origin_id` names the input in messages.
+  virtual void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
+                   std::string_view contribution) = 0;
+  virtual void remove(const Member& member, std::string_view contribution) = 0;
+
+  // Puts whatever is held in memory into the store's batch.
+  virtual void flush() {}
+};
+
+// An operator whose rows are the input of another step.
+class InnerOperator : public Operator {
+ public:
+  // The rows under one of the operator's keys. Every add and remove must have been committed.
+  virtual std::vector<bson::Owned> rows(std::string_view key) = 0;
+};
+
+}  // namespace viewtide::delta

@@ -1,0 +1,65 @@
+#include "detect/read_point.h"
+
+#include "bson/builder.h"
+
+namespace viewtide::detect {
+
+using bson::doc;
+
+namespace {
+
+// Reads next to nothing, but reaches every shard that holds a part of the collection.
+bson::Owned probe(const mongo::Namespace& collection, bson::Value read_concern) {
+  return doc({{"find", collection.collection},
+              {"projection", doc("_id", 1)},
+              {"limit", 1},
+              {"singleBatch", true},
+              {"readConcern", read_concern}});
+}
+
+}  // namespace
+
+ReadPoint::ReadPoint(mongo::Client& client, const plan::Catalog& catalog, const plan::Plan& plan)
+    : client_(client),
+      catalog_(catalog),
+      watchable_(plan.watchable),
+      snapshots_(plan.reads_snapshots),
+      as_of_(catalog.deployment.now) {
+  fix_time();
+}
+
+void ReadPoint::advance() {
+  as_of_ = mongo::describe_deployment(client_).now;
+  fix_time();
+}
+
+// Only a local read on the primary sees every acknowledged write; majority reads and `hello` can lag behind.
+void ReadPoint::fix_time() {
+  if (!watchable_) return;
+  for (const mongo::Collection& input : catalog_.inputs) {
+    const bson::Owned reply = client_.run(input.name.database, probe(input.name, doc("level", "local")));
+    time_ = std::max(time_.value_or(bson::Timestamp{}), reply["operationTime"].as_timestamp());
+  }
+  committed_ = false;
+}
+
+// A read at the point waits until a majority has it. This waits first, so that the wait has a limit.
+void ReadPoint::await_majority() {
+  if (committed_ || !time_) return;
+  const mongo::Namespace& source = catalog_.inputs.front().name;
+  const bson::Owned command = probe(source, doc({{"level", "majority"}, {"afterClusterTime", *time_}}));
+  client_.run(source.database, bson::with(command, "maxTimeMS", client_.patience().count()),
+              client_.select(mongo::Route::preferred));
+  committed_ = true;
+}
+
+mongo::Cursor ReadPoint::open(const std::string& database, bson::Value command) {
+  // With no time to wait for, only the primary is sure to have every acknowledged write.
+  if (!time_) return {client_, database, command, mongo::Route::primary};
+  await_majority();
+  const bson::Owned concern = snapshots_ ? doc({{"level", "snapshot"}, {"atClusterTime", *time_}})
+                                         : doc({{"level", "majority"}, {"afterClusterTime", *time_}});
+  return {client_, database, bson::with(command, "readConcern", concern), mongo::Route::preferred};
+}
+
+}  // namespace viewtide::detect

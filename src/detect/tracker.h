@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "bson/value.h"
+
+namespace viewtide::detect {
+
+// The changes since a position cannot be listed. Only a rescan gets past this.
+class Discontinuity : public Error {
+ public:
+  using Error::Error;
+};
+
+// The documents that may have changed in one slice. A document may come more than once, or come though it has
+// not changed.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  // The next _ids. Empty only once the whole slice has been listed.
+  virtual std::vector<bson::Owned> next() = 0;
+};
+
+// One way of finding out what has changed in a view's inputs. Positions are documents that only it
+// interprets.
+class Tracker {
+ public:
+  virtual ~Tracker() = default;
+
+  // Where the read point stands now.
+  virtual bson::Owned position() = 0;
+  // The slice from one position to a later one. This and the feed throw Discontinuity.
+  virtual std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) = 0;
+};
+
+}  // namespace viewtide::detect

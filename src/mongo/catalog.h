@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mongo/client.h"
+#include "mongo/namespace.h"
+
+// What a deployment says about itself and its collections. Nothing here writes.
+namespace viewtide::mongo {
+
+enum class Topology { standalone, replica_set, sharded };
+
+struct Deployment {
+  Topology topology = Topology::standalone;
+  std::string replica_set;
+  int wire_version = 0;
+  Date now;  // by the server's clock, just before it answered
+
+  bool has_oplog() const { return topology != Topology::standalone; }
+};
+
+// Throws if the server is older than 6.0, or is not one that takes writes.
+Deployment describe_deployment(Client& client);
+
+enum class Kind { absent, collection, view, time_series };
+
+struct Collection {
+  Namespace name;
+  Kind kind = Kind::absent;
+  std::string uuid;  // changes when the collection is dropped and made again
+  bson::Owned options;
+
+  bool exists() const { return kind != Kind::absent; }
+  bool capped() const { return options["capped"].is_truthy(); }
+  // Missing for the simple collation.
+  bson::Value collation() const { return options["collation"]; }
+};
+
+Collection describe_collection(Client& client, const Namespace& name);
+std::vector<std::string> collections_starting_with(Client& client, const Namespace& prefix);
+
+// Empty for a view, or a collection that does not exist.
+std::vector<bson::Owned> list_indexes(Client& client, const Collection& collection);
+
+// How long documents stay before the server expires them, if it does.
+std::optional<Duration> time_to_live(Client& client, const Collection& collection);
+
+// From the collection's metadata, so it is quick, and may be off after a crash of the server.
+int64_t estimate_count(Client& client, const Namespace& name);
+
+}  // namespace viewtide::mongo

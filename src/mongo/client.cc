@@ -1,0 +1,170 @@
+#include "mongo/client.h"
+
+#include <fmt/core.h>
+
+#include "bson/builder.h"
+#include "mongo/driver.h"
+
+namespace viewtide::mongo {
+namespace {
+
+constexpr int32_t kServerSelectionMilliseconds = 15'000;
+constexpr int64_t kPatienceMilliseconds = 30'000;
+
+// A failure that never got a reply from the server.
+[[noreturn]] void throw_driver_error(const bson_error_t& error) {
+  switch (error.domain) {
+    case MONGOC_ERROR_SERVER_SELECTION:
+      throw Error(Fault::unreachable, 0,
+                  fmt::format("cannot reach MongoDB: {}. Check the URI's hosts and TLS options, and that the "
+                              "deployment has a primary",
+                              error.message));
+    case MONGOC_ERROR_STREAM:
+      throw Error(Fault::transient, 0, fmt::format("lost the connection to MongoDB: {}", error.message));
+    default: break;
+  }
+  if (error.domain == MONGOC_ERROR_CLIENT && error.code == MONGOC_ERROR_CLIENT_AUTHENTICATE) {
+    throw Error(Fault::denied, 0, "authentication failed; check the URI's user, password and authSource");
+  }
+  throw Error(Fault::server_trouble, 0, fmt::format("the MongoDB driver failed: {}", error.message));
+}
+
+void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
+  if (!mongoc_uri_has_option(uri, option)) mongoc_uri_set_option_as_int32(uri, option, value);
+}
+
+}  // namespace
+
+struct Client::Driver {
+  Handle<mongoc_client_t, mongoc_client_destroy> client;
+  // Cursors stay open across transactions, so the two cannot share a session.
+  SessionHandle plain_session;
+  SessionHandle transaction_session;
+  bool unreachable = false;
+
+  [[noreturn]] void fail(const bson_error_t& error) {
+    unreachable = error.domain == MONGOC_ERROR_SERVER_SELECTION;
+    throw_driver_error(error);
+  }
+
+  mongoc_client_session_t* started(SessionHandle& session) {
+    if (session) return session.get();
+    const Handle<mongoc_session_opt_t, mongoc_session_opts_destroy> options(mongoc_session_opts_new());
+    mongoc_session_opts_set_causal_consistency(options.get(), false);
+    bson_error_t error;
+    session.reset(mongoc_client_start_session(client.get(), options.get(), &error));
+    if (!session) fail(error);
+    return session.get();
+  }
+
+  bson::Owned run(SessionHandle& session, const std::string& database, bson::Value command, Member member) {
+    DriverDocument options;
+    DriverDocument request(command);
+    DriverDocument reply;
+    bson_error_t error;
+    if (!mongoc_client_session_append(started(session), options.get(), &error)) throw_driver_error(error);
+    if (member.server != 0) BSON_APPEND_INT32(options.get(), "serverId", static_cast<int32_t>(member.server));
+    const bool succeeded =
+        mongoc_client_command_with_opts(client.get(), database.c_str(), request.get(),
+                                        preference(member.route), options.get(), reply.get(), &error);
+    if (!succeeded && error.domain != MONGOC_ERROR_SERVER) fail(error);
+    unreachable = false;
+    check_reply(database, command, reply.value());
+    return reply.value();
+  }
+
+  const mongoc_read_prefs_t* preference(Route route) const {
+    return route == Route::preferred ? mongoc_client_get_read_prefs(client.get()) : nullptr;
+  }
+};
+
+Client::Client(const Uri& uri) : uri_(uri), driver_(std::make_unique<Driver>()) {
+  const UriHandle parsed(mongoc_uri_new(uri.text_.c_str()));
+  // Left alone, the driver gives up on the first attempt during an election, and on any query after 5
+  // minutes.
+  if (!mongoc_uri_has_option(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE)) {
+    mongoc_uri_set_option_as_bool(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE, false);
+  }
+  set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
+  set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, INT32_MAX);
+  if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
+  bson_error_t error;
+  driver_->client.reset(mongoc_client_new_from_uri_with_error(parsed.get(), &error));
+  if (!driver_->client) throw_driver_error(error);
+  mongoc_client_set_error_api(driver_->client.get(), MONGOC_ERROR_API_VERSION_2);
+}
+
+Client::~Client() = default;
+
+Duration Client::patience() const {
+  const int64_t chosen =
+      mongoc_write_concern_get_wtimeout_int64(mongoc_client_get_write_concern(driver_->client.get()));
+  return Duration(chosen > 0 ? chosen : kPatienceMilliseconds);
+}
+
+bson::Owned Client::run(const std::string& database, bson::Value command, Member member) {
+  return driver_->run(driver_->plain_session, database, command, member);
+}
+
+bson::Owned Client::run_durably(const std::string& database, bson::Value command) {
+  const bson::Owned concern = bson::doc({{"w", "majority"}, {"wtimeout", patience().count()}});
+  return run(database, bson::with(command, "writeConcern", concern));
+}
+
+bson::Owned Client::run_unconfirmed(const std::string& database, bson::Value command) {
+  return run(database, bson::with(command, "writeConcern", bson::doc("w", 1)));
+}
+
+Member Client::select(Route route) {
+  bson_error_t error;
+  const Handle<mongoc_server_description_t, mongoc_server_description_destroy> server(
+      mongoc_client_select_server(driver_->client.get(), false, driver_->preference(route), &error));
+  if (!server) driver_->fail(error);
+  return {.server = mongoc_server_description_id(server.get()), .route = route};
+}
+
+bool Client::was_unreachable() const { return driver_->unreachable; }
+
+bson::Owned Client::transaction_session() {
+  return view_of(mongoc_client_session_get_lsid(driver_->started(driver_->transaction_session)));
+}
+
+Transaction::Transaction(Client& client) : driver_(*client.driver_) {
+  const Handle<mongoc_write_concern_t, mongoc_write_concern_destroy> majority(mongoc_write_concern_new());
+  const Handle<mongoc_read_concern_t, mongoc_read_concern_destroy> local(mongoc_read_concern_new());
+  const Handle<mongoc_read_prefs_t, mongoc_read_prefs_destroy> primary(
+      mongoc_read_prefs_new(MONGOC_READ_PRIMARY));
+  const Handle<mongoc_transaction_opt_t, mongoc_transaction_opts_destroy> options(
+      mongoc_transaction_opts_new());
+  mongoc_write_concern_set_wmajority(majority.get(), static_cast<int32_t>(client.patience().count()));
+  mongoc_read_concern_set_level(local.get(), MONGOC_READ_CONCERN_LEVEL_LOCAL);
+  mongoc_transaction_opts_set_write_concern(options.get(), majority.get());
+  mongoc_transaction_opts_set_read_concern(options.get(), local.get());
+  mongoc_transaction_opts_set_read_prefs(options.get(), primary.get());
+  bson_error_t error;
+  if (!mongoc_client_session_start_transaction(driver_.started(driver_.transaction_session), options.get(),
+                                               &error)) {
+    throw_driver_error(error);
+  }
+}
+
+Transaction::~Transaction() {
+  if (mongoc_client_session_in_transaction(driver_.transaction_session.get())) {
+    mongoc_client_session_abort_transaction(driver_.transaction_session.get(), nullptr);
+  }
+}
+
+bson::Owned Transaction::run(const std::string& database, bson::Value command) {
+  return driver_.run(driver_.transaction_session, database, command, Member{});
+}
+
+void Transaction::commit() {
+  DriverDocument reply;
+  bson_error_t error;
+  if (mongoc_client_session_commit_transaction(driver_.transaction_session.get(), reply.get(), &error))
+    return;
+  if (reply.value()["ok"].present()) check_reply("admin", bson::doc("commitTransaction", 1), reply.value());
+  throw_driver_error(error);
+}
+
+}  // namespace viewtide::mongo

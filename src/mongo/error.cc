@@ -1,0 +1,127 @@
+#include "mongo/error.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bson/print.h"
+
+namespace viewtide::mongo {
+namespace {
+
+constexpr size_t kLongestMessage = 1000;
+
+Fault classify(int code, bson::Value labels) {
+  switch (code) {
+    case 13:  // Unauthorized
+    case 18:  // AuthenticationFailed
+      return Fault::denied;
+    case 50:  // MaxTimeMSExpired
+    case 64:  // WriteConcernTimeout
+      return Fault::timed_out;
+    case 43:   // CursorNotFound
+    case 175:  // QueryPlanKilled
+    case 237:  // CursorKilled
+    case 239:  // SnapshotTooOld
+    case 246:  // SnapshotUnavailable
+    case 249:  // StaleChunkHistory
+    case 272:  // MigrationConflict
+      return Fault::read_expired;
+    case 136:  // CappedPositionLost
+    case 260:  // InvalidResumeToken
+    case 280:  // ChangeStreamFatalError
+    case 286:  // ChangeStreamHistoryLost
+      return Fault::history_lost;
+    case 257:  // TransactionTooLarge
+    case 388:  // TransactionTooLargeForCache
+      return Fault::transaction_too_large;
+    case 6:      // HostUnreachable
+    case 7:      // HostNotFound
+    case 24:     // LockTimeout
+    case 63:     // StaleShardVersion
+    case 89:     // NetworkTimeout
+    case 91:     // ShutdownInProgress
+    case 112:    // WriteConflict
+    case 133:    // FailedToSatisfyReadPreference
+    case 134:    // ReadConcernMajorityNotAvailableYet
+    case 150:    // StaleEpoch
+    case 187:    // LinearizableReadConcernError
+    case 189:    // PrimarySteppedDown
+    case 234:    // RetryChangeStream
+    case 251:    // NoSuchTransaction
+    case 262:    // ExceededTimeLimit
+    case 290:    // TransactionExceededLifetimeLimitSeconds
+    case 365:    // TemporarilyUnavailable
+    case 9001:   // SocketException
+    case 10107:  // NotWritablePrimary
+    case 11600:  // InterruptedAtShutdown
+    case 11601:  // Interrupted
+    case 11602:  // InterruptedDueToReplStateChange
+    case 13388:  // StaleConfig
+    case 13435:  // NotPrimaryNoSecondaryOk
+    case 13436:  // NotPrimaryOrSecondary
+      return Fault::transient;
+    case 1:      // InternalError
+    case 8:      // UnknownError
+    case 100:    // UnsatisfiableWriteConcern
+    case 8000:   // AtlasError
+    case 14031:  // OutOfDiskSpace
+      return Fault::server_trouble;
+    default: break;
+  }
+  for (const auto& [index, label] : labels) {
+    if (one_of(label.as_string(), {"TransientTransactionError", "RetryableWriteError",
+                                   "UnknownTransactionCommitResult", "ResumableChangeStreamError"})) {
+      return Fault::transient;
+    }
+  }
+  return Fault::rejected;
+}
+
+std::string_view needed_action(bson::Value command) {
+  const std::string_view name = command.first_name();
+  if (command["pipeline"].first().first_name() == "$changeStream") return "changeStream";
+  if (one_of(name, {"aggregate", "count", "getMore"})) return "find";
+  if (name == "findAndModify") return "update";
+  if (name == "delete") return "remove";
+  if (name == "create") return "createCollection";
+  if (name == "createIndexes") return "createIndex";
+  if (name == "drop") return "dropCollection";
+  if (name == "renameCollection") return "renameCollectionSameDB";
+  return name;
+}
+
+std::string describe(Fault fault, const std::string& database, bson::Value command, bson::Value failure) {
+  std::string text = shortened(failure["errmsg"].as_string(), kLongestMessage);
+  if (fault == Fault::denied) {
+    const std::string_view collection = command.first().as_string();
+    return fmt::format(
+        "the user lacks the `{}` action on {}{}{}, or has not logged in. Viewtide needs the `read` role on "
+        "the "
+        "source's database and `readWrite` on the target's",
+        needed_action(command), database, collection.empty() ? "" : ".", collection);
+  }
+  if (fault == Fault::timed_out) {
+    return fmt::format(
+        "timed out waiting for a majority of the replica set ({}); check that its members are up", text);
+  }
+  if (const bson::Value details = failure["errInfo"]["details"]; details.present()) {
+    text += ": " + shortened(bson::to_text(details), kLongestMessage);
+  }
+  return fmt::format("{} (code {})", text, failure["code"].as_int64());
+}
+
+}  // namespace
+
+void check_reply(const std::string& database, bson::Value command, bson::Value reply) {
+  const auto fail = [&](bson::Value failure, std::optional<size_t> write_index) {
+    const auto code = static_cast<int>(failure["code"].as_int64());
+    const Fault fault = classify(code, reply["errorLabels"]);
+    throw Error(fault, code, describe(fault, database, command, failure), write_index);
+  };
+  if (!reply["ok"].is_truthy()) fail(reply, std::nullopt);
+  if (const bson::Value first = reply["writeErrors"].first(); first.present())
+    fail(first, first["index"].as_int64());
+  if (const bson::Value concern = reply["writeConcernError"]; concern.present()) fail(concern, std::nullopt);
+}
+
+}  // namespace viewtide::mongo

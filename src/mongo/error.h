@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "bson/value.h"
+
+namespace viewtide::mongo {
+
+// What a caller can do about a failure. Decided by codes and labels, never by text.
+enum class Fault {
+  transient,              // an election, a dropped connection, a conflict: start again
+  unreachable,            // no suitable server answered in time
+  timed_out,              // most often, no majority of members is up
+  denied,                 // credentials or privileges: retrying cannot help
+  read_expired,           // the snapshot or the cursor is gone: read again at a later time
+  history_lost,           // the oplog no longer reaches back far enough
+  transaction_too_large,  // send less at a time
+  server_trouble,         // the server's own state, such as a full disk: no document is to blame
+  rejected,               // the request, or a document that it met
+};
+
+namespace code {
+constexpr int kNamespaceNotFound = 26;
+constexpr int kNamespaceExists = 48;
+constexpr int kIndexOptionsConflict = 85;
+constexpr int kIndexKeySpecsConflict = 86;
+constexpr int kDuplicateKey = 11000;
+}  // namespace code
+
+class Error : public viewtide::Error {
+ public:
+  Error(Fault fault, int code, const std::string& message, std::optional<size_t> write_index = std::nullopt)
+      : viewtide::Error(message), fault_(fault), code_(code), write_index_(write_index) {}
+
+  Fault fault() const { return fault_; }
+  int code() const { return code_; }
+  // Which statement of an insert, update or delete failed.
+  std::optional<size_t> write_index() const { return write_index_; }
+
+ private:
+  Fault fault_;
+  int code_;
+  std::optional<size_t> write_index_;
+};
+
+// Throws if `reply` reports a failure of the command, of one of its writes, or of its write concern.
+void check_reply(const std::string& database, bson::Value command, bson::Value reply);
+
+}  // namespace viewtide::mongo

@@ -1,0 +1,39 @@
+#include "mongo/filters.h"
+
+#include <cmath>
+
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+
+namespace viewtide::mongo {
+
+using bson::doc;
+using bson::Type;
+
+bson::Owned equals_any(std::string_view field, std::span<const bson::Value> values) {
+  bson::ArrayBuilder plain;
+  bson::ArrayBuilder alternatives;
+  for (const bson::Value value : values) {
+    // $in runs a regular expression, and refuses a document that looks like an operator. $eq does neither.
+    if (value.is(Type::regex) || value.first_name().starts_with('$')) {
+      alternatives.add(doc(field, doc("$eq", value)));
+    } else {
+      plain.add(value);
+    }
+  }
+  bson::Owned listed = doc(field, doc("$in", plain.finish()));
+  return alternatives.count() == 0 ? listed : doc("$or", alternatives.add(listed).finish());
+}
+
+bson::Owned id_range(bson::Value from, bson::Value to) {
+  // Plain bounds are cheaper, but see only their own type, and never NaN.
+  if (from.present() && bson::same_bracket(from, to) && !std::isnan(from.as_double())) {
+    return doc("_id", doc({{"$gte", from}, {"$lt", to}}));
+  }
+  bson::ArrayBuilder bounds;
+  if (from.present()) bounds.add(doc("$gte", bson::array({"$_id", bson::literal(from)})));
+  if (to.present()) bounds.add(doc("$lt", bson::array({"$_id", bson::literal(to)})));
+  return bounds.count() == 0 ? doc() : doc("$expr", doc("$and", bounds.finish()));
+}
+
+}  // namespace viewtide::mongo

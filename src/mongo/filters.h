@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "bson/value.h"
+
+// Query filters in which stored values stay data, and which use an index on the field.
+namespace viewtide::mongo {
+
+// `field` equals one of `values`. For arrays in the field, so does any element.
+bson::Owned equals_any(std::string_view field, std::span<const bson::Value> values);
+
+// from <= _id < to, in the order of the _id index, across types. A missing bound is open.
+bson::Owned id_range(bson::Value from, bson::Value to);
+
+}  // namespace viewtide::mongo

@@ -1,0 +1,33 @@
+#include "mongo/uri.h"
+
+#include "base/error.h"
+#include "mongo/driver.h"
+
+namespace viewtide::mongo {
+namespace {
+
+// The driver would take the rest of such a password for a host name, and name that host in its errors.
+bool has_unescaped_credentials(std::string_view text) {
+  const size_t scheme = text.find("://");
+  if (scheme == std::string_view::npos) return false;
+  text.remove_prefix(scheme + 3);
+  const size_t options = text.find('?', text.find('/'));
+  const size_t at = text.rfind('@', options);
+  return at != std::string_view::npos && text.find_first_of("@/") < at;
+}
+
+}  // namespace
+
+Uri::Uri(std::string text) : text_(std::move(text)) {
+  start_driver();
+  const UriHandle parsed(mongoc_uri_new_with_error(text_.c_str(), nullptr));
+  if (!parsed || has_unescaped_credentials(text_)) {
+    throw UsageError(
+        "not a valid connection string. Write it like mongodb://user:password@host:27017/?option=value, "
+        "check its "
+        "options, and percent-encode any of @ : / ? % in the user's name or password");
+  }
+  if (const char* database = mongoc_uri_get_database(parsed.get())) database_ = database;
+}
+
+}  // namespace viewtide::mongo

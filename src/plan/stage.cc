@@ -1,0 +1,164 @@
+#include "plan/stage.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bson/builder.h"
+
+namespace viewtide::plan {
+namespace {
+
+using bson::Field;
+using bson::Type;
+using bson::Value;
+
+bool is_flag(Value value) { return value.is(Type::boolean) || value.is_number(); }
+
+bool excludes(Value projection) {
+  if (is_flag(projection)) return !projection.is_truthy();
+  return projection.is(Type::document) && !projection.empty() && !projection.first_name().starts_with('$') &&
+         excludes(projection.first());
+}
+
+bool names_field(Value specification, std::string_view field) {
+  for (const Field& entry : specification) {
+    if (is_path_within(entry.name, field)) return true;
+  }
+  return false;
+}
+
+bool lists_field(Value paths, std::string_view field) {
+  for (const Field& entry : paths) {
+    if (is_path_within(entry.value.as_string(), field)) return true;
+  }
+  return is_path_within(paths.as_string(), field);
+}
+
+bool is_repeatable_stage(std::string_view name) {
+  return one_of(
+      name,
+      {"$match",           "$project", "$set",        "$addFields", "$unset",  "$replaceRoot", "$replaceWith",
+       "$redact",          "$unwind",  "$group",      "$sort",      "$limit",  "$skip",        "$count",
+       "$sortByCount",     "$bucket",  "$bucketAuto", "$facet",     "$lookup", "$graphLookup", "$unionWith",
+       "$setWindowFields", "$fill",    "$densify",    "$documents", "$geoNear"});
+}
+
+// Stages such as $sample, $search or $collStats, and any that a later server adds.
+std::optional<std::string> find_unrepeatable_stage(std::string_view name, Value body) {
+  if (!is_repeatable_stage(name)) return std::string(name);
+  std::vector<Value> inner;
+  if (name == "$facet") inner = bson::elements_of(body);
+  if (name == "$lookup" || name == "$unionWith") inner = {body["pipeline"]};
+  for (const Value pipeline : inner) {
+    for (const auto& [index, stage] : pipeline) {
+      if (auto found = find_unrepeatable_stage(stage.first_name(), stage.first())) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bson::Owned Stage::document() const { return bson::doc(name, body); }
+
+std::string Stage::label() const { return fmt::format("{} (stage {})", name, position); }
+
+std::vector<Stage> stages_of(Value pipeline) {
+  std::vector<Stage> stages;
+  for (const auto& [index, stage] : pipeline) {
+    stages.push_back({std::string(stage.first_name()), stage.first(), stages.size() + 1});
+  }
+  return stages;
+}
+
+bson::Owned pipeline_of(std::span<const Stage> stages) {
+  bson::ArrayBuilder pipeline;
+  for (const Stage& stage : stages) pipeline.add(stage.document());
+  return pipeline.finish();
+}
+
+bool is_row_wise(const Stage& stage) {
+  return one_of(stage.name, {"$match", "$project", "$set", "$addFields", "$unset", "$replaceRoot",
+                             "$replaceWith", "$redact", "$unwind"});
+}
+
+bool must_come_first(const Stage& stage) {
+  return !is_repeatable_stage(stage.name) || one_of(stage.name, {"$documents", "$geoNear"}) ||
+         find_operator(stage.body, {"$text"});
+}
+
+bool passes_documents_through(const Stage& stage) {
+  return one_of(stage.name, {"$match", "$sort", "$limit", "$skip"});
+}
+
+bool is_exclusion(const Stage& stage) {
+  if (stage.name != "$project") return false;
+  // _id may go against the rest, so it decides only when it stands alone.
+  for (const auto& [name, value] : stage.body) {
+    if (name != "_id") return excludes(value);
+  }
+  return excludes(stage.body["_id"]);
+}
+
+bool keeps_field(const Stage& stage, std::string_view field) {
+  const Value body = stage.body;
+  if (passes_documents_through(stage)) return true;
+  if (stage.name == "$set" || stage.name == "$addFields") return !names_field(body, field);
+  if (stage.name == "$unset") return !lists_field(body, field);
+  if (stage.name == "$unwind") {
+    return !refers_to(stage, fmt::format("${}", field)) && !lists_field(body["includeArrayIndex"], field);
+  }
+  if (stage.name != "$project") return false;
+  if (names_field(body, field)) return is_flag(body[field]) && body[field].is_truthy();
+  return field == "_id" || is_exclusion(stage);
+}
+
+bool any_field(Value tree, const std::function<bool(const Field&)>& test) {
+  for (const Field& field : tree) {
+    if (field.name != "$literal" && (test(field) || any_field(field.value, test))) return true;
+  }
+  return false;
+}
+
+std::optional<std::string> find_operator(Value tree, std::initializer_list<std::string_view> names) {
+  std::optional<std::string> found;
+  any_field(tree, [&](const Field& field) {
+    if (one_of(field.name, names)) found = field.name;
+    return found.has_value();
+  });
+  return found;
+}
+
+bool is_path_within(std::string_view text, std::string_view path) {
+  return text.starts_with(path) && (text.size() == path.size() || text[path.size()] == '.');
+}
+
+bool refers_to(const Stage& stage, std::string_view path) {
+  return any_field(stage.document(),
+                   [&](const Field& field) { return is_path_within(field.value.as_string(), path); });
+}
+
+bool sees_whole_document(const Stage& stage) {
+  return any_field(stage.document(), [](const Field& field) {
+    return one_of(field.value.as_string(), {"$$ROOT", "$$CURRENT"}) || field.name == "$jsonSchema" ||
+           field.name == "$redact";
+  });
+}
+
+std::optional<std::string> find_volatile(const Stage& stage) {
+  for (const char* variable : {"$$NOW", "$$CLUSTER_TIME", "$$USER_ROLES", "$$SEARCH_META"}) {
+    if (refers_to(stage, variable)) return variable;
+  }
+  if (auto found = find_operator(stage.body, {"$rand", "$sampleRate", "$function", "$accumulator", "$where",
+                                              "$currentDate", "$createUUID", "$createObjectId"})) {
+    return found;
+  }
+  if (any_field(stage.body, [](const Field& field) {
+        return field.name == "$meta" && field.value.as_string() == "randVal";
+      })) {
+    return "randVal";
+  }
+  return find_unrepeatable_stage(stage.name, stage.body);
+}
+
+}  // namespace viewtide::plan

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bson/value.h"
+
+// Questions about single stages and expressions. An answer errs toward the cautious side.
+namespace viewtide::plan {
+
+struct Stage {
+  std::string name;  // "$match"
+  bson::Owned body;
+  size_t position = 0;  // in the user's pipeline, from 1
+
+  bson::Owned document() const;
+  // "$match (stage 1)"
+  std::string label() const;
+};
+
+std::vector<Stage> stages_of(bson::Value pipeline);
+bson::Owned pipeline_of(std::span<const Stage> stages);
+
+// What the stage makes of a document depends on that document alone.
+bool is_row_wise(const Stage& stage);
+// The stage is a source of its own, such as $geoNear, $search or a $match with $text.
+bool must_come_first(const Stage& stage);
+// The stage only drops or reorders documents.
+bool passes_documents_through(const Stage& stage);
+// A $project that lists what to leave out, not what to keep.
+bool is_exclusion(const Stage& stage);
+// Whether a top-level field leaves the stage exactly as it came in.
+bool keeps_field(const Stage& stage, std::string_view field);
+
+// Whether any field at any depth passes the test. Constants under $literal are passed over.
+bool any_field(bson::Value tree, const std::function<bool(const bson::Field&)>& test);
+// The first of `names` that is the name of a field at any depth.
+std::optional<std::string> find_operator(bson::Value tree, std::initializer_list<std::string_view> names);
+// Whether `text` is `path`, or a path below it.
+bool is_path_within(std::string_view text, std::string_view path);
+// Whether any string in the stage is `path`, such as "$$NOW" or "$total", or a path below it.
+bool refers_to(const Stage& stage, std::string_view path);
+// Whether the stage can see fields that it does not name.
+bool sees_whole_document(const Stage& stage);
+
+// The part of a stage, if any, that can give another result over the same data, such as "$$NOW" or "$rand".
+std::optional<std::string> find_volatile(const Stage& stage);
+
+}  // namespace viewtide::plan

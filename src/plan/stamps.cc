@@ -1,0 +1,50 @@
+#include "plan/stamps.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "bson/builder.h"
+
+namespace viewtide::plan {
+namespace {
+
+bool reads_field(const Stage& stage, const std::string& field) {
+  const bool keys_are_paths = stage.name == "$match" || stage.name == "$sort";
+  return sees_whole_document(stage) || refers_to(stage, "$" + field) || refers_to(stage, "$$ROOT." + field) ||
+         refers_to(stage, "$$CURRENT." + field) || find_operator(stage.body, {"$getField"}) ||
+         (keys_are_paths &&
+          any_field(stage.body, [&](const bson::Field& path) { return is_path_within(path.name, field); }));
+}
+
+// The document in which the stage lists top-level fields with their expressions.
+bson::Value assignments(const Stage& stage) {
+  if (stage.name == "$replaceRoot") return stage.body["newRoot"];
+  return one_of(stage.name, {"$set", "$addFields", "$project", "$replaceWith"}) ? bson::Value(stage.body)
+                                                                                : bson::Value();
+}
+
+}  // namespace
+
+std::vector<std::string> take_stamps(std::vector<Stage>& stages) {
+  std::vector<std::string> stamps;
+  for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
+    const size_t earlier = stamps.size();
+    bson::DocumentBuilder fixed;
+    for (const auto& [name, expression] : assignments(*stage)) {
+      const std::string field(name);
+      const bool stamp = expression.as_string() == "$$NOW" && field != "_id" &&
+                         field.find_first_of(".$") == std::string::npos &&
+                         std::all_of(stage + 1, stages.end(), [&](const Stage& later) {
+                           return keeps_field(later, field) && !reads_field(later, field);
+                         });
+      if (stamp) stamps.push_back(field);
+      fixed.add(name, stamp ? bson::literal(bson::Owned(Date())) : bson::Owned(expression));
+    }
+    if (stamps.size() == earlier) continue;
+    stage->body =
+        stage->name == "$replaceRoot" ? bson::with(stage->body, "newRoot", fixed.finish()) : fixed.finish();
+  }
+  return stamps;
+}
+
+}  // namespace viewtide::plan

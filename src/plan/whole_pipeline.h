@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "plan/stage.h"
+
+// The pipeline as it is run from scratch, by `full` and by `verify`.
+namespace viewtide::plan {
+
+// The server may return any of several results where a pipeline leaves an order open: unsorted $first and
+// $push, ties in $sort, the members of $addToSet. This picks one of them, by _id, so that two runs agree.
+std::vector<Stage> settle_order(std::span<const Stage> stages);
+
+// Wraps each row as { _id: origin, row: ... }. Rows that have no _id of their own are told apart by the
+// origin, where the pipeline's last stages reveal one.
+bson::Owned with_origins(std::span<const Stage> stages);
+
+// See Plan::probe_pipeline.
+bson::Owned probe_pipeline(std::span<const Stage> stages);
+
+// The fields that $addToSet fills.
+std::vector<std::string> set_fields(std::span<const Stage> stages);
+
+}  // namespace viewtide::plan

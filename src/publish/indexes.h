@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "config/config.h"
+#include "mongo/catalog.h"
+#include "publish/fence.h"
+
+namespace viewtide::publish {
+
+// The unique index on a custom key, then the configured indexes, each with a name.
+std::vector<bson::Owned> wanted_indexes(const config::View& view);
+
+// Those of `wanted` that `existing` lacks. An index counts whatever it is called.
+std::vector<bson::Owned> missing_indexes(const std::vector<bson::Owned>& wanted,
+                                         const std::vector<bson::Owned>& existing);
+
+void create_indexes(mongo::Client& client, const mongo::Namespace& collection,
+                    const std::vector<bson::Owned>& indexes);
+
+// Drops the indexes that we created and no longer want, and creates the missing ones. `ours` is the record's
+// list, and is kept up to date.
+void align_indexes(mongo::Client& client, Fence& fence, const config::View& view,
+                   const mongo::Collection& target, std::vector<bson::Owned>& ours);
+
+}  // namespace viewtide::publish

@@ -1,0 +1,90 @@
+#include "publish/record.h"
+
+#include <fmt/core.h>
+
+#include "bson/builder.h"
+#include "mongo/cursor.h"
+
+namespace viewtide::publish {
+namespace {
+
+using bson::doc;
+
+std::string text(bson::Value value) { return std::string(value.as_string()); }
+
+std::optional<Date> optional_date(bson::Value value) {
+  return value.is(bson::Type::date) ? std::optional(value.as_date()) : std::nullopt;
+}
+
+bson::Owned find_record(mongo::Client& client, const RecordId& id, bson::Value filter) {
+  return mongo::find_one(client, id.collection("views"), filter, doc("readConcern", doc("level", "local")));
+}
+
+}  // namespace
+
+bson::Owned Contents::to_bson() const {
+  return doc({{"target", target},
+              {"targetUuid", target_uuid},
+              {"definition", definition},
+              {"inputs", inputs},
+              {"version", version}});
+}
+
+std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
+  const bson::Owned stored = find_record(client, id, doc("_id", id.view));
+  if (!stored.present()) return std::nullopt;
+  if (stored["format"].as_int64() > kRecordFormat) {
+    throw Error(
+        fmt::format("the view's record in {} was written by a newer release of Viewtide; upgrade this one",
+                    id.collection("views").full_name()));
+  }
+  const bson::Value contents = stored["contents"];
+  const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
+  return Record{.state = text(stored["state"]),
+                .error = text(stored["error"]),
+                .as_of = optional_date(stored["asOf"]),
+                .stale_at = optional_date(stored["staleAt"]),
+                .epoch = stored["epoch"].as_int64(),
+                .sequence = stored["sequence"].as_int64(),
+                .target = text(stored["target"]),
+                .strategy = text(stored["strategy"]),
+                .definition = text(stored["definition"]),
+                .defined_at = stored["definedAt"].as_date(),
+                .adopting = stored["adopting"].is_truthy(),
+                .indexes = {indexes.begin(), indexes.end()},
+                .contents = {.target = text(contents["target"]),
+                             .target_uuid = text(contents["targetUuid"]),
+                             .definition = text(contents["definition"]),
+                             .inputs = text(contents["inputs"]),
+                             .version = text(contents["version"])},
+                .checkpoint = stored["checkpoint"],
+                .settled = stored["settled"].is_truthy()};
+}
+
+std::optional<std::string> other_owner(mongo::Client& client, const config::View& view) {
+  const bson::Owned other = find_record(
+      client, RecordId::of(view), doc({{"target", view.target.collection}, {"_id", doc("$ne", view.name)}}));
+  return other.present() ? std::optional(text(other["_id"])) : std::nullopt;
+}
+
+void delete_records(mongo::Client& client, const RecordId& id) {
+  const bson::Owned record = doc({{"q", doc("_id", id.view)}, {"limit", 1}});
+  client.run_durably(
+      id.database, doc({{"delete", id.collection("views").collection}, {"deletes", bson::array({record})}}));
+}
+
+void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+                  std::string_view error) {
+  constexpr int kPatienceMilliseconds = 2000;
+  if (client.was_unreachable()) return;
+  try {
+    client.run_unconfirmed(id.database,
+                           doc({{"findAndModify", id.collection("views").collection},
+                                {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
+                                {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
+                                {"maxTimeMS", kPatienceMilliseconds}}));
+  } catch (const mongo::Error&) {  // NOLINT(bugprone-empty-catch): the caller reports the first failure
+  }
+}
+
+}  // namespace viewtide::publish

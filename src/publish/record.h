@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "mongo/client.h"
+
+// A view's document in _viewtide.views, in the target's database.
+namespace viewtide::publish {
+
+// Raise this with any change to a _viewtide.* document that an older release would misread, and migrate.
+constexpr int32_t kRecordFormat = 1;
+
+// Which view's records: they are found by the view's name, in its target's database.
+struct RecordId {
+  std::string database;
+  std::string view;
+
+  static RecordId of(const config::View& view) { return {view.target.database, view.name}; }
+  mongo::Namespace collection(std::string_view kind) const {
+    return {database, "_viewtide." + std::string(kind)};
+  }
+};
+
+// What the target's rows were made from. Each write of rows sets it, in the same transaction.
+struct Contents {
+  std::string target;
+  std::string target_uuid;
+  std::string definition;
+  std::string inputs;   // the identity of the cluster and of each collection read
+  std::string version;  // of the local state that the rows came from; new for each round of publishing
+
+  bson::Owned to_bson() const;
+};
+
+struct Record {
+  std::string state;  // as last written; a "fresh" view is stale once stale_at has passed
+  std::string error;
+  std::optional<Date> as_of;
+  std::optional<Date> stale_at;
+
+  int64_t epoch = 0;     // raised by each taking of the lease
+  int64_t sequence = 0;  // raised by each fenced write
+
+  std::string target;
+  std::string strategy;
+  std::string definition;  // the one last tried, which the contents may not have reached
+  Date defined_at;
+  bool adopting = false;
+  std::vector<bson::Owned> indexes;  // the ones that we created
+
+  Contents contents;
+  bson::Owned checkpoint;
+  bool settled = false;  // no row has been written since the checkpoint
+
+  bool owns(const mongo::Namespace& collection) const { return contents.target == collection.collection; }
+};
+
+// Throws if a newer release wrote it.
+std::optional<Record> read_record(mongo::Client& client, const RecordId& id);
+
+// The name of another view that has claimed this target, if there is one.
+std::optional<std::string> other_owner(mongo::Client& client, const config::View& view);
+
+// Removes all of a view's records but its lease.
+void delete_records(mongo::Client& client, const RecordId& id);
+
+// Shows a failure in `status`, unless a worker has taken the view since `epoch`. Never throws: the failure
+// may well be that the server is out of reach.
+void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+                  std::string_view error);
+
+}  // namespace viewtide::publish

@@ -1,0 +1,186 @@
+#include "publish/row_writes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "mongo/cursor.h"
+#include "mongo/filters.h"
+
+namespace viewtide::publish {
+namespace {
+
+using bson::doc;
+using bson::Owned;
+using bson::Value;
+using delta::Row;
+
+constexpr size_t kCommandBytes = size_t{8} << 20U;
+constexpr size_t kMostStatements = 50'000;
+// The server plans each branch of an $or on its own, and slows down with their number.
+constexpr size_t kMostAlternatives = 200;
+
+std::string describe_refusal(const Row& row, const std::string& cause) {
+  const bool traced = row.origin_id.present() && row.origin_id != row.key_values["_id"];
+  return fmt::format("cannot write the row {}{}: {}", bson::to_brief_text(row.key_values),
+                     traced ? fmt::format(" (from _id {})", bson::to_brief_text(row.origin_id)) : "", cause);
+}
+
+Owned filter_for(std::span<const Row> rows, const delta::RowKey& key) {
+  if (key.fields().size() == 1) {
+    std::vector<Value> values;
+    for (const Row& row : rows) values.push_back(row.key_values.first());
+    return mongo::equals_any(key.fields()[0], values);
+  }
+  bson::ArrayBuilder alternatives;
+  for (const Row& row : rows) {
+    bson::DocumentBuilder equalities;
+    for (const auto& [field, value] : row.key_values) equalities.add(field, doc("$eq", value));
+    alternatives.add(equalities.finish());
+  }
+  return doc("$or", alternatives.finish());
+}
+
+// The row as a document of the target: with `id` if it has none, and with its stamps from `stamp_of`.
+template <typename StampOf>
+Owned completed(const Row& row, Value id, const RowFormat& format, StampOf stamp_of) {
+  if (format.stamps.empty() && row.document["_id"].present()) return row.document;
+  bson::DocumentBuilder document;
+  if (!row.document["_id"].present()) document.add("_id", id);
+  for (const auto& [name, value] : row.document)
+    document.add(name, one_of(name, format.stamps) ? stamp_of(name) : Owned(value));
+  return document.finish();
+}
+
+Owned stamped_now(const Row& row, Value id, const RowFormat& format) {
+  return completed(row, id, format, [&](std::string_view /*stamp*/) { return Owned(format.now); });
+}
+
+// The server inserts such a document, but would read it as an update's operators.
+bool has_dollar_field(Value document) {
+  for (const bson::Field& field : document) {
+    if (field.name.starts_with('$')) return true;
+  }
+  return false;
+}
+
+Owned by_id(Value document) { return doc("_id", doc("$eq", document["_id"])); }
+
+}  // namespace
+
+RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
+    : Error(describe_refusal(row, cause)), code_(code) {}
+
+UniqueKeys::UniqueKeys(const std::vector<Owned>& indexes) {
+  for (const Owned& index : indexes) {
+    if (!index["unique"].is_truthy()) continue;
+    partial_ = partial_ || index["partialFilterExpression"].present();
+    for (const bson::Field& field : index["key"]) paths_.emplace_back(field.name);
+  }
+}
+
+bool UniqueKeys::differ(Value before, Value after) const {
+  return partial_ || std::ranges::any_of(paths_, [&](const std::string& path) {
+           return before.at_path(path) != after.at_path(path);
+         });
+}
+
+RowWrites RowWrites::inserting(std::span<const Row> rows, const RowFormat& format) {
+  RowWrites writes;
+  for (const Row& row : rows) writes.insert(row, format);
+  return writes;
+}
+
+RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& target,
+                               std::span<const Row> rows, const RowFormat& format, const UniqueKeys& unique) {
+  RowWrites writes;
+  const size_t per_query = format.key.fields().size() == 1 ? rows.size() : kMostAlternatives;
+  while (!rows.empty()) {
+    const auto asked = rows.first(std::min(per_query, rows.size()));
+    rows = rows.subspan(asked.size());
+    std::vector<bool> found(asked.size());
+    const Owned query = doc({{"find", target.collection},
+                             {"filter", filter_for(asked, format.key)},
+                             {"batchSize", INT32_MAX},
+                             {"readConcern", doc("level", "local")}});
+    mongo::Cursor(client, target.database, query).for_each([&](Value existing) {
+      const std::string key = delta::RowKey::encode(format.key.values_of(existing));
+      const auto row = std::ranges::lower_bound(asked, key, {}, &Row::key);
+      if (row == asked.end() || row->key != key) return;  // equal only by the target's collation
+      const bool first = !found[row - asked.begin()];
+      found[row - asked.begin()] = true;
+      if (first && row->document.present()) return writes.reconcile(*row, existing, format, unique);
+      writes.remove(*row, existing);
+      ++writes.rows_deleted_;
+    });
+    for (size_t i = 0; i < asked.size(); ++i) {
+      if (!found[i]) writes.insert(asked[i], format);
+    }
+  }
+  return writes;
+}
+
+void RowWrites::insert(const Row& row, const RowFormat& format) {
+  if (!row.document.present()) return;
+  inserts_.push_back(
+      {&row, stamped_now(row, format.key.is_id() ? Owned() : delta::made_id(row.key), format)});
+}
+
+void RowWrites::reconcile(const Row& row, Value existing, const RowFormat& format, const UniqueKeys& unique) {
+  const auto old_stamp = [&](std::string_view stamp) {
+    return existing[stamp].is(bson::Type::date) ? Owned(existing[stamp]) : Owned(format.now);
+  };
+  if (completed(row, existing["_id"], format, old_stamp) == existing) return;
+  Owned document = stamped_now(row, existing["_id"], format);
+  if (document["_id"] == existing["_id"] && !unique.differ(existing, document) &&
+      !has_dollar_field(document)) {
+    replaces_.push_back({&row, doc({{"q", by_id(existing)}, {"u", document}})});
+    return;
+  }
+  remove(row, existing);
+  inserts_.push_back({&row, std::move(document)});
+}
+
+void RowWrites::remove(const Row& row, Value existing) {
+  deletes_.push_back({&row, doc({{"q", by_id(existing)}, {"limit", 1}})});
+}
+
+void RowWrites::drop_all_but_deletes() {
+  replaces_.clear();
+  inserts_.clear();
+}
+
+void RowWrites::send(const std::string& collection, const Send& send) const {
+  send_all(doc("delete", collection), "deletes", deletes_, send);
+  send_all(doc("update", collection), "updates", replaces_, send);
+  send_all(doc("insert", collection), "documents", inserts_, send);
+}
+
+void RowWrites::send_all(Value command, std::string_view list, std::span<const Write> writes,
+                         const Send& send) {
+  while (!writes.empty()) {
+    bson::ArrayBuilder statements;
+    for (const Write& write : writes.first(std::min(writes.size(), kMostStatements))) {
+      if (statements.count() > 0 && statements.bytes() + write.statement.bytes().size() > kCommandBytes)
+        break;
+      statements.add(write.statement);
+    }
+    const size_t count = statements.count();
+    try {
+      send(bson::with(command, list, statements.finish()));
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::rejected) throw;
+      if (const auto index = error.write_index())
+        throw RowRefused(*writes[*index].row, error.what(), error.code());
+      // A row that is nested too deeply fails the whole command. Sent alone, it can be named.
+      if (count == 1) throw RowRefused(*writes[0].row, error.what(), error.code());
+      throw;
+    }
+    writes = writes.subspan(count);
+  }
+}
+
+}  // namespace viewtide::publish

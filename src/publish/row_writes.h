@@ -1,0 +1,80 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "delta/output.h"
+#include "mongo/catalog.h"
+#include "publish/fence.h"
+
+namespace viewtide::publish {
+
+// No target can hold this row, or this target will not.
+class RowRefused : public Error {
+ public:
+  RowRefused(const delta::Row& row, const std::string& cause, int code = 0);
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+// How to turn a view's rows into the target's documents.
+struct RowFormat {
+  delta::RowKey key;
+  std::vector<std::string> stamps;
+  Date now;  // the value of every stamp that is written
+};
+
+// The target's unique indexes, to tell which changes could collide with another row's old values.
+class UniqueKeys {
+ public:
+  UniqueKeys() = default;
+  explicit UniqueKeys(const std::vector<bson::Owned>& indexes);
+  bool differ(bson::Value before, bson::Value after) const;
+
+ private:
+  std::vector<std::string> paths_;
+  bool partial_ = false;
+};
+
+// The writes that make a collection hold the given rows. The rows must outlive this object.
+class RowWrites {
+ public:
+  // For a collection that is known to hold none of the rows.
+  static RowWrites inserting(std::span<const delta::Row> rows, const RowFormat& format);
+  // Reads what `target` holds under the rows' keys, and leaves out every row that is already right.
+  static RowWrites differing(mongo::Client& client, const mongo::Namespace& target,
+                             std::span<const delta::Row> rows, const RowFormat& format,
+                             const UniqueKeys& unique);
+
+  // Keeps only the deletes.
+  void drop_all_but_deletes();
+
+  bool empty() const { return deletes_.empty() && replaces_.empty() && inserts_.empty(); }
+  int64_t rows_written() const { return static_cast<int64_t>(replaces_.size() + inserts_.size()); }
+  int64_t rows_deleted() const { return rows_deleted_; }
+
+  // Deletes go first, to free their keys. Throws RowRefused if a row is to blame.
+  void send(const std::string& collection, const Send& send) const;
+
+ private:
+  struct Write {
+    const delta::Row* row;
+    bson::Owned statement;
+  };
+  void insert(const delta::Row& row, const RowFormat& format);
+  void reconcile(const delta::Row& row, bson::Value existing, const RowFormat& format,
+                 const UniqueKeys& unique);
+  void remove(const delta::Row& row, bson::Value existing);
+  static void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
+                       const Send& send);
+
+  std::vector<Write> deletes_;
+  std::vector<Write> replaces_;
+  std::vector<Write> inserts_;
+  int64_t rows_deleted_ = 0;  // a row that is deleted and inserted again counts as written
+};
+
+}  // namespace viewtide::publish

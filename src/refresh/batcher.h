@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "delta/dataflow.h"
+#include "mongo/cursor.h"
+
+namespace viewtide::refresh {
+
+// What the server made of the next few inputs.
+struct Evaluation {
+  size_t inputs = 0;
+  // Set if the pipeline fails on the batch's one input.
+  std::optional<std::string> error;
+  // Sorted by origin, which is the ordered key of each document's _id. They point into `replies`.
+  std::vector<delta::Evaluated> documents;
+  std::vector<bson::Owned> replies;
+};
+
+// Takes a run of inputs to the server in batches. Batches grow for as long as their results stay within a
+// bound in bytes. When one fails it is halved, so that the input to blame is found in a logarithmic number of
+// queries.
+class Batcher {
+ public:
+  struct Query {
+    size_t inputs;
+    bson::Owned command;
+  };
+  // Makes the query for at most so many of the next inputs. It is asked for none to see whether the pipeline
+  // fails by itself.
+  using Prepare = std::function<Query(size_t most)>;
+  using Open = std::function<mongo::Cursor(bson::Value command)>;
+
+  Batcher(size_t first_size, size_t largest_size)
+      : size_(std::min(first_size, largest_size)), largest_(largest_size) {}
+
+  Evaluation next(const Prepare& prepare, const Open& open);
+
+ private:
+  void note_success(size_t inputs, size_t bytes);
+
+  size_t size_;
+  size_t largest_;
+  size_t suspects_ = 0;  // one of the next so many inputs breaks the pipeline
+};
+
+}  // namespace viewtide::refresh

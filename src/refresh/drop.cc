@@ -1,0 +1,37 @@
+#include "refresh/drop.h"
+
+#include "bson/builder.h"
+#include "publish/lease.h"
+#include "publish/staging.h"
+#include "state/folder.h"
+
+namespace viewtide::refresh {
+
+using bson::doc;
+
+Dropped drop_view(Connections& connections, const config::Config& config, const publish::RecordId& id,
+                  TargetFate fate) {
+  mongo::Client& client = connections.target();
+  state::Folder folder(config.state_dir, id.database, id.view);
+  const auto record = publish::read_record(client, id);
+  Dropped dropped{.had_record = record.has_value()};
+  if (record) {
+    publish::Lease lease(client, id, folder.identity(), config.lease);
+    // Raising the epoch first keeps a paused worker from writing the target back into being.
+    const publish::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
+                               {record->target, record->definition, record->strategy, record->adopting});
+    const mongo::Namespace target{id.database, record->contents.target};
+    if (!target.collection.empty() &&
+        mongo::describe_collection(client, target).uuid == record->contents.target_uuid) {
+      dropped.target = target;
+      if (fate == TargetFate::remove) client.run_durably(id.database, doc("drop", target.collection));
+    }
+    publish::drop_stagings(client, id, INT64_MAX);
+    publish::delete_records(client, id);
+    lease.forget();
+  }
+  folder.remove();
+  return dropped;
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,108 @@
+#include "refresh/inspection.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "mongo/cursor.h"
+#include "plan/stage.h"
+
+namespace viewtide::refresh {
+
+using bson::doc;
+
+Source inspect_source(mongo::Client& client, const config::View& view) {
+  Source source{.catalog = {.deployment = mongo::describe_deployment(client)}};
+  source.identity = source.catalog.deployment.replica_set;
+  for (const mongo::Namespace& name : view.reads) {
+    const mongo::Collection& input =
+        source.catalog.inputs.emplace_back(mongo::describe_collection(client, name));
+    source.identity += "/" + input.uuid;
+    if (input.exists() || name != view.source) continue;
+    const std::vector<std::string> names = mongo::collections_starting_with(client, {name.database, ""});
+    const std::string_view close = nearest(name.collection, {names.begin(), names.end()});
+    throw Error(fmt::format(
+        "the source {} does not exist{}; check `source` and `database`. The target is unchanged",
+        name.full_name(), close.empty() ? "" : fmt::format(" (the nearest name is `{}`)", close)));
+  }
+  source.plan = plan::make_plan(view, source.catalog);
+  return source;
+}
+
+void check_not_replaced(mongo::Client& client, const Source& source) {
+  for (const mongo::Collection& input : source.catalog.inputs) {
+    const mongo::Collection now = mongo::describe_collection(client, input.name);
+    if (now.uuid != input.uuid || now.kind != input.kind) {
+      throw Overtaken(
+          fmt::format("{} was dropped or replaced while it was being read", input.name.full_name()));
+    }
+  }
+}
+
+void validate_pipeline(mongo::Client& client, const config::View& view, const Source& source) {
+  const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
+  bson::ArrayBuilder pipeline;
+  if (!stages.empty() && !plan::must_come_first(stages.front()))
+    pipeline.add(doc("$match", doc("_id", doc("$in", bson::array()))));
+  const bson::Owned options = bson::with(source.plan.options, "cursor", doc("batchSize", 0));
+  try {
+    const mongo::Cursor unread(
+        client, view.source.database,
+        mongo::aggregate_command(view.source, pipeline.add_all(view.pipeline).finish(), options));
+  } catch (const mongo::Error& error) {
+    if (error.fault() != mongo::Fault::rejected) throw;
+    throw UsageError(fmt::format("{}: the server rejects the pipeline: {}", view.defined_at, error.what()));
+  }
+}
+
+std::vector<std::string> warnings_about(mongo::Client& client, const Source& source) {
+  std::vector<std::string> warnings = source.plan.warnings;
+  for (const mongo::Collection& input : source.catalog.inputs) {
+    if (const auto lifetime = mongo::time_to_live(client, input)) {
+      warnings.push_back(fmt::format("{} has a TTL of {}: what expires from it leaves the view too",
+                                     input.name.full_name(), format_duration(*lifetime)));
+    }
+  }
+  return warnings;
+}
+
+Destination inspect_destination(mongo::Client& client, const config::View& view) {
+  return {.deployment = mongo::describe_deployment(client),
+          .record = publish::read_record(client, publish::RecordId::of(view)),
+          .target = mongo::describe_collection(client, view.target)};
+}
+
+Ownership check_target(mongo::Client& client, const config::View& view, const Source& source,
+                       const Destination& destination) {
+  const auto& [deployment, record, target] = destination;
+  for (const mongo::Collection& input : source.catalog.inputs) {
+    // Two different URIs may lead to one cluster.
+    if (input.uuid.empty() || input.uuid != target.uuid ||
+        deployment.replica_set != source.catalog.deployment.replica_set)
+      continue;
+    throw UsageError(
+        fmt::format("{}: `target_uri` leads to the source's cluster, where the pipeline reads {}; choose "
+                    "another `target`",
+                    view.defined_at, target.name.full_name()));
+  }
+  if (target.exists() && (target.kind != mongo::Kind::collection || target.capped())) {
+    throw Error(
+        fmt::format("the target {} is a view, a time-series or a capped collection, so its rows cannot be "
+                    "kept; drop it, or choose another `target`",
+                    target.name.full_name()));
+  }
+  if (!record || record->target != view.target.collection) {
+    if (const auto other = publish::other_owner(client, view)) {
+      throw Error(fmt::format(
+          "{0} belongs to the view `{1}`; choose another `target`, or run `viewtide drop {1}` first",
+          target.name.full_name(), *other));
+    }
+  }
+  if (record && record->owns(view.target)) return Ownership::ours;
+  const bool has_rows =
+      target.exists() &&
+      mongo::find_one(client, view.target, doc(), doc("projection", doc("_id", 1))).present();
+  return has_rows ? Ownership::foreign : Ownership::vacant;
+}
+
+}  // namespace viewtide::refresh

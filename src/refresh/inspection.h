@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+#include "publish/record.h"
+#include "refresh/connections.h"
+
+// The checks that run before any write.
+namespace viewtide::refresh {
+
+// What the source's deployment holds, and the plan that follows from it.
+struct Source {
+  plan::Catalog catalog;
+  plan::Plan plan;
+  // Changes when the cluster or any collection read is replaced by another of the same name.
+  std::string identity;
+};
+
+// Throws if the source does not exist: a missing source must never empty a view.
+Source inspect_source(mongo::Client& client, const config::View& view);
+
+// Throws Overtaken if a collection has been replaced since `source` was inspected. A snapshot read of a
+// collection that was dropped or renamed can come back empty without an error.
+void check_not_replaced(mongo::Client& client, const Source& source);
+
+// Has the server parse the user's own pipeline, over no documents. Throws UsageError if it objects.
+void validate_pipeline(mongo::Client& client, const config::View& view, const Source& source);
+
+// The plan's warnings, and those that take a look at the source's indexes.
+std::vector<std::string> warnings_about(mongo::Client& client, const Source& source);
+
+// What the target's deployment holds.
+struct Destination {
+  mongo::Deployment deployment;
+  std::optional<publish::Record> record;
+  mongo::Collection target;
+};
+
+Destination inspect_destination(mongo::Client& client, const config::View& view);
+
+enum class Ownership { ours, vacant, foreign };
+
+// Throws if the target can never be this view's: it is another view's, an input, or not a plain collection.
+Ownership check_target(mongo::Client& client, const config::View& view, const Source& source,
+                       const Destination& destination);
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "bson/value.h"
+#include "plan/plan.h"
+
+// When two rows count as the same result. The server itself varies in the type of equal numbers, in the last
+// digits of a sum, and in the order of a set.
+namespace viewtide::refresh {
+
+// The row without its stamps, with its top-level fields and its sets in a fixed order.
+bson::Owned normalized(bson::Value row, const plan::Plan& plan);
+
+// For normalized rows.
+bool alike(bson::Value left, bson::Value right);
+
+// Sorts rows so that those which are alike end up next to each other.
+std::string likeness_key(bson::Value row);
+
+}  // namespace viewtide::refresh

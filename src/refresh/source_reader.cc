@@ -1,0 +1,125 @@
+#include "refresh/source_reader.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+#include "bson/print.h"
+#include "mongo/filters.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using bson::doc;
+
+constexpr size_t kMostIds = 20'000;
+constexpr size_t kMostIdBytes = size_t{4} << 20U;
+constexpr size_t kFirstPage = 2000;
+
+bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
+
+}  // namespace
+
+SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, const plan::Catalog& catalog,
+                           bson::Value pipeline, bson::Value options)
+    : point_(point),
+      view_(view),
+      sharded_(catalog.deployment.topology == mongo::Topology::sharded),
+      pipeline_(pipeline),
+      options_(options),
+      id_batcher_(kMostIds, std::min(kMostIds, view.batch_size)),
+      page_batcher_(kFirstPage,
+                    std::min<size_t>(view.batch_size, view.max_documents_per_second.value_or(INT64_MAX))) {}
+
+template <typename Read>
+auto SourceReader::despite_expiry(Read read) {
+  constexpr int kMostExpiriesInARow = 5;
+  for (int expiries = 0;; ++expiries) {
+    try {
+      return read();
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::read_expired || expiries == kMostExpiriesInARow) throw;
+      point_.advance();
+    }
+  }
+}
+
+Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
+  return despite_expiry([&] {
+    return evaluate(id_batcher_, [&](size_t most) {
+      size_t count = 0;
+      for (size_t bytes = 0; count < std::min(most, ids.size()) && bytes < kMostIdBytes;)
+        bytes += ids[count++].bytes().size();
+      return Batcher::Query{count, command_for(mongo::equals_any("_id", ids.first(count)), pipeline_)};
+    });
+  });
+}
+
+// A page's end is found first, in the index alone, because the stages may drop the documents that would show
+// it.
+SourceReader::Page SourceReader::read_page(bson::Value from) {
+  Page page = despite_expiry([&] {
+    Page read;
+    read.evaluation = evaluate(page_batcher_, [&](size_t most) {
+      if (most == 0) return Batcher::Query{0, command_for(no_documents(), pipeline_)};
+      read.next = id_after(from, most);
+      // Several shards may hold one _id, and a page has to get past it.
+      for (size_t more = most; from.present() && read.next.present() &&
+                               bson::ordered_key(read.next) == bson::ordered_key(from);) {
+        read.next = id_after(from, ++more);
+      }
+      return Batcher::Query{read.next.present() ? most : count_from(from),
+                            command_for(mongo::id_range(from, read.next), pipeline_)};
+    });
+    if (read.evaluation.error) read.culprit = id_after(from, 0);
+    return read;
+  });
+  throttle(page.evaluation.inputs);
+  return page;
+}
+
+Evaluation SourceReader::evaluate(Batcher& batcher, const Batcher::Prepare& prepare) {
+  return batcher.next(prepare,
+                      [&](bson::Value command) { return point_.open(view_.source.database, command); });
+}
+
+bson::Owned SourceReader::command_for(bson::Value filter, bson::Value stages) const {
+  const bson::Owned pipeline = bson::ArrayBuilder().add(doc("$match", filter)).add_all(stages).finish();
+  return mongo::aggregate_command(view_.source, pipeline, bson::with(options_, "hint", doc("_id", 1)));
+}
+
+bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {
+  const bson::Owned by_id = doc("_id", 1);
+  const bson::Owned command = doc({{"find", view_.source.collection},
+                                   {"min", from.present() ? doc("_id", from) : bson::Owned()},
+                                   {"hint", by_id},
+                                   {"sort", sharded_ ? by_id : bson::Owned()},
+                                   {"projection", by_id},
+                                   {"skip", static_cast<int64_t>(skipped)},
+                                   {"limit", 1},
+                                   {"singleBatch", true}});
+  return point_.open(view_.source.database, command).batch().first()["_id"];
+}
+
+size_t SourceReader::count_from(bson::Value from) {
+  const bson::Owned command = command_for(mongo::id_range(from, {}), bson::array({doc("$count", "count")}));
+  return point_.open(view_.source.database, command).batch().first()["count"].as_int64();
+}
+
+void SourceReader::throttle(size_t documents) {
+  if (!view_.max_documents_per_second) return;
+  scanned_ += static_cast<int64_t>(documents);
+  std::this_thread::sleep_for(Duration(scanned_ * 1000 / *view_.max_documents_per_second) -
+                              scan_watch_.elapsed());
+}
+
+Error broken_input(std::string_view kind, bson::Value id, std::string_view cause) {
+  return Error(
+      fmt::format("the pipeline fails on the {} with _id {}: {}. Mend the data or the pipeline; the next "
+                  "refresh tries again",
+                  kind, bson::to_brief_text(id), cause));
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+
+#include "detect/read_point.h"
+#include "refresh/batcher.h"
+
+namespace viewtide::refresh {
+
+// Runs row-wise stages over parts of the source, at the read point. When the snapshot expires it advances the
+// point and goes on, so the caller must look at the point again before it calls a slice complete.
+class SourceReader {
+ public:
+  // `pipeline` gives documents whose first field is their origin's _id. All arguments must outlive this
+  // object.
+  SourceReader(detect::ReadPoint& point, const config::View& view, const plan::Catalog& catalog,
+               bson::Value pipeline, bson::Value options);
+
+  // Evaluates the first few of `ids`, at least one.
+  Evaluation read_ids(std::span<const bson::Value> ids);
+
+  struct Page {
+    Evaluation evaluation;
+    bson::Owned culprit;  // the _id that evaluation.error is about
+    bson::Owned next;     // where the next page starts; missing after the last
+  };
+  // Evaluates the documents from the _id `from` on, or from the first if it is missing, for one batch.
+  Page read_page(bson::Value from);
+
+ private:
+  template <typename Read>
+  auto despite_expiry(Read read);
+  Evaluation evaluate(Batcher& batcher, const Batcher::Prepare& prepare);
+  bson::Owned command_for(bson::Value filter, bson::Value stages) const;
+  bson::Owned id_after(bson::Value from, size_t skipped);
+  size_t count_from(bson::Value from);
+  void throttle(size_t documents);
+
+  detect::ReadPoint& point_;
+  const config::View& view_;
+  bool sharded_;
+  bson::Value pipeline_;
+  bson::Value options_;
+  Batcher id_batcher_;
+  Batcher page_batcher_;
+  Stopwatch scan_watch_;
+  int64_t scanned_ = 0;
+};
+
+// The error for an input on which the pipeline fails. `kind` is "document" or "group".
+Error broken_input(std::string_view kind, bson::Value id, std::string_view cause);
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "refresh/connections.h"
+
+namespace viewtide::refresh {
+
+struct Status {
+  std::string state = "new";
+  std::string strategy;
+  std::string error;
+  std::optional<Date> as_of;
+  std::optional<Duration> lag;
+  // How far the checkpoint is ahead of the oplog's start. Below zero, the next refresh is a rescan.
+  std::optional<Duration> oplog_headroom;
+  bson::Owned checkpoint;
+  std::optional<std::string> holder;
+};
+
+// Reads the view's records; writes nothing.
+Status read_status(Connections& connections, const config::View& view);
+
+}  // namespace viewtide::refresh

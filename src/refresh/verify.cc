@@ -1,0 +1,139 @@
+#include "refresh/verify.h"
+
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/progress.h"
+#include "bson/builder.h"
+#include "delta/row_key.h"
+#include "refresh/likeness.h"
+#include "refresh/retry.h"
+#include "refresh/whole_run.h"
+#include "state/folder.h"
+#include "state/layout.h"
+#include "state/store.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using bson::Value;
+using state::Table;
+
+constexpr int64_t kExamplesOfEachKind = 5;
+
+Value row_in(const state::Scan& entry) { return {bson::Type::document, entry.value()}; }
+
+// Rows are paired by key. Rows that the pipeline gives no _id are paired by their content, since ours is made
+// up.
+class Comparison {
+ public:
+  Comparison(const config::View& view, const plan::Plan& plan)
+      : plan_(plan), key_(view.key), store_(directory_.path()) {}
+
+  void expect(Value row) {
+    ++verdict_.rows;
+    if (key_.needs_made_id(row)) {
+      has_unkeyed_ = true;
+      return file(Table::unkeyed, likeness_key(normalized(row, plan_)), row);
+    }
+    file(Table::expected, delta::RowKey::encode(key_.values_of(row)), row);
+  }
+
+  // Every call of `expect` comes first.
+  void observe(Value row) {
+    if (!std::exchange(observing_, true)) store_.commit();
+    const std::string key = delta::RowKey::encode(key_.values_of(row));
+    if (!has_unkeyed_ || store_.scan({state::prefix(Table::expected), key}).valid())
+      return file(Table::observed, key, row);
+    file(Table::stray, likeness_key(normalized(bson::with(row, "_id", {}), plan_)), row);
+  }
+
+  Verdict finish() {
+    store_.commit();
+    pair_up(Table::expected, Table::observed,
+            [](std::string_view left, std::string_view right, bool /*alike*/) { return left == right; });
+    pair_up(Table::unkeyed, Table::stray,
+            [](std::string_view /*left*/, std::string_view /*right*/, bool alike) { return alike; });
+    return std::move(verdict_);
+  }
+
+ private:
+  // A serial number keeps rows with one key apart.
+  void file(Table table, std::string key, Value row) {
+    append_big_endian(key, serial_++);
+    store_.batch().put({state::prefix(table), key}, row.bytes());
+    store_.commit_if_large();
+  }
+
+  static std::string_view key_in(const state::Scan& entry) {
+    return entry.key().substr(0, entry.key().size() - sizeof serial_);
+  }
+
+  bool rows_alike(Value expected, Value actual) const {
+    return expected == actual ||
+           alike(normalized(expected, plan_),
+                 normalized(expected["_id"].present() ? bson::Owned(actual) : bson::with(actual, "_id", {}),
+                            plan_));
+  }
+
+  template <typename Pairs>
+  void pair_up(Table expected_table, Table actual_table, Pairs pairs) {
+    state::Scan expected = store_.scan({state::prefix(expected_table)});
+    state::Scan actual = store_.scan({state::prefix(actual_table)});
+    while (expected.valid() || actual.valid()) {
+      const bool both = expected.valid() && actual.valid();
+      const bool same = both && rows_alike(row_in(expected), row_in(actual));
+      if (both && pairs(key_in(expected), key_in(actual), same)) {
+        if (!same) note(verdict_.different, row_in(expected), row_in(actual));
+        expected.next();
+        actual.next();
+      } else if (both ? key_in(expected) < key_in(actual) : expected.valid()) {
+        note(verdict_.missing, row_in(expected), {});
+        expected.next();
+      } else {
+        note(verdict_.extra, {}, row_in(actual));
+        actual.next();
+      }
+    }
+  }
+
+  void note(int64_t& count, Value expected, Value actual) {
+    if (++count <= kExamplesOfEachKind) verdict_.examples.push_back({expected, actual});
+  }
+
+  const plan::Plan& plan_;
+  delta::RowKey key_;
+  state::ScratchDirectory directory_;
+  state::Store store_;
+  uint64_t serial_ = 0;
+  bool has_unkeyed_ = false;
+  bool observing_ = false;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict verify_view(Connections& connections, const config::View& view) {
+  Verdict verdict;
+  with_retries(connections, view.name, [&] {
+    const Source source = inspect_source(connections.source(), view);
+    validate_pipeline(connections.source(), view, source);
+    detect::ReadPoint point(connections.source(), source.catalog, source.plan);
+    outlasting_snapshot(point, [&] {
+      Comparison comparison(view, source.plan);
+      for_each_row(point, view, source, [&](Value /*origin*/, Value row) { comparison.expect(row); });
+      check_not_replaced(connections.source(), source);
+      Progress progress(view.name + ": comparing", "rows",
+                        mongo::estimate_count(connections.target(), view.target));
+      mongo::Cursor(connections.target(), view.target.database, bson::doc("find", view.target.collection))
+          .for_each([&](Value row) {
+            comparison.observe(row);
+            progress.advance(1);
+          });
+      verdict = comparison.finish();
+    });
+  });
+  return verdict;
+}
+
+}  // namespace viewtide::refresh

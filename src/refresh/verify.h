@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "refresh/connections.h"
+
+namespace viewtide::refresh {
+
+// One row in which the target and the pipeline's result disagree. A side that lacks the row is missing.
+struct Difference {
+  bson::Owned expected;
+  bson::Owned actual;
+};
+
+struct Verdict {
+  int64_t rows = 0;  // in the pipeline's result
+  int64_t missing = 0;
+  int64_t extra = 0;
+  int64_t different = 0;
+  std::vector<Difference> examples;  // the first few of each kind
+
+  bool exact() const { return missing + extra + different == 0; }
+};
+
+// Compares the target with the pipeline run from scratch, now. Writes nothing to MongoDB or the state folder,
+// and needs no lease. Memory is bounded: rows are matched up in a temporary directory.
+Verdict verify_view(Connections& connections, const config::View& view);
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,79 @@
+#include "state/folder.h"
+
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <cctype>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/hash.h"
+
+namespace viewtide::state {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Readable, and never a path, whatever the view is called.
+std::string folder_name(const std::string& database, const std::string& view) {
+  std::string name = view;
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+  }
+  return name + "-" + to_hex(digest(database + "." + view).substr(0, 6));
+}
+
+// The state holds copies of the user's data.
+void make_private_directory(const std::string& path) {
+  if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+}
+
+[[noreturn]] void fail_to_use(const std::string& path, std::string_view cause) {
+  throw Error(fmt::format("cannot use the state folder {}: {}. Mend that, or set `state_dir`", path, cause));
+}
+
+}  // namespace
+
+Folder::Folder(const std::string& state_dir, const std::string& database, const std::string& view)
+    : path_(fs::path(state_dir) / folder_name(database, view)) {
+  try {
+    make_private_directory(path_);
+  } catch (const fs::filesystem_error& error) {
+    fail_to_use(path_, error.code().message());
+  }
+  lock_.reset(std::fopen((path_ + "/identity").c_str(), "a+e"));
+  if (!lock_) fail_to_use(path_, std::strerror(errno));
+  if (flock(fileno(lock_.get()), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) fail_to_use(path_, std::strerror(errno));
+    throw HeldElsewhere(fmt::format("another process is using {}; wait for it to end", path_));
+  }
+  identity_.resize(64);
+  identity_.resize(std::fread(identity_.data(), 1, identity_.size(), lock_.get()));
+  if (identity_.empty()) {
+    identity_ = random_token();
+    if (std::fputs(identity_.c_str(), lock_.get()) < 0 || std::fflush(lock_.get()) != 0) {
+      fail_to_use(path_, std::strerror(errno));
+    }
+  }
+  identity_ = to_hex(digest(identity_));  // text, even if the file was damaged
+}
+
+void Folder::remove() { remove_directory(path_); }
+
+ScratchDirectory::ScratchDirectory()
+    : ScratchDirectory(fs::temp_directory_path() / ("viewtide-" + random_token())) {}
+
+ScratchDirectory::ScratchDirectory(std::string path) : path_(std::move(path)) {
+  remove_directory(path_);
+  make_private_directory(path_);
+}
+
+ScratchDirectory::~ScratchDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void remove_directory(const std::string& path) { fs::remove_all(path); }
+
+}  // namespace viewtide::state

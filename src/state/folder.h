@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <string>
+
+namespace viewtide::state {
+
+// One view's part of the state folder, locked against other processes for as long as this object lives.
+class Folder {
+ public:
+  // Throws HeldElsewhere if another process has the lock.
+  Folder(const std::string& state_dir, const std::string& database, const std::string& view);
+
+  // Stays the same across restarts. Leases belong to it, so a restart need not wait for its own lease to end.
+  const std::string& identity() const { return identity_; }
+  std::string store_path() const { return path_ + "/store"; }
+  std::string scratch_path() const { return path_ + "/scratch"; }
+
+  void remove();
+
+ private:
+  std::string path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
+  std::string identity_;
+};
+
+// A directory that is empty at first and is removed with this object.
+class ScratchDirectory {
+ public:
+  // A new one under the system's temporary directory.
+  ScratchDirectory();
+  explicit ScratchDirectory(std::string path);
+  ~ScratchDirectory();
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+void remove_directory(const std::string& path);
+
+}  // namespace viewtide::state

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// The store's key layout. A key starts with its step's number and its table's letter.
+namespace viewtide::state {
+
+// Raise this with any change to keys or values, here or in an operator, and migrate what older releases
+// wrote.
+constexpr int32_t kFormat = 1;
+
+enum class Table : char {
+  bookmark = 'b',      // how far the state has come, and what it was built from
+  acknowledged = 'a',  // the record's sequence when the outbox was last cleared
+  ledger = 'l',        // origin -> its contributions
+  groups = 'g',        // group key -> totals; group key, accumulator, value, origin -> value
+  rows = 'r',          // row key, origin -> row
+  pending = 'p',  // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
+  // Only in scratch stores:
+  unkeyed = 'u',   // rows of the pipeline that have no _id, in an order of their content
+  expected = 'e',  // row key -> row of the pipeline
+  observed = 'o',  // row key -> row of the target
+  stray = 's',     // rows of the target whose key the pipeline does not have, in an order of their content
+};
+
+inline std::string prefix(Table table, size_t step = 0) {
+  return {static_cast<char>(step >> 8U), static_cast<char>(step), static_cast<char>(table)};
+}
+
+}  // namespace viewtide::state

@@ -1,0 +1,35 @@
+#include "state/queue.h"
+
+#include "base/bytes.h"
+
+namespace viewtide::state {
+
+Queue::Queue(Store& store, std::string prefix) : store_(store), prefix_(std::move(prefix)) {
+  const auto stored = store.get({prefix_});
+  enter(stored ? ByteReader(*stored).number<uint64_t>() : 0);
+}
+
+Scan Queue::scan(std::string_view after) const {
+  return store_.scan({round_prefix_}, after.empty() ? std::string() : std::string(after) + '\0');
+}
+
+int64_t Queue::count() const {
+  int64_t total = 0;
+  for (Scan entry = scan(); entry.valid(); entry.next()) ++total;
+  return total;
+}
+
+void Queue::start_next_round() {
+  enter(round_ + 1);
+  std::string stored;
+  append_little_endian(stored, round_);
+  store_.batch().put({prefix_}, stored);
+}
+
+void Queue::enter(uint64_t round) {
+  round_ = round;
+  round_prefix_ = prefix_;
+  append_big_endian(round_prefix_, round);
+}
+
+}  // namespace viewtide::state

@@ -1,0 +1,194 @@
+#include "state/store.h"
+
+#include <fmt/core.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
+
+namespace viewtide::state {
+namespace {
+
+constexpr size_t kMebibyte = size_t{1} << 20U;
+// From this size a batch is cheaper as a table file of its own than through the log and the memtable.
+constexpr size_t kIngestedBytes = 2 * kMebibyte;
+// Each opening replays the log, so it is not left longer than this.
+constexpr uint64_t kLongestLog = kMebibyte / 2;
+
+void check(const rocksdb::Status& status, const std::string& path) {
+  if (status.ok()) return;
+  if (status.IsCorruption() || status.IsPathNotFound()) {
+    throw Damaged(fmt::format("the local state in {} is damaged ({})", path, status.ToString()));
+  }
+  throw Error(
+      fmt::format("cannot use the local state in {} ({}). Check the disk's free space and permissions; "
+                  "the next refresh goes on from where this one stopped",
+                  path, status.ToString()));
+}
+
+std::string joined(KeyParts parts) {
+  std::string key;
+  for (const std::string_view part : parts) key += part;
+  return key;
+}
+
+// The least key above all that start with `prefix`. Every prefix holds a table's letter, so there is one.
+std::string end_of(std::string prefix) {
+  while (prefix.back() == '\xFF') prefix.pop_back();
+  prefix.back() = static_cast<char>(static_cast<unsigned char>(prefix.back()) + 1);
+  return prefix;
+}
+
+class NoLog : public rocksdb::Logger {
+ public:
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+  void Logv(rocksdb::InfoLogLevel /*level*/, const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+rocksdb::Options make_options() {
+  static const std::shared_ptr<rocksdb::Cache> shared_cache = rocksdb::NewLRUCache(32 * kMebibyte, 2);
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = shared_cache;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // In partitions, so that neither opening a file nor the memory held grows with the file.
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  table.cache_index_and_filter_blocks = true;
+  table.metadata_cache_options.partition_pinning = rocksdb::PinningTier::kNone;
+
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.compression = rocksdb::kLZ4Compression;
+  options.write_buffer_size = 16 * kMebibyte;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.info_log = std::make_shared<NoLog>();
+  // Most runs are short, so opening does as little as it can.
+  options.avoid_flush_during_recovery = true;
+  options.skip_stats_update_on_db_open = true;
+  options.max_file_opening_threads = 1;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.allow_fallocate = false;
+  return options;
+}
+
+}  // namespace
+
+struct Scan::Position {
+  std::string path;
+  std::string prefix;
+  std::string end;
+  rocksdb::Slice end_slice{end};
+  std::unique_ptr<rocksdb::Iterator> iterator;
+};
+
+Scan::Scan(std::unique_ptr<Position> position) : position_(std::move(position)) {}
+Scan::Scan(Scan&& other) noexcept = default;
+Scan::~Scan() = default;
+
+bool Scan::valid() const {
+  if (position_->iterator->Valid()) return true;
+  check(position_->iterator->status(), position_->path);
+  return false;
+}
+
+void Scan::next() { position_->iterator->Next(); }
+
+void Scan::skip_to(std::string_view key) {
+  if (valid() && this->key() < key) position_->iterator->Seek(joined({position_->prefix, key}));
+}
+
+std::string_view Scan::key() const {
+  return position_->iterator->key().ToStringView().substr(position_->prefix.size());
+}
+
+std::string_view Scan::value() const { return position_->iterator->value().ToStringView(); }
+
+struct Store::Database {
+  std::string path;
+  rocksdb::Options options = make_options();
+  std::unique_ptr<rocksdb::DB> db;
+
+  void write(const std::vector<Batch::Write>& writes) const {
+    rocksdb::WriteBatch batch;
+    for (const auto& [key, value] : writes) check(value ? batch.Put(key, *value) : batch.Delete(key), path);
+    check(db->Write({}, &batch), path);
+  }
+
+  void ingest(const std::vector<Batch::Write>& writes) const {
+    const std::string file = path + "/incoming";
+    options.env->DeleteFile(file)
+        .PermitUncheckedError();  // after a crash it may be a link to a live table file
+    rocksdb::SstFileWriter writer({}, options, nullptr, /*invalidate_page_cache=*/false);
+    check(writer.Open(file), path);
+    for (const auto& [key, value] : writes) check(value ? writer.Put(key, *value) : writer.Delete(key), path);
+    check(writer.Finish(), path);
+    // The file is durable at once, and must not outlast the commits before it.
+    check(db->SyncWAL(), path);
+    rocksdb::IngestExternalFileOptions how;
+    how.move_files = true;
+    how.write_global_seqno = false;
+    check(db->IngestExternalFile({file}, how), path);
+  }
+
+  uint64_t property(const std::string& name) const {
+    uint64_t value = 0;
+    db->GetIntProperty(name, &value);
+    return value;
+  }
+};
+
+Store::Store(std::string path) : database_(std::make_unique<Database>(Database{.path = std::move(path)})) {
+  rocksdb::DB* opened = nullptr;
+  check(rocksdb::DB::Open(database_->options, database_->path, &opened), database_->path);
+  database_->db.reset(opened);
+}
+
+Store::~Store() = default;
+
+std::optional<std::string> Store::get(KeyParts key) const {
+  std::string value;
+  const rocksdb::Status status = database_->db->Get({}, joined(key), &value);
+  if (status.IsNotFound()) return std::nullopt;
+  check(status, database_->path);
+  return value;
+}
+
+Scan Store::scan(KeyParts prefix, std::string_view from) const {
+  std::string start = joined(prefix);
+  auto position = std::make_unique<Scan::Position>(database_->path, start, end_of(start));
+  rocksdb::ReadOptions how;
+  how.iterate_upper_bound = &position->end_slice;
+  position->iterator.reset(database_->db->NewIterator(how));
+  position->iterator->Seek(start += from);
+  return Scan(std::move(position));
+}
+
+void Store::commit() {
+  if (batch_.empty()) return;
+  if (batch_.bytes() >= kIngestedBytes) {
+    database_->ingest(batch_.sorted());
+  } else {
+    database_->write(batch_.sorted());
+  }
+  batch_.clear();
+}
+
+void Store::commit_if_large() {
+  if (batch_.bytes() >= 16 * kMebibyte) commit();
+}
+
+void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
+
+void Store::tidy() {
+  constexpr size_t kMostLogs = 16;
+  rocksdb::DB& db = *database_->db;
+  rocksdb::VectorLogPtr logs;
+  check(db.GetSortedWalFiles(logs), database_->path);
+  uint64_t log_bytes = 0;
+  for (const auto& log : logs) log_bytes += log->SizeFileBytes();
+  if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush({}), database_->path);
+}
+
+}  // namespace viewtide::state

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "state/batch.h"
+
+namespace viewtide::state {
+
+// The store's files fail their checks. The state is a cache, so the cure is to build it again.
+class Damaged : public Error {
+ public:
+  using Error::Error;
+};
+
+// The committed entries under one prefix, in key order.
+class Scan {
+ public:
+  Scan(Scan&& other) noexcept;
+  ~Scan();
+
+  bool valid() const;
+  void next();
+  // Moves forward to the first key that is not below `key`.
+  void skip_to(std::string_view key);
+  // Without the prefix.
+  std::string_view key() const;
+  std::string_view value() const;
+
+ private:
+  friend class Store;
+  struct Position;
+  explicit Scan(std::unique_ptr<Position> position);
+
+  std::unique_ptr<Position> position_;
+};
+
+// An ordered map on disk. Writes gather in one batch, and reads see them once it is committed. After a crash
+// the store holds some prefix of the commits, each whole, and at least those made before the last sync.
+// Throws Damaged, or Error where the disk fails. Not thread-safe.
+class Store {
+ public:
+  explicit Store(std::string path);
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  std::optional<std::string> get(KeyParts key) const;
+  // Starts at the first key that is not below `from`.
+  Scan scan(KeyParts prefix, std::string_view from = {}) const;
+
+  Batch& batch() { return batch_; }
+  void commit();
+  // Commits if the batch has grown large, for writers that need no atomicity.
+  void commit_if_large();
+  void sync();
+
+  // Makes the next opening, and the reads after it, quick. Worth calling after much has been written.
+  void tidy();
+
+ private:
+  struct Database;
+  std::unique_ptr<Database> database_;
+  Batch batch_;
+};
+
+}  // namespace viewtide::state

@@ -1,0 +1,35 @@
+#include "harness/project.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bson/print.h"
+
+namespace viewtide::harness {
+
+std::unique_ptr<Process> Project::start(Words arguments, const Environment& environment) const {
+  arguments.insert(arguments.begin(), {VIEWTIDE_PROGRAM, "-c", config_path()});
+  return std::make_unique<Process>(arguments, environment);
+}
+
+Exited Project::must_run(const Words& arguments) const {
+  Exited exited = run(arguments);
+  if (exited.status == 0) return exited;
+  throw Error(fmt::format("viewtide {} exited with {}:\n{}{}", join(arguments, " "), exited.status,
+                          exited.out, exited.err));
+}
+
+std::vector<bson::Owned> json_lines(const Exited& exited) {
+  std::vector<bson::Owned> lines;
+  for (std::string_view rest = exited.out; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    auto value = bson::from_json(line);
+    if (!value) throw Error(fmt::format("not a line of JSON: {}", line));
+    lines.push_back(std::move(*value));
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  return lines;
+}
+
+}  // namespace viewtide::harness
