@@ -12,9 +12,10 @@ void pause_point(std::string_view step) {
   static std::atomic<int> visits = 0;
   if (setting == nullptr) return;
   const std::string_view wanted = setting;
-  if (wanted.substr(0, wanted.find(':')) != step) return;
-  const int visit = ++visits;
-  if (wanted == std::string(step) + ":" + std::to_string(visit) || (wanted == step && visit == 1)) {
+  const std::string name(step);
+  const bool counted = wanted.substr(0, wanted.find(':')) == step;
+  const int visit = counted ? ++visits : 0;
+  if (wanted == name + ":" + std::to_string(visit) || (wanted == step && visit == 1) || wanted.find(name + ":*") != std::string_view::npos) {
     std::raise(SIGSTOP);
   }
 }

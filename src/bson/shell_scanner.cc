@@ -100,9 +100,9 @@ std::string without_carriage_returns(std::string_view text) {
 
 // Inside a function only braces matter, so anything that may hide one is passed over whole. Returns 0 where
 // such a thing is never closed.
-size_t opaque_size(std::string_view text, char previous) {
+size_t opaque_size(std::string_view text, std::string_view before) {
   if (text.starts_with("//") || text.starts_with("/*")) return matched<Comment>(text);
-  if (text[0] == '/' && std::string_view("(,=:[!&|?{;").find(previous) != std::string_view::npos) {
+  if (text[0] == '/' && (before.ends_with("return") || std::string_view("(,=:[!&|?{;").find(before.back()) != std::string_view::npos)) {
     return matched<Regex>(text);
   }
   return text[0] == '"' || text[0] == '\'' || text[0] == '`' ? matched<String>(text) : 1;
@@ -190,7 +190,7 @@ std::optional<Owned> ShellScanner::accept_function() {
   const size_t start = offset_;
   if (!accept_word("function")) return std::nullopt;
   int depth = 0;
-  char previous = ' ';
+  std::string_view before = "function";
   while (!at_end()) {
     const char letter = rest()[0];
     if (letter == '{') ++depth;
@@ -199,10 +199,10 @@ std::optional<Owned> ShellScanner::accept_function() {
       take(1);
       return construct(start, "Code", {code});
     }
-    const size_t size = opaque_size(rest(), previous);
+    const size_t size = opaque_size(rest(), before);
     if (size == 0) break;
     offset_ += size;
-    if (letter > ' ') previous = letter;
+    if (letter > ' ') before = text_.substr(0, offset_);
   }
   throw SyntaxError(start, "this function is never closed; end it with }, or give it as a string");
 }

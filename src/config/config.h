@@ -40,7 +40,7 @@ struct View {
   std::vector<bson::Owned> indexes;
   std::optional<Duration> max_lag;
   DeleteLimit max_delete;
-  size_t batch_size = 100'000;
+  size_t batch_size = 1'000'000;
   std::optional<int64_t> max_documents_per_second;
 };
 

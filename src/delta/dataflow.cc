@@ -1,5 +1,7 @@
 #include "delta/dataflow.h"
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "delta/group.h"
 #include "state/layout.h"
@@ -73,6 +75,10 @@ void Dataflow::replace(size_t step, std::string_view origin, std::string_view be
 void Dataflow::commit() {
   for (const auto& inner : inner_) inner->flush();
   store_.commit();
+}
+
+bool Dataflow::is_full() const {
+  return store_.batch().is_large() || std::ranges::any_of(inner_, [](const auto& inner) { return inner->is_full(); });
 }
 
 Operator& Dataflow::operator_of(size_t step) {

@@ -38,6 +38,9 @@ class Dataflow {
   // atomically.
   void commit();
 
+  // Whether enough has gathered in memory that it is time to commit.
+  bool is_full() const;
+
   // For every step but the last: its keys that have changed, which are the next step's dirty origins.
   state::Queue& changed(size_t step) { return *queues_.at(step); }
   InnerOperator& inner(size_t step) { return *inner_.at(step); }

@@ -96,6 +96,8 @@ class Group final : public InnerOperator {
     return {row.finish()};
   }
 
+  bool is_full() const override { return cached_bytes_ >= kCacheBytes; }
+
   void flush() override {
     for (Entry* entry : unsaved_) {
       auto& [key, group] = *entry;
@@ -110,7 +112,7 @@ class Group final : public InnerOperator {
       group.counted_bytes = std::max(bytes.size(), group.counted_bytes);
     }
     unsaved_.clear();
-    if (cached_bytes_ < kCacheBytes) return;
+    if (!is_full()) return;
     cache_.clear();
     cached_bytes_ = 0;
   }

@@ -34,6 +34,8 @@ class Operator {
 
   // Puts whatever is held in memory into the store's batch.
   virtual void flush() {}
+  // Whether so much is held that it should be flushed soon.
+  virtual bool is_full() const { return false; }
 };
 
 // An operator whose rows are the input of another step.

@@ -47,6 +47,8 @@ class ChangeStream final : public Feed {
   bson::Owned filter_;
   int64_t batch_size_;
   bson::Owned start_;      // the option of $changeStream that continues where we are
+  // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
+  bson::Timestamp past_end_;
   std::string end_token_;  // the slice is complete when the stream gets this far
   std::optional<mongo::Cursor> cursor_;
   int fetches_ = 0;
@@ -61,13 +63,9 @@ ChangeStream::ChangeStream(mongo::Client& client, const std::vector<mongo::Colle
       filter_(collections.size() == 1 ? bson::Owned() : events_about(collections)),
       batch_size_(static_cast<int64_t>(batch_size)),
       start_(doc("startAtOperationTime", slice.after.next())),
+      past_end_(slice.through.next()),
       finished_(slice.after >= slice.through) {
-  if (finished_) return;
-  // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
-  const mongo::Cursor past_end(client, watched_.database,
-                               command(doc("startAtOperationTime", slice.through.next()), 0));
-  end_token_ = position_of(past_end.resume_token());
-}
+  }
 
 bson::Owned ChangeStream::command(bson::Value start, int64_t batch_size) const {
   const bson::Owned keys_only = doc("$project", doc({{"operationType", 1}, {"documentKey", 1}}));
@@ -108,6 +106,10 @@ std::vector<bson::Owned> ChangeStream::next() {
 void ChangeStream::fetch() {
   ++fetches_;
   try {
+    if (end_token_.empty()) {
+      const mongo::Cursor empty(client_, watched_.database, command(doc("startAtOperationTime", past_end_), 0));
+      end_token_ = position_of(empty.resume_token());
+    }
     if (!cursor_) {
       cursor_.emplace(client_, watched_.database, command(start_, batch_size_));
     } else if (!cursor_->fetch(doc({{"batchSize", batch_size_}, {"maxTimeMS", kAwaitMilliseconds}}))) {

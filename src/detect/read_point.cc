@@ -40,26 +40,25 @@ void ReadPoint::fix_time() {
     const bson::Owned reply = client_.run(input.name.database, probe(input.name, doc("level", "local")));
     time_ = std::max(time_.value_or(bson::Timestamp{}), reply["operationTime"].as_timestamp());
   }
-  committed_ = false;
+  member_.reset();
 }
 
-// A read at the point waits until a majority has it. This waits first, so that the wait has a limit.
-void ReadPoint::await_majority() {
-  if (committed_ || !time_) return;
+// A read at the point waits until its member knows that a majority has it. This waits first, with a limit.
+mongo::Member ReadPoint::member_with_point(bson::Timestamp time) {
+  if (member_) return *member_;
+  const mongo::Member member = client_.select(mongo::Route::preferred);
   const mongo::Namespace& source = catalog_.inputs.front().name;
-  const bson::Owned command = probe(source, doc({{"level", "majority"}, {"afterClusterTime", *time_}}));
-  client_.run(source.database, bson::with(command, "maxTimeMS", client_.patience().count()),
-              client_.select(mongo::Route::preferred));
-  committed_ = true;
+  const bson::Owned command = probe(source, doc({{"level", "majority"}, {"afterClusterTime", time}}));
+  client_.run(source.database, bson::with(command, "maxTimeMS", client_.patience().count()), member);
+  return member_.emplace(member);
 }
 
 mongo::Cursor ReadPoint::open(const std::string& database, bson::Value command) {
   // With no time to wait for, only the primary is sure to have every acknowledged write.
-  if (!time_) return {client_, database, command, mongo::Route::primary};
-  await_majority();
+  if (!time_) return {client_, database, command};
   const bson::Owned concern = snapshots_ ? doc({{"level", "snapshot"}, {"atClusterTime", *time_}})
                                          : doc({{"level", "majority"}, {"afterClusterTime", *time_}});
-  return {client_, database, bson::with(command, "readConcern", concern), mongo::Route::preferred};
+  return {client_, database, bson::with(command, "readConcern", concern), member_with_point(*time_)};
 }
 
 }  // namespace viewtide::detect

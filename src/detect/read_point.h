@@ -30,7 +30,7 @@ class ReadPoint {
 
  private:
   void fix_time();
-  void await_majority();
+  mongo::Member member_with_point(bson::Timestamp time);
 
   mongo::Client& client_;
   const plan::Catalog& catalog_;
@@ -38,7 +38,7 @@ class ReadPoint {
   bool snapshots_;
   Date as_of_;
   std::optional<bson::Timestamp> time_;
-  bool committed_ = false;
+  std::optional<mongo::Member> member_;
 };
 
 }  // namespace viewtide::detect

@@ -34,6 +34,7 @@ struct Collection {
 
   bool exists() const { return kind != Kind::absent; }
   bool capped() const { return options["capped"].is_truthy(); }
+  bool clustered() const { return options["clusteredIndex"].is_truthy(); }
   // Missing for the simple collation.
   bson::Value collation() const { return options["collation"]; }
 };

@@ -38,7 +38,7 @@ void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
 struct Client::Driver {
   Handle<mongoc_client_t, mongoc_client_destroy> client;
   // Cursors stay open across transactions, so the two cannot share a session.
-  SessionHandle plain_session;
+  SessionHandle cursor_session;
   SessionHandle transaction_session;
   bool unreachable = false;
 
@@ -57,12 +57,12 @@ struct Client::Driver {
     return session.get();
   }
 
-  bson::Owned run(SessionHandle& session, const std::string& database, bson::Value command, Member member) {
+  bson::Owned run(mongoc_client_session_t* session, const std::string& database, bson::Value command, Member member) {
     DriverDocument options;
     DriverDocument request(command);
     DriverDocument reply;
     bson_error_t error;
-    if (!mongoc_client_session_append(started(session), options.get(), &error)) throw_driver_error(error);
+    if (session != nullptr && !mongoc_client_session_append(session, options.get(), &error)) throw_driver_error(error);
     if (member.server != 0) BSON_APPEND_INT32(options.get(), "serverId", static_cast<int32_t>(member.server));
     const bool succeeded =
         mongoc_client_command_with_opts(client.get(), database.c_str(), request.get(),
@@ -103,7 +103,8 @@ Duration Client::patience() const {
 }
 
 bson::Owned Client::run(const std::string& database, bson::Value command, Member member) {
-  return driver_->run(driver_->plain_session, database, command, member);
+  // A cursor must be read in the session that opened it. Other commands can take any.
+  return driver_->run(member.server == 0 ? nullptr : driver_->started(driver_->cursor_session), database, command, member);
 }
 
 bson::Owned Client::run_durably(const std::string& database, bson::Value command) {
@@ -155,7 +156,7 @@ Transaction::~Transaction() {
 }
 
 bson::Owned Transaction::run(const std::string& database, bson::Value command) {
-  return driver_.run(driver_.transaction_session, database, command, Member{});
+  return driver_.run(driver_.transaction_session.get(), database, command, Member{});
 }
 
 void Transaction::commit() {

@@ -6,10 +6,10 @@ namespace viewtide::mongo {
 
 using bson::doc;
 
-Cursor::Cursor(Client& client, std::string database, bson::Value command, Route route)
+Cursor::Cursor(Client& client, std::string database, bson::Value command, Member member)
     : client_(client),
       database_(std::move(database)),
-      member_(client.select(route)),
+      member_(member),
       reply_(client.run(database_, command, member_)) {}
 
 Cursor::~Cursor() {
@@ -46,7 +46,7 @@ std::string_view Cursor::collection() const {
 bson::Owned aggregate_command(const Namespace& input, bson::Value pipeline, bson::Value options) {
   bson::DocumentBuilder command;
   command.add("aggregate", input.collection.empty() ? bson::Owned(1) : bson::Owned(input.collection));
-  command.add("pipeline", pipeline).add("allowDiskUse", true).add_all(options);
+  command.add("pipeline", pipeline).add_all(bson::with(options, "allowDiskUse", true));
   // Left out, the first batch would stop at 101 documents and cost a round trip.
   if (!options["cursor"].present()) command.add("cursor", doc("batchSize", INT32_MAX));
   return command.finish();

@@ -13,7 +13,9 @@ namespace viewtide::mongo {
 // closed with this object. A failure is always an exception, never an early end.
 class Cursor {
  public:
-  Cursor(Client& client, std::string database, bson::Value command, Route route = Route::primary);
+  Cursor(Client& client, std::string database, bson::Value command, Member member);
+  Cursor(Client& client, std::string database, bson::Value command)
+      : Cursor(client, std::move(database), command, client.select(Route::primary)) {}
   ~Cursor();
   Cursor(const Cursor&) = delete;
   Cursor& operator=(const Cursor&) = delete;

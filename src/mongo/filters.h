@@ -8,6 +8,9 @@
 // Query filters in which stored values stay data, and which use an index on the field.
 namespace viewtide::mongo {
 
+// `field` equals `value`, in the form that takes the server's shortcut for _id.
+bson::Owned equals(std::string_view field, bson::Value value);
+
 // `field` equals one of `values`. For arrays in the field, so does any element.
 bson::Owned equals_any(std::string_view field, std::span<const bson::Value> values);
 

@@ -128,6 +128,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
     plan.probe_pipeline = probe_pipeline(stages);
   }
   plan.set_fields = set_fields(stages);
+  plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();
 
   const Reason unrepeatable = depends_on_more_than_data(view, stages);
   const Reason unwatched = has_no_change_stream(view, catalog);

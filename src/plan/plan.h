@@ -73,6 +73,9 @@ struct Plan {
   // Fields whose arrays are sets, in which order means nothing.
   std::vector<std::string> set_fields;
 
+  // It adds numbers up, and so may lose digits that cancel out.
+  bool sums = false;
+
   // The result is a function of collections that a change stream covers: if none changed, neither did it.
   bool watchable = false;
   bool reads_snapshots = false;

@@ -9,6 +9,10 @@ namespace {
 using bson::array;
 using bson::doc;
 
+[[noreturn]] void throw_superseded(int64_t epoch) {
+  throw HeldElsewhere("another worker has taken the view over, or dropped it, since epoch " + std::to_string(epoch));
+}
+
 // The index is what gives a target one owner when two configuration files race for it.
 void create_record(mongo::Client& client, const RecordId& id, bson::Value fields) {
   const std::string records = id.collection("views").collection;
@@ -69,8 +73,7 @@ bson::Owned Fence::fenced_update(bson::Value fields) const {
 
 int64_t Fence::sequence_in(bson::Value reply) const {
   if (!reply["value"].is(bson::Type::document)) {
-    throw HeldElsewhere("another worker has taken the view over, or dropped it, since epoch " +
-                        std::to_string(epoch_));
+    throw_superseded(epoch_);
   }
   return reply["value"]["sequence"].as_int64();
 }
@@ -96,7 +99,7 @@ void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>&
   } catch (const mongo::Error& error) {
     // A successor ends our transaction as it takes over. If that is what happened, say so instead of trying
     // again.
-    if (error.fault() == mongo::Fault::transient) set(doc());
+    if (error.fault() == mongo::Fault::transient && read_record(client_, id_).value_or(Record{}).epoch != epoch_) throw_superseded(epoch_);
     throw;
   }
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <condition_variable>
 #include <functional>
+#include <span>
 #include <thread>
 
 #include "base/hash.h"
@@ -17,6 +18,8 @@ namespace {
 
 using bson::array;
 using bson::doc;
+
+constexpr int kMostSessions = 8;
 
 std::string this_process() {
   std::array<char, 256> host{};
@@ -30,9 +33,9 @@ bson::Owned has_ended() { return doc("$lte", array({"$expiresAt", "$$NOW"})); }
 
 // The last holder's open transaction would block ours for a minute. Without the right to end it, we wait
 // instead.
-void end_session(mongo::Client& client, bson::Value session) {
+void end_sessions(mongo::Client& client, bson::Value sessions) {
   try {
-    client.run("admin", doc("killSessions", array({session})));
+    client.run("admin", doc("killSessions", sessions));
   } catch (const mongo::Error& error) {
     if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::server_trouble) throw;
   }
@@ -64,14 +67,16 @@ class Lease::Heartbeat {
 
 Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length)
     : client_(client), id_(std::move(id)), token_(random_token()) {
+  // Ours, then those of earlier holders that did not end in good order.
+  const bson::Owned known = array({bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
+  const bson::Owned sessions = doc("$slice", array({doc("$concatArrays", known), kMostSessions}));
   const bson::Owned ours = doc({{"_id", "$_id"},
                                 {"format", kRecordFormat},
                                 {"owner", owner},
                                 {"token", token_},
                                 {"holder", bson::literal(bson::Owned(this_process()))},
                                 {"expiresAt", from_now(length)},
-                                {"session", bson::literal(client.transaction_session())},
-                                {"previousSession", "$session"}});
+                                {"sessions", sessions}});
   const bson::Owned available = doc("$or", array({has_ended(), doc("$eq", array({"$owner", owner}))}));
   const bson::Owned reply = client.run_unconfirmed(
       id_.database,
@@ -86,7 +91,7 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
         fmt::format("another worker ({}) holds this view; if it has died, its lease ends at {}",
                     lease["holder"].as_string(), format_date(lease["expiresAt"].as_date())));
   }
-  if (lease["previousSession"].present()) end_session(client, lease["previousSession"]);
+  if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1) end_sessions(client, bson::array_of(std::span(all).subspan(1)));
   heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
     if (!set_end(own, doc("expiresAt", from_now(length)))) lost_ = true;
   });
@@ -95,7 +100,9 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
 Lease::~Lease() {
   heartbeat_.reset();
   try {
-    if (!client_.was_unreachable()) set_end(client_, doc({{"expiresAt", Date()}, {"session", "$$REMOVE"}}));
+    // After a failure, a transaction of ours may still be open on the server.
+    const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
+    if (!client_.was_unreachable()) set_end(client_, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the lease ends by itself
   }
 }

@@ -132,9 +132,11 @@ void Publisher::create_target(bson::Value collation, Publication publication) {
 
   // A rename keeps the UUID, so the record can own the target before it appears.
   publication.contents.target_uuid = staging.collection().uuid;
+  publication.contents.staged = true;
   fence_.set(bson::with(record_fields(publication, false), "indexes", bson::array_of(indexes)));
   staging.rename_to_target();
   pause_point("renamed");
+  publication.contents.staged = false;
   fence_.set(record_fields(publication, true));
   counts_.written += written;
   pause_point("checkpointed");

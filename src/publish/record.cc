@@ -27,7 +27,7 @@ bson::Owned Contents::to_bson() const {
               {"targetUuid", target_uuid},
               {"definition", definition},
               {"inputs", inputs},
-              {"version", version}});
+              {"version", version}, {"staged", staged}});
 }
 
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
@@ -56,7 +56,7 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                              .target_uuid = text(contents["targetUuid"]),
                              .definition = text(contents["definition"]),
                              .inputs = text(contents["inputs"]),
-                             .version = text(contents["version"])},
+                             .version = text(contents["version"]), .staged = contents["staged"].is_truthy()},
                 .checkpoint = stored["checkpoint"],
                 .settled = stored["settled"].is_truthy()};
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "mongo/client.h"
+#include "mongo/catalog.h"
 
 // A view's document in _viewtide.views, in the target's database.
 namespace viewtide::publish {
@@ -32,6 +32,8 @@ struct Contents {
   std::string inputs;   // the identity of the cluster and of each collection read
   std::string version;  // of the local state that the rows came from; new for each round of publishing
 
+  bool staged = false;  // the collection with that UUID may not have been given the target's name yet
+
   bson::Owned to_bson() const;
 };
 
@@ -55,7 +57,10 @@ struct Record {
   bson::Owned checkpoint;
   bool settled = false;  // no row has been written since the checkpoint
 
-  bool owns(const mongo::Namespace& collection) const { return contents.target == collection.collection; }
+  // By name, so that a view still owns a target that was restored from a backup.
+  bool owns(const mongo::Collection& collection) const {
+    return contents.target == collection.name.collection && (!contents.staged || contents.target_uuid == collection.uuid);
+  }
 };
 
 // Throws if a newer release wrote it.

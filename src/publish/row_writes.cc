@@ -67,7 +67,7 @@ bool has_dollar_field(Value document) {
   return false;
 }
 
-Owned by_id(Value document) { return doc("_id", doc("$eq", document["_id"])); }
+Owned by_id(Value document) { return mongo::equals("_id", document["_id"]); }
 
 }  // namespace
 

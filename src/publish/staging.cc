@@ -31,10 +31,18 @@ Staging::Staging(mongo::Client& client, const Fence& fence, const mongo::Namespa
   collection_ = mongo::describe_collection(client, name);
 }
 
+Staging::~Staging() {
+  try {
+    if (!renamed_ && !client_.was_unreachable()) client_.run_unconfirmed(target_.database, doc("drop", collection_.name.collection));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next build drops it
+  }
+}
+
 void Staging::rename_to_target() {
   try {
     client_.run_durably(
         "admin", doc({{"renameCollection", collection_.name.full_name()}, {"to", target_.full_name()}}));
+    renamed_ = true;
   } catch (const mongo::Error& error) {
     if (error.code() == mongo::code::kNamespaceExists) target_appeared(target_);
     if (error.code() == mongo::code::kNamespaceNotFound)

@@ -31,7 +31,7 @@ class Delivery {
 
   // As it was when the lease was taken; blank for a new view.
   const publish::Record& record() const { return record_; }
-  bool is_first() const { return !record_.owns(view_.target); }
+  bool is_first() const { return !record_.owns(destination_.target); }
   bool target_exists() const { return destination_.target.exists(); }
   // Why the target's rows cannot be taken to come from today's definition and inputs, if they cannot.
   std::optional<std::string> doubt() const;

@@ -113,7 +113,8 @@ class DeltaRun {
       const Evaluation evaluation = reader_.read_ids(std::span(ids).subspan(done));
       if (evaluation.error) throw broken_input("document", ids[done], *evaluation.error);
       dataflow_.apply(0, std::span(origins).subspan(done, evaluation.inputs), evaluation.documents);
-      commit_documents(evaluation);
+      count(evaluation);
+      commit_documents();
       done += evaluation.inputs;
     }
   }
@@ -129,10 +130,14 @@ class DeltaRun {
     const auto read_ahead = [this](const bson::Owned& from) {
       return std::async(std::launch::async, [this, from] { return reader_.read_page(from); });
     };
+    pause_point("scan_started");
     auto coming = read_ahead(bookmark_.scan_from);
     while (bookmark_.phase == Phase::scanning) {
       const SourceReader::Page page = coming.get();
-      if (page.evaluation.error) throw broken_input("document", page.culprit, *page.evaluation.error);
+      if (page.evaluation.error) {
+        commit();
+        throw broken_input("document", page.culprit, *page.evaluation.error);
+      }
       attempt_.delivery.check_lease();
       // Catching up at each new snapshot keeps a long scan from needing a long oplog.
       const bool point_moved = attempt_.tracker->position() != bookmark_.since;
@@ -142,11 +147,14 @@ class DeltaRun {
       bookmark_.scan_from = page.next;
       bookmark_.scanned += static_cast<int64_t>(page.evaluation.inputs);
       if (!page.next.present()) bookmark_.phase = Phase::scanned;
-      commit_documents(page.evaluation);
+      count(page.evaluation);
+      if (bookmark_.phase == Phase::scanned || point_moved || is_time_to_commit()) commit_documents();
       progress.advance(static_cast<int64_t>(page.evaluation.inputs));
 
-      if (point_moved) catch_up();
-      if (page.next.present() && point_moved) coming = read_ahead(page.next);
+      if (!point_moved) continue;
+      pause_point("point_moved");
+      catch_up();
+      if (page.next.present()) coming = read_ahead(page.next);
     }
   }
 
@@ -175,8 +183,17 @@ class DeltaRun {
     pause_point("outbox_cleared");
   }
 
-  void commit_documents(const Evaluation& evaluation) {
+  void count(const Evaluation& evaluation) {
     attempt_.outcome.documents_read += static_cast<int64_t>(evaluation.inputs);
+    uncommitted_ += evaluation.inputs;
+  }
+
+  // Each commit writes every touched group again, so a scan commits rarely, but never risks much work.
+  bool is_time_to_commit() const {
+    return dataflow_.is_full() || uncommitted_ >= attempt_.view.batch_size || since_commit_.elapsed() > std::chrono::seconds(5);
+  }
+
+  void commit_documents() {
     pause_point("evaluated");
     commit();
     pause_point("committed");
@@ -185,6 +202,8 @@ class DeltaRun {
   void commit() {
     bookmark_.write(store_);
     dataflow_.commit();
+    uncommitted_ = 0;
+    since_commit_ = {};
   }
 
   const Attempt& attempt_;
@@ -193,6 +212,8 @@ class DeltaRun {
   delta::Dataflow dataflow_;
   SourceReader reader_;
   Bookmark bookmark_;
+  size_t uncommitted_ = 0;
+  Stopwatch since_commit_;
 };
 
 // Goes on from the local state. If that turns out to be impossible, returns the reason for a rescan.

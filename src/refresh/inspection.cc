@@ -98,7 +98,7 @@ Ownership check_target(mongo::Client& client, const config::View& view, const So
           target.name.full_name(), *other));
     }
   }
-  if (record && record->owns(view.target)) return Ownership::ours;
+  if (record && record->owns(target)) return Ownership::ours;
   const bool has_rows =
       target.exists() &&
       mongo::find_one(client, view.target, doc(), doc("projection", doc("_id", 1))).present();

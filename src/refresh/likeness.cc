@@ -18,15 +18,18 @@ using bson::Value;
 constexpr double kDoubleTolerance = 1e-12;
 constexpr double kDecimalTolerance = 1e-30;
 
-bool close_numbers(Value left, Value right) {
+// A sum that cancels to nearly zero keeps the rounding of its members, which is large beside what is left.
+constexpr double kCancellationTolerance = 1e-9;
+
+bool close_numbers(Value left, Value right, const plan::Plan& plan) {
   if (left.is(Type::decimal) && right.is(Type::decimal)) {
     const bson::Decimal first(left);
     return std::abs(((first - bson::Decimal(right)) / first).nearest_double()) <= kDecimalTolerance;
   }
   const double first = left.as_double();
   const double second = right.as_double();
-  return (left.is(Type::real) || right.is(Type::real)) &&
-         std::abs((first - second) / first) <= kDoubleTolerance;
+  const double allowed = std::max(kDoubleTolerance * std::abs(first), plan.sums ? kCancellationTolerance : 0);
+  return (left.is(Type::real) || right.is(Type::real)) && std::isfinite(first) && std::abs(first - second) <= allowed;
 }
 
 // Everything but the numbers goes to `shape`.
@@ -68,15 +71,15 @@ bson::Owned normalized(Value row, const plan::Plan& plan) {
   return document.finish();
 }
 
-bool alike(Value left, Value right) {
+bool alike(Value left, Value right, const plan::Plan& plan) {
   if (left == right) return true;
   if (!left.is_container() || left.type() != right.type()) {
     return bson::ordered_key(left) == bson::ordered_key(right) ||
-           (left.is_number() && right.is_number() && close_numbers(left, right));
+           (left.is_number() && right.is_number() && close_numbers(left, right, plan));
   }
   auto other = right.begin();
   for (const auto& [name, value] : left) {
-    if (other == Value::end() || other->name != name || !alike(value, other->value)) return false;
+    if (other == Value::end() || other->name != name || !alike(value, other->value, plan)) return false;
     ++other;
   }
   return other == Value::end();

@@ -13,7 +13,7 @@ namespace viewtide::refresh {
 bson::Owned normalized(bson::Value row, const plan::Plan& plan);
 
 // For normalized rows.
-bool alike(bson::Value left, bson::Value right);
+bool alike(bson::Value left, bson::Value right, const plan::Plan& plan);
 
 // Sorts rows so that those which are alike end up next to each other.
 std::string likeness_key(bson::Value row);

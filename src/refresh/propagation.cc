@@ -40,10 +40,16 @@ class StepRunner {
     }
     if (after.empty()) return;
     queue_.start_next_round();
-    dataflow_.commit();
+    commit();
   }
 
  private:
+  void commit() {
+    dataflow_.commit();
+    uncommitted_ = 0;
+    pause_point("propagated");
+  }
+
   Changed take(std::string_view after) {
     Changed changed;
     size_t bytes = 0;
@@ -66,8 +72,7 @@ class StepRunner {
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
     dataflow_.apply(step_, keys, evaluation.documents);
     for (const std::string& key : keys) queue_.erase(key);
-    dataflow_.commit();
-    pause_point("propagated");
+    if (dataflow_.is_full() || (uncommitted_ += keys.size()) >= view_.batch_size) commit();
     return evaluation.inputs;
   }
 
@@ -114,6 +119,7 @@ class StepRunner {
   state::Queue& queue_;
   size_t most_keys_;
   Batcher batcher_;
+  size_t uncommitted_ = 0;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ using bson::doc;
 constexpr size_t kMostIds = 20'000;
 constexpr size_t kMostIdBytes = size_t{4} << 20U;
 constexpr size_t kFirstPage = 2000;
+constexpr size_t kLargestPage = 50'000;
 
 bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
 
@@ -27,11 +28,12 @@ SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, c
     : point_(point),
       view_(view),
       sharded_(catalog.deployment.topology == mongo::Topology::sharded),
+      clustered_(catalog.inputs.front().clustered()),
       pipeline_(pipeline),
       options_(options),
       id_batcher_(kMostIds, std::min(kMostIds, view.batch_size)),
       page_batcher_(kFirstPage,
-                    std::min<size_t>(view.batch_size, view.max_documents_per_second.value_or(INT64_MAX))) {}
+                    std::min<size_t>({kLargestPage, view.batch_size, static_cast<size_t>(view.max_documents_per_second.value_or(INT64_MAX))})) {}
 
 template <typename Read>
 auto SourceReader::despite_expiry(Read read) {
@@ -52,7 +54,7 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
       size_t count = 0;
       for (size_t bytes = 0; count < std::min(most, ids.size()) && bytes < kMostIdBytes;)
         bytes += ids[count++].bytes().size();
-      return Batcher::Query{count, command_for(mongo::equals_any("_id", ids.first(count)), pipeline_)};
+      return Batcher::Query{count, command_for_ids(ids.first(count))};
     });
   });
 }
@@ -88,6 +90,19 @@ Evaluation SourceReader::evaluate(Batcher& batcher, const Batcher::Prepare& prep
 bson::Owned SourceReader::command_for(bson::Value filter, bson::Value stages) const {
   const bson::Owned pipeline = bson::ArrayBuilder().add(doc("$match", filter)).add_all(stages).finish();
   return mongo::aggregate_command(view_.source, pipeline, bson::with(options_, "hint", doc("_id", 1)));
+}
+
+bson::Owned SourceReader::command_for_ids(std::span<const bson::Value> ids) const {
+  if (!clustered_ || ids.size() <= 1) return command_for(mongo::equals_any("_id", ids), pipeline_);
+  // In a clustered collection $in scans from the least _id to the greatest, so each is looked up by itself.
+  bson::ArrayBuilder pipeline;
+  pipeline.add(doc("$limit", 1))
+      .add(doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))))
+      .add(doc("$unwind", "$id"))
+      .add(doc("$lookup", doc({{"from", view_.source.collection}, {"localField", "id"}, {"foreignField", "_id"}, {"pipeline", bson::array()}, {"as", "found"}})))
+      .add(doc("$unwind", "$found"))
+      .add(doc("$replaceWith", "$found"));
+  return mongo::aggregate_command(view_.source, pipeline.add_all(pipeline_).finish(), options_);
 }
 
 bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {

@@ -32,6 +32,7 @@ class SourceReader {
   auto despite_expiry(Read read);
   Evaluation evaluate(Batcher& batcher, const Batcher::Prepare& prepare);
   bson::Owned command_for(bson::Value filter, bson::Value stages) const;
+  bson::Owned command_for_ids(std::span<const bson::Value> ids) const;
   bson::Owned id_after(bson::Value from, size_t skipped);
   size_t count_from(bson::Value from);
   void throttle(size_t documents);
@@ -39,6 +40,7 @@ class SourceReader {
   detect::ReadPoint& point_;
   const config::View& view_;
   bool sharded_;
+  bool clustered_;
   bson::Value pipeline_;
   bson::Value options_;
   Batcher id_batcher_;

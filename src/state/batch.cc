@@ -1,39 +1,61 @@
 #include "state/batch.h"
 
 #include <algorithm>
+#include <array>
+
+#include "base/bytes.h"
 
 namespace viewtide::state {
+namespace {
 
-void Batch::add_key(KeyParts key, bool erases) {
-  const size_t offset = arena_.size();
-  for (const std::string_view part : key) arena_ += part;
-  entries_.push_back({offset, static_cast<uint32_t>(arena_.size() - offset), erases});
+constexpr size_t kDigitBytes = sizeof(uint64_t);
+
+uint64_t digit_at(std::string_view key, size_t depth) {
+  std::array<char, kDigitBytes> bytes{};
+  if (depth < key.size()) key.copy(bytes.data(), kDigitBytes, depth);
+  return __builtin_bswap64(load<uint64_t>(bytes.data()));
 }
 
-void Batch::put(KeyParts key, std::string_view value) {
-  add_key(key, false);
+}  // namespace
+
+void Batch::add(KeyParts key, std::string_view value, uint32_t value_size) {
+  const size_t offset = arena_.size();
+  for (const std::string_view part : key) arena_ += part;
+  entries_.push_back({.offset = offset, .key_size = static_cast<uint32_t>(arena_.size() - offset), .value_size = value_size});
   arena_ += value;
 }
 
-void Batch::erase(KeyParts key) { add_key(key, true); }
+void Batch::put(KeyParts key, std::string_view value) { add(key, value, static_cast<uint32_t>(value.size())); }
 
-std::vector<Batch::Write> Batch::sorted() const {
-  std::vector<Write> writes;
-  writes.reserve(entries_.size());
-  // Latest first, so that it is the one that std::unique keeps.
-  std::string_view rest = arena_;
-  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    const std::string_view bytes = rest.substr(entry->offset);
-    rest = rest.substr(0, entry->offset);
-    writes.push_back({bytes.substr(0, entry->key_size),
-                      entry->erases ? std::nullopt : std::optional(bytes.substr(entry->key_size))});
+void Batch::erase(KeyParts key) { add(key, {}, kErased); }
+
+// Keys share long prefixes and lie scattered over the arena. Comparing them eight bytes at a time, as numbers held
+// in the entries, touches each key a few times instead of once per comparison.
+void Batch::sort(std::span<Entry> entries, size_t depth) {
+  constexpr size_t kFewEntries = 16;
+  constexpr size_t kDeepest = 64;
+  if (entries.size() <= kFewEntries || depth >= kDeepest) {
+    std::ranges::sort(entries, {}, [&](const Entry& entry) { return std::pair(key_of(entry), entry.offset); });
+    return;
   }
-  std::ranges::stable_sort(writes, {}, &Write::key);
-  writes.erase(std::ranges::unique(writes, {}, &Write::key).begin(), writes.end());
-  return writes;
+  for (Entry& entry : entries) entry.digit = digit_at(key_of(entry), depth);
+  if (!std::ranges::is_sorted(entries, {}, &Entry::digit)) std::ranges::stable_sort(entries, {}, &Entry::digit);
+  while (!entries.empty()) {
+    const auto end = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.digit != entries[0].digit; });
+    const auto ties = entries.first(end - entries.begin());
+    entries = entries.subspan(ties.size());
+    if (ties.size() > 1) sort(ties, depth + kDigitBytes);
+  }
 }
 
-void Batch::clear() {
+void Batch::drain(const std::function<void(std::string_view, Value)>& visit) {
+  sort(entries_, 0);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    if (i + 1 < entries_.size() && key_of(entry) == key_of(entries_[i + 1])) continue;
+    const char* value = arena_.data() + entry.offset + entry.key_size;
+    visit(key_of(entry), entry.value_size == kErased ? Value() : Value({value, entry.value_size}));
+  }
   arena_.clear();
   entries_.clear();
 }

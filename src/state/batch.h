@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <span>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,27 +17,31 @@ using KeyParts = std::initializer_list<std::string_view>;
 // Writes that a Store commits together. Of several to one key, the last one counts.
 class Batch {
  public:
-  struct Write {
-    std::string_view key;
-    std::optional<std::string_view> value;  // nothing to erase the key
-  };
+  using Value = std::optional<std::string_view>;  // nothing to erase the key
 
   void put(KeyParts key, std::string_view value);
   void erase(KeyParts key);
 
   bool empty() const { return entries_.empty(); }
   size_t bytes() const { return arena_.size(); }
-  // One write per key, in key order. Valid until the batch changes.
-  std::vector<Write> sorted() const;
-  void clear();
+  // Large batches are the cheapest to commit, and this is as large as they should grow.
+  bool is_large() const { return bytes() + entries_.size() * sizeof(Entry) >= (size_t{80} << 20U); }
+
+  // Hands over one write per key, in key order, and leaves the batch empty.
+  void drain(const std::function<void(std::string_view, Value)>& visit);
 
  private:
   struct Entry {
-    size_t offset;
+    uint64_t digit;  // while sorting: the eight bytes of the key that are being compared
+    uint64_t offset;
     uint32_t key_size;
-    bool erases;
+    uint32_t value_size;
   };
-  void add_key(KeyParts key, bool erases);
+  static constexpr uint32_t kErased = UINT32_MAX;
+
+  void add(KeyParts key, std::string_view value, uint32_t value_size);
+  std::string_view key_of(const Entry& entry) const { return {arena_.data() + entry.offset, entry.key_size}; }
+  void sort(std::span<Entry> entries, size_t depth);
 
   std::string arena_;
   std::vector<Entry> entries_;

@@ -6,6 +6,8 @@
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
+
+
 namespace viewtide::state {
 namespace {
 
@@ -46,22 +48,28 @@ class NoLog : public rocksdb::Logger {
 };
 
 rocksdb::Options make_options() {
-  static const std::shared_ptr<rocksdb::Cache> shared_cache = rocksdb::NewLRUCache(32 * kMebibyte, 2);
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = shared_cache;
+  // Reads are scattered and few blocks are read twice, so a larger cache would only cost page faults.
+  table.block_cache = rocksdb::NewLRUCache(2 * kMebibyte, 0);
+  table.block_size = 2048;
+  table.metadata_block_size = 1024;
+  table.enable_index_compression = false;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   // In partitions, so that neither opening a file nor the memory held grows with the file.
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
-  table.cache_index_and_filter_blocks = true;
-  table.metadata_cache_options.partition_pinning = rocksdb::PinningTier::kNone;
+  
+  
 
   rocksdb::Options options;
   options.create_if_missing = true;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.compression = rocksdb::kLZ4Compression;
   options.write_buffer_size = 16 * kMebibyte;
-  options.level_compaction_dynamic_level_bytes = true;
+  // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  options.compaction_options_universal.size_ratio = 50;
+  options.level0_file_num_compaction_trigger = 7;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
   options.avoid_flush_during_recovery = true;
@@ -109,20 +117,22 @@ struct Store::Database {
   std::string path;
   rocksdb::Options options = make_options();
   std::unique_ptr<rocksdb::DB> db;
+  
 
-  void write(const std::vector<Batch::Write>& writes) const {
+  void write(Batch& writes) const {
     rocksdb::WriteBatch batch;
-    for (const auto& [key, value] : writes) check(value ? batch.Put(key, *value) : batch.Delete(key), path);
+    writes.drain([&](std::string_view key, Batch::Value value) { check(value ? batch.Put(key, *value) : batch.Delete(key), path); });
     check(db->Write({}, &batch), path);
   }
 
-  void ingest(const std::vector<Batch::Write>& writes) const {
+  void ingest(Batch& writes) const {
+    
     const std::string file = path + "/incoming";
     options.env->DeleteFile(file)
         .PermitUncheckedError();  // after a crash it may be a link to a live table file
     rocksdb::SstFileWriter writer({}, options, nullptr, /*invalidate_page_cache=*/false);
     check(writer.Open(file), path);
-    for (const auto& [key, value] : writes) check(value ? writer.Put(key, *value) : writer.Delete(key), path);
+    writes.drain([&](std::string_view key, Batch::Value value) { check(value ? writer.Put(key, *value) : writer.Delete(key), path); });
     check(writer.Finish(), path);
     // The file is durable at once, and must not outlast the commits before it.
     check(db->SyncWAL(), path);
@@ -132,12 +142,7 @@ struct Store::Database {
     check(db->IngestExternalFile({file}, how), path);
   }
 
-  uint64_t property(const std::string& name) const {
-    uint64_t value = 0;
-    db->GetIntProperty(name, &value);
-    return value;
-  }
-};
+  };
 
 Store::Store(std::string path) : database_(std::make_unique<Database>(Database{.path = std::move(path)})) {
   rocksdb::DB* opened = nullptr;
@@ -168,15 +173,15 @@ Scan Store::scan(KeyParts prefix, std::string_view from) const {
 void Store::commit() {
   if (batch_.empty()) return;
   if (batch_.bytes() >= kIngestedBytes) {
-    database_->ingest(batch_.sorted());
+    database_->ingest(batch_);
   } else {
-    database_->write(batch_.sorted());
+    database_->write(batch_);
   }
-  batch_.clear();
+  
 }
 
 void Store::commit_if_large() {
-  if (batch_.bytes() >= 16 * kMebibyte) commit();
+  if (batch_.is_large()) commit();
 }
 
 void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
@@ -189,6 +194,10 @@ void Store::tidy() {
   uint64_t log_bytes = 0;
   for (const auto& log : logs) log_bytes += log->SizeFileBytes();
   if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush({}), database_->path);
+  
+  // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing waits.
+  check(db.PauseBackgroundWork(), database_->path);
+  check(db.ContinueBackgroundWork(), database_->path);
 }
 
 }  // namespace viewtide::state

@@ -9,7 +9,7 @@
 namespace viewtide::harness {
 
 std::unique_ptr<Process> Project::start(Words arguments, const Environment& environment) const {
-  arguments.insert(arguments.begin(), {VIEWTIDE_PROGRAM, "-c", config_path()});
+  arguments.insert(arguments.begin(), {program(), "-c", config_path()});
   return std::make_unique<Process>(arguments, environment);
 }
 
@@ -19,6 +19,8 @@ Exited Project::must_run(const Words& arguments) const {
   throw Error(fmt::format("viewtide {} exited with {}:\n{}{}", join(arguments, " "), exited.status,
                           exited.out, exited.err));
 }
+
+std::string program() { return VIEWTIDE_PROGRAM; }
 
 std::vector<bson::Owned> json_lines(const Exited& exited) {
   std::vector<bson::Owned> lines;

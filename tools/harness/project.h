@@ -29,6 +29,9 @@ class Project {
   state::ScratchDirectory directory_;
 };
 
+// The path of the viewtide that was built with this code.
+std::string program();
+
 // What a command printed under --json.
 std::vector<bson::Owned> json_lines(const Exited& exited);
 

@@ -37,6 +37,7 @@ class Cluster {
   // Ends in options, so that more can be added with '&'.
   const std::string& uri() const { return uri_; }
   mongo::Client& client() { return *client_; }
+  void reconnect(const std::string& uri) { client_ = std::make_unique<mongo::Client>(mongo::Uri(uri)); }
   Mongod& member(size_t index) { return *members_.at(index); }
 
  private:

@@ -1,0 +1,170 @@
+// Kills the real process at each step of a refresh. Whatever is written meanwhile, the next refresh is exact.
+
+#include <csignal>
+
+#include "support/scenario.h"
+
+namespace viewtide::test {
+namespace {
+
+constexpr std::string_view kGroups = R"([
+  { $group: { _id: '$k', sum: { $sum: '$n' }, max: { $max: '$n' } } },
+  { $set: { half: { $divide: ['$sum', 2] } } },
+])";
+
+// Kills `command` at the first, second, ... visit of each step, until it gets through without visiting it again.
+// `prepare` and `disturb` run before and after each kill.
+void kill_everywhere(Scenario& view, const Words& steps, const Words& command, const std::function<void()>& prepare,
+                     const std::function<void()>& disturb, std::string_view next_report = "{}") {
+  constexpr int kMostVisits = 3;
+  for (const std::string& step : steps) {
+    for (int visit = 1; visit <= kMostVisits; ++visit) {
+      SCOPED_TRACE(step + ":" + std::to_string(visit));
+      prepare();
+      if (!view.pause_at(step + ":" + std::to_string(visit), command)) {
+        EXPECT_GT(visit, 1) << "the step was never reached";
+        break;
+      }
+      disturb();
+      view.refresh(next_report);
+      ASSERT_FALSE(testing::Test::HasFailure());
+    }
+  }
+}
+
+const Words kIncrementalSteps{"slice_fixed", "leased", "detected", "evaluated", "committed", "propagated", "outbox_durable",
+                              "rows_sent", "rows_committed", "checkpointed", "outbox_cleared"};
+
+TEST(Crash, DuringAnIncrementalRefresh) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 4");
+  view.insert_numbered(0, 40);
+  view.refresh();
+  int next = 40;
+  const auto write = [&] {
+    view.update("{ _id: { $mod: [4, 1] } }", "[{ $set: { n: { $add: ['$n', 1] }, k: { $mod: [{ $add: ['$k', 1] }, 13] } } }]");
+    view.remove("{ _id: " + std::to_string(next - 40) + " }");
+    view.insert_numbered(next, next + 1);
+    ++next;
+  };
+  kill_everywhere(view, kIncrementalSteps, {"refresh"}, write, write, "{ mode: 'incremental' }");
+}
+
+// A row goes A, B, crash, A. If B reached the target, A must be written again though it looks unchanged.
+TEST(Crash, ARowThatChangesBack) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 4");
+  view.insert_numbered(0, 10);
+  view.refresh();
+  kill_everywhere(
+      view, kIncrementalSteps, {"refresh"}, [&] { view.update("{}", "{ $inc: { n: 1 } }"); },
+      [&] { view.update("{}", "{ $inc: { n: -1 } }"); }, "{ mode: 'incremental' }");
+}
+
+TEST(Crash, DuringABuild) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 4");
+  view.insert_numbered(0, 20);
+  const auto forget = [&] { view.project.must_run({"drop", "--delete-target", "v"}); };
+  const auto write = [&] { view.update("{ _id: { $in: [0, 7, 19] } }", "{ $inc: { n: 3, k: 1 } }"); };
+  kill_everywhere(view, {"leased", "evaluated", "committed", "propagated", "outbox_durable", "staged", "renamed", "checkpointed", "outbox_cleared"},
+                  {"refresh"}, forget, write);
+  const bson::Owned stagings = view.db.run(js("{ listCollections: 1, filter: { name: /staging/ } }"));
+  EXPECT_TRUE(stagings["cursor"]["firstBatch"].empty());
+}
+
+TEST(Crash, ABuildGoesOnWhereItStopped) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 100");
+  view.insert_numbered(0, 1000);
+  ASSERT_TRUE(view.pause_at("committed:6"));
+  EXPECT_TRUE(has_fields(view.status(), js("{ state: 'building' }")));
+
+  // Two of each kind of write: one behind the scan, and one ahead of it.
+  view.update("{ _id: { $in: [10, 900] } }", "{ $inc: { n: 5 } }");
+  view.update("{ _id: { $in: [11, 901] } }", "{ $set: { k: 'moved' } }");
+  view.remove("{ _id: { $in: [599, 600] } }");
+  view.insert("[{ _id: -1, k: 1, n: 1 }, { _id: 'last', k: 1, n: 1 }]");
+  view.refresh_and_confirm("{ mode: 'build', documents_read: 404 }");
+}
+
+// The rebuild replaces every key. Readers must never find the view empty, and what its owner added must stay.
+TEST(Crash, DuringARescanInPlace) {
+  Scenario view;
+  view.db.run(js("{ create: 'v', validator: { n: { $gte: 0 } } }"));
+  view.db.run(js("{ createIndexes: 'v', indexes: [{ key: { n: 1 }, name: 'theirs' }] }"));
+  const auto target = [&] {
+    return bson::to_text(view.db.run(js("{ listCollections: 1, filter: { name: 'v' } }"))["cursor"]) +
+           bson::to_text(view.db.run(js("{ listIndexes: 'v' }"))["cursor"]);
+  };
+  const std::string before = target();
+  view.insert_numbered(0, 6);
+  int offset = 0;
+  const auto edit = [&] { view.define("[{ $set: { _id: { $add: ['$_id', " + std::to_string(offset += 100) + "] } } }]", "batch_size = 3"); };
+  edit();
+  view.refresh();
+  kill_everywhere(view, {"evaluated", "committed", "outbox_durable", "rows_sent", "rows_committed", "checkpointed"},
+                  {"rebuild", "v"}, edit, [&] { EXPECT_GE(view.db.find("v").size(), 6U); });
+  EXPECT_EQ(target(), before);
+}
+
+TEST(Crash, DuringAFullRefresh) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 4\nstrategy = 'full'");
+  view.insert_numbered(0, 10);
+  view.refresh();
+  kill_everywhere(
+      view, {"leased", "evaluated", "rows_sent", "rows_committed", "checkpointed"}, {"refresh"},
+      [&] { view.update("{}", "{ $inc: { n: 1 } }"); }, [] {});
+}
+
+// The source has not changed, but the target is no longer what the old definition gave.
+TEST(Crash, AnEditIsUndoneHalfWay) {
+  for (const std::string strategy : {"delta", "full"}) {
+    Scenario view;
+    const std::string settings = "batch_size = 2\nstrategy = '" + strategy + "'";
+    view.insert_numbered(0, 10);
+    view.define("[]", settings);
+    view.refresh();
+    view.define("[{ $set: { edited: true } }]", settings);
+    ASSERT_TRUE(view.pause_at("rows_committed:2"));
+    view.define("[]", settings);
+    view.refresh("{ rows_written: 4 }");
+  }
+}
+
+TEST(Crash, InsideOneLargeTransaction) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 100");
+  view.insert_numbered(-1, 0);
+  view.refresh();
+  {
+    mongo::Transaction transaction(view.db.client());
+    bson::ArrayBuilder documents;
+    for (int i = 0; i < 5000; ++i) documents.add(bson::doc({{"_id", i}, {"k", i % 250}, {"n", i}}));
+    transaction.run(view.db.name(), bson::doc({{"insert", "src"}, {"documents", documents.finish()}}));
+    transaction.commit();
+  }
+  for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:49", "propagated", "outbox_durable", "rows_sent", "rows_committed"}) {
+    ASSERT_TRUE(view.pause_at(step)) << step;
+  }
+  view.refresh_and_confirm("{ mode: 'incremental' }");
+}
+
+TEST(Crash, ReadersSeeASmallSliceWholeOrNotAtAll) {
+  Scenario view;
+  view.define(kGroups);
+  view.insert_numbered(0, 10);
+  view.refresh();
+  const auto before = view.db.find("v");
+  view.update("{}", "{ $inc: { k: 5 } }");
+  const auto paused = view.pause_at("rows_sent");
+  ASSERT_TRUE(paused);
+  EXPECT_TRUE(view.db.find("v") == before);
+  paused->signal(SIGCONT);
+  EXPECT_TRUE(ended(paused->wait(), 0));
+  EXPECT_TRUE(view.exact());
+}
+
+}  // namespace
+}  // namespace viewtide::test

@@ -1,0 +1,167 @@
+#include "support/scenario.h"
+
+#include <fmt/core.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "mongo/catalog.h"
+
+namespace viewtide::test {
+
+using bson::doc;
+using testing::AssertionFailure;
+using testing::AssertionResult;
+using testing::AssertionSuccess;
+
+Cluster::Options test_server(int members, Words flags) {
+  flags.insert(flags.end(), {"--setParameter", "enableTestCommands=1", "--wiredTigerCacheSizeGB", "1"});
+  return {.members = members, .flags = flags};
+}
+
+Cluster& replica_set() {
+  static Cluster cluster(test_server());
+  return cluster;
+}
+
+Cluster& standalone() {
+  static Cluster cluster(test_server(0));
+  return cluster;
+}
+
+int wire_version() { return mongo::describe_deployment(replica_set().client()).wire_version; }
+
+AssertionResult contains(const std::string& text, std::string_view part) {
+  if (text.find(part) != std::string::npos) return AssertionSuccess() << "found `" << part << "` in:\n" << text;
+  return AssertionFailure() << "no `" << part << "` in:\n" << shortened(text, 3000);
+}
+
+AssertionResult ended(const Exited& exited, int status, std::string_view part) {
+  if (exited.status == status) return contains(exited.out + exited.err, part);
+  return AssertionFailure() << "exit status " << exited.status << ", not " << status << ":\n" << exited.out << exited.err;
+}
+
+AssertionResult has_fields(bson::Value actual, bson::Value wanted) {
+  for (const auto& [name, value] : wanted) {
+    const bson::Value found = actual[name];
+    const std::string text = found.is(bson::Type::string) ? std::string(found.as_string()) : bson::to_text(found);
+    const bool matches = value.is(bson::Type::string) ? contains(text, value.as_string()) : text == bson::to_text(value);
+    if (!matches) return AssertionFailure() << name << " should be " << bson::to_text(value) << " in " << bson::to_text(actual);
+  }
+  return AssertionSuccess();
+}
+
+FailPoint::FailPoint(mongo::Client& client, std::string name, std::string_view mode, std::string_view data)
+    : client_(client), name_(std::move(name)) {
+  client.run("admin", doc({{"configureFailPoint", name_}, {"mode", js(mode)}, {"data", js(data)}}));
+}
+
+FailPoint::~FailPoint() { EXPECT_NO_THROW(client_.run("admin", doc({{"configureFailPoint", name_}, {"mode", "off"}}))); }
+
+FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times, std::string_view on) {
+  return {client, "failCommand", fmt::format("{{ times: {} }}", times),
+          fmt::format("{{ appName: 'viewtide', failCommands: ['{}'], errorCode: {}, {} }}", command, code,
+                      on.empty() ? "" : fmt::format("namespace: '{}'", on))};
+}
+
+Scenario::Scenario(Cluster& cluster) : db(cluster.client(), "t" + random_token().substr(0, 10)), uri(cluster.uri()) {
+  db.run(js("{ create: 'system.profile', capped: true, size: 200000000 }"));
+  db.run(js("{ profile: 1, filter: { appName: 'viewtide' } }"));
+}
+
+Scenario::~Scenario() {
+  try {
+    db.run(js("{ profile: 0 }"));
+    db.client().run_unconfirmed(db.name(), js("{ dropDatabase: 1 }"));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the test may have left the server unusable on purpose
+  }
+}
+
+void Scenario::define(std::string_view pipeline, std::string_view settings) {
+  pipeline_ = pipeline;
+  settings_ = settings;
+  project.configure(toml());
+}
+
+std::string Scenario::toml() const {
+  return fmt::format("uri = '{}'\ndatabase = '{}'\n{}\n[views.v]\nsource = 'src'\npipeline = '''\n{}\n'''\n{}\n", uri,
+                     db.name(), top_settings, pipeline_, settings_);
+}
+
+void Scenario::insert_numbered(int from, int to, int groups) const {
+  bson::ArrayBuilder documents;
+  for (int i = from; i < to; ++i) documents.add(doc({{"_id", i}, {"k", i % groups}, {"n", i}}));
+  db.insert("src", documents.finish());
+}
+
+bson::Owned Scenario::refresh(std::string_view fields) {
+  take_work();
+  const Exited exited = project.run({"refresh", "v", "--json"});
+  const Work work = take_work();
+  if (exited.status != 0 && exited.status != 5) throw Error("refresh failed: " + exited.err);
+  bson::Owned report = harness::json_lines(exited).at(0);
+  EXPECT_EQ(exited.status, report["quarantined"].as_int64() > 0 ? 5 : 0);
+  EXPECT_TRUE(has_fields(report, js(fields)));
+  EXPECT_TRUE(exact());
+
+  const std::string_view mode = report["mode"].as_string();
+  // A retry repeats reads, and writes that were then undone.
+  if (contains(exited.err, "trying again") || report["quarantined"].as_int64() > 0) return report;
+  if ((mode == "incremental" || mode == "idle") && !contains(settings_, "[sources.")) {
+    constexpr int kProbes = 6;
+    if (report["strategy"].as_string() != "bucket") {
+      EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes) << "the source was scanned: " << exited.out;
+    }
+  }
+  if (report["rows_written"].as_int64() + report["rows_deleted"].as_int64() == 0) {
+    EXPECT_EQ(work.target_writes, 0) << exited.out;
+  }
+  return report;
+}
+
+bson::Owned Scenario::refresh_and_confirm(std::string_view fields) {
+  bson::Owned report = refresh(fields);
+  refresh("{ rows_written: 0, rows_deleted: 0 }");
+  if (report["quarantined"].as_int64() == 0) {
+    EXPECT_TRUE(ended(project.run({"verify", "v"}), 0, "exact"));
+  }
+  return report;
+}
+
+std::unique_ptr<harness::Process> Scenario::pause_at(const std::string& step, const Words& arguments) const {
+  auto process = project.start(arguments, {{"VIEWTIDE_PAUSE_AT", step}});
+  if (process->wait_until_stopped()) return process;
+  return nullptr;
+}
+
+bson::Owned Scenario::status() const { return harness::json_lines(project.must_run({"status", "v", "--json"})).at(0); }
+
+AssertionResult Scenario::exact() const {
+  const bson::PastedPipeline pasted = bson::parse_pipeline(pipeline_);
+  std::vector<bson::Owned> expected = db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
+  std::vector<bson::Owned> actual = target_db->find("v");
+  for (const std::string& field : ignored_fields) {
+    for (bson::Owned& row : expected) row = bson::with(row, field, {});
+    for (bson::Owned& row : actual) row = bson::with(row, field, {});
+  }
+  const std::string report = difference(std::move(expected), std::move(actual), numbers);
+  if (report.empty()) return AssertionSuccess();
+  return AssertionFailure() << "the target differs from the pipeline's result:\n" << report;
+}
+
+Work Scenario::take_work() {
+  Work work;
+  for (const bson::Owned& entry : db.aggregate("system.profile", bson::array({doc("$skip", profiled_)}))) {
+    ++profiled_;
+    const bson::Value command = entry["originatingCommand"].present() ? entry["originatingCommand"] : entry["command"];
+    if (entry["ns"].as_string() == db.name() + ".src" && command["pipeline"].first().first_name() != "$changeStream") {
+      work.source_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
+      ++work.source_queries;
+    }
+    if (entry["ns"].as_string() == db.name() + ".v") {
+      work.target_writes += entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
+    }
+  }
+  return work;
+}
+
+}  // namespace viewtide::test
