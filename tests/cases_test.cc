@@ -10,7 +10,9 @@ namespace {
 
 using bson::Value;
 
-std::string text_of(Value value) { return value.is(bson::Type::string) ? std::string(value.as_string()) : bson::to_text(value); }
+std::string text_of(Value value) {
+  return value.is(bson::Type::string) ? std::string(value.as_string()) : bson::to_text(value);
+}
 
 Words words_of(Value array) {
   Words words;
@@ -49,11 +51,13 @@ class CaseTest : public testing::Test {
   void take(Value step) {
     const std::string_view verb = step.first_name();
     if (verb == "define") return define(step.first());
-    if (verb == "refresh") return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
+    if (verb == "refresh")
+      return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
     if (verb == "fails") return fails(step.first());
     if (verb == "run") return run(step);
     if (verb == "kill") return kill_at(text_of(step.first()));
-    if (verb == "lose") return static_cast<void>(std::filesystem::remove_all(scenario_->project.state_path()));
+    if (verb == "lose")
+      return static_cast<void>(std::filesystem::remove_all(scenario_->project.state_path()));
     if (verb == "rows") return expect_rows(step);
     if (verb == "indexes") return expect_indexes(step.first());
     write(step);
@@ -65,12 +69,15 @@ class CaseTest : public testing::Test {
     const std::string_view verb = step.first_name();
     const Value argument = step.first();
     if (verb == "insert") return db.insert(collection, argument);
-    if (verb == "fill") return scenario_->insert_numbered(static_cast<int>(argument["0"].as_int64()), static_cast<int>(argument["1"].as_int64()));
+    if (verb == "fill")
+      return scenario_->insert_numbered(static_cast<int>(argument["0"].as_int64()),
+                                        static_cast<int>(argument["1"].as_int64()));
     if (verb == "update") return db.update(collection, argument["0"], argument["1"]);
     if (verb == "delete") return db.remove(collection, argument);
     if (verb == "rename") {
       db.client().run("admin", bson::doc({{"renameCollection", db.name() + "." + text_of(argument["0"])},
-                                          {"to", db.name() + "." + text_of(argument["1"])}, {"dropTarget", true}}));
+                                          {"to", db.name() + "." + text_of(argument["1"])},
+                                          {"dropTarget", true}}));
       return;
     }
     ASSERT_EQ(verb, "command") << "unknown step";
@@ -101,12 +108,14 @@ class CaseTest : public testing::Test {
   void expect_rows(Value step) {
     const std::vector<Value> rows = bson::elements_of(step.first());
     const bson::Owned stages = step["after"].present() ? bson::Owned(step["after"]) : bson::array();
-    EXPECT_EQ(difference({rows.begin(), rows.end()}, scenario_->db.aggregate("v", stages), Numbers::same_type), "");
+    EXPECT_EQ(
+        difference({rows.begin(), rows.end()}, scenario_->db.aggregate("v", stages), Numbers::same_type), "");
   }
 
   void expect_indexes(Value names) {
     Words actual;
-    for (const bson::Owned& index : scenario_->db.aggregate("v", js("[{ $indexStats: {} }, { $sort: { name: 1 } }]"))) {
+    for (const bson::Owned& index :
+         scenario_->db.aggregate("v", js("[{ $indexStats: {} }, { $sort: { name: 1 } }]"))) {
       actual.emplace_back(index["name"].as_string());
     }
     EXPECT_EQ(join(actual), join(words_of(names)));
@@ -123,8 +132,9 @@ void register_file(const std::filesystem::path& path) {
   try {
     const bson::Owned cases = js(text);
     for (const auto& [name, description] : cases) {
-      testing::RegisterTest(path.stem().c_str(), std::string(name).c_str(), nullptr, nullptr, path.c_str(), 1,
-                            [copy = bson::Owned(description)]() -> testing::Test* { return new CaseTest(copy); });
+      testing::RegisterTest(
+          path.stem().c_str(), std::string(name).c_str(), nullptr, nullptr, path.c_str(), 1,
+          [copy = bson::Owned(description)]() -> testing::Test* { return new CaseTest(copy); });
     }
   } catch (const bson::SyntaxError& error) {
     throw Error(path.string() + ": " + error.what() + " at: " + text.substr(error.offset(), 80));
@@ -136,7 +146,8 @@ void register_file(const std::filesystem::path& path) {
 
 int main(int count, char** words) try {
   testing::InitGoogleTest(&count, words);
-  for (const auto& file : std::filesystem::directory_iterator(VIEWTIDE_ROOT "/tests/cases")) viewtide::test::register_file(file.path());
+  for (const auto& file : std::filesystem::directory_iterator(VIEWTIDE_ROOT "/tests/cases"))
+    viewtide::test::register_file(file.path());
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -29,9 +29,12 @@ TEST(Init, WritesAFileThatWorksAndNeverOverwritesOne) {
   EXPECT_TRUE(ended(project.run({"init"}), 2, "already exists"));
   const Scenario shop;
   shop.db.insert("orders", js("[{ status: 'paid', region: 'north', amount: 5 }]"));
-  const harness::Environment settings{{"VIEWTIDE_URI", shop.uri}, {"VIEWTIDE_DATABASE", shop.db.name()}, {"VIEWTIDE_STATE_DIR", project.path() + "/elsewhere"}};
+  const harness::Environment settings{{"VIEWTIDE_URI", shop.uri},
+                                      {"VIEWTIDE_DATABASE", shop.db.name()},
+                                      {"VIEWTIDE_STATE_DIR", project.path() + "/elsewhere"}};
   EXPECT_TRUE(ended(project.run({"refresh", "sales"}, settings), 2, "the nearest is `sales_by_region`"));
-  EXPECT_TRUE(ended(project.run({"refresh"}, settings), 0, "sales_by_region: build, 1 document read, 1 row written"));
+  EXPECT_TRUE(
+      ended(project.run({"refresh"}, settings), 0, "sales_by_region: build, 1 document read, 1 row written"));
   EXPECT_EQ(bson::to_text(shop.db.find("sales_by_region").at(0)), "{ _id: 'north', total: 5, orders: 1 }");
   EXPECT_TRUE(std::filesystem::exists(project.path() + "/elsewhere"));
 }
@@ -42,7 +45,9 @@ TEST(Json, HasThePromisedFields) {
   view.insert_numbered(0, 3);
   const std::vector<std::pair<std::string, Words>> promised{
       {"explain", {"strategy", "reason", "warnings"}},
-      {"refresh", {"strategy", "mode", "reason", "changes", "documents_read", "rows_written", "rows_deleted", "quarantined", "as_of", "seconds"}},
+      {"refresh",
+       {"strategy", "mode", "reason", "changes", "documents_read", "rows_written", "rows_deleted",
+        "quarantined", "as_of", "seconds"}},
       {"status", {"state", "as_of", "lag_seconds", "oplog_headroom_seconds", "quarantined", "error"}},
       {"verify", {"missing", "extra", "different"}}};
   for (const auto& [command, fields] : promised) {
@@ -50,7 +55,8 @@ TEST(Json, HasThePromisedFields) {
       const auto lines = json_lines(view.project.must_run(arguments));
       ASSERT_EQ(lines.size(), 1U);
       EXPECT_EQ(lines[0]["view"].as_string(), "v");
-      for (const std::string& field : fields) EXPECT_TRUE(lines[0][field].present()) << command << " " << field;
+      for (const std::string& field : fields)
+        EXPECT_TRUE(lines[0][field].present()) << command << " " << field;
     }
   }
 }
@@ -60,13 +66,20 @@ TEST(ReadingCommands, WriteNothing) {
   view.define("[]");
   view.insert_numbered(0, 3);
   for (const char* command : {"explain", "status", "verify"}) view.project.run({command});
-  EXPECT_EQ(view.db.run(js("{ listCollections: 1, filter: { name: { $ne: 'system.profile' } } }"))["cursor"]["firstBatch"].count(), 1U);
+  EXPECT_EQ(
+      view.db
+          .run(js(
+              "{ listCollections: 1, filter: { name: { $ne: 'system.profile' } } }"))["cursor"]["firstBatch"]
+          .count(),
+      1U);
   EXPECT_FALSE(std::filesystem::exists(view.project.state_path()));
 }
 
 TEST(SeveralViews, GoSourcesFirstAndPastAFailure) {
   Scenario view;
-  view.top_settings = "[views.top]\nsource = 'v'\npipeline = '[{ $match: { n: 2 } }]'\n[views.lost]\nsource = 'scr'\npipeline = '[]'";
+  view.top_settings =
+      "[views.top]\nsource = 'v'\npipeline = '[{ $match: { n: 2 } }]'\n[views.lost]\nsource = "
+      "'scr'\npipeline = '[]'";
   view.define("[{ $group: { _id: '$k', n: { $sum: 1 } } }]");
   view.insert_numbered(0, 13);
   const Exited exited = view.project.run({"refresh", "--json"});
@@ -76,7 +89,8 @@ TEST(SeveralViews, GoSourcesFirstAndPastAFailure) {
   EXPECT_TRUE(has_fields(lines[1], js("{ view: 'top', rows_written: 3 }")));
   EXPECT_TRUE(has_fields(lines[2], js("{ view: 'lost', error: 'does not exist' }")));
   view.remove("{ _id: 12 }");
-  EXPECT_TRUE(has_fields(json_lines(view.project.must_run({"refresh", "top", "v", "--json"})).at(1), js("{ view: 'top', mode: 'incremental', rows_deleted: 1 }")));
+  EXPECT_TRUE(has_fields(json_lines(view.project.must_run({"refresh", "top", "v", "--json"})).at(1),
+                         js("{ view: 'top', mode: 'incremental', rows_deleted: 1 }")));
 }
 
 TEST(ViewNames, StayText) {
@@ -84,7 +98,8 @@ TEST(ViewNames, StayText) {
   view.top_settings = "[views.'../$x \"{}\"']\nsource = 'src'\ntarget = 'odd'\npipeline = '[]'";
   view.define("[]");
   view.insert_numbered(0, 3);
-  EXPECT_EQ(json_lines(view.project.must_run({"refresh", "--json"})).at(0)["view"].as_string(), "../$x \"{}\"");
+  EXPECT_EQ(json_lines(view.project.must_run({"refresh", "--json"})).at(0)["view"].as_string(),
+            "../$x \"{}\"");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(view.project.path()), {}), 2);
   EXPECT_EQ(view.db.find("odd").size(), 3U);
 }
@@ -93,7 +108,10 @@ TEST(Stamps, SayWhenARowLastChanged) {
   for (const std::string strategy : {"delta", "full"}) {
     Scenario view;
     view.ignored_fields = {"updated"};
-    view.define("[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { updated: '$$NOW' } }, { $match: { sum: { $gte: 0 } } }]", "strategy = '" + strategy + "'");
+    view.define(
+        "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { updated: '$$NOW' } }, { $match: { sum: { "
+        "$gte: 0 } } }]",
+        "strategy = '" + strategy + "'");
     view.insert_numbered(0, 2);
     const bson::Owned built = view.refresh_and_confirm();
     const auto before = view.db.find("v");
@@ -111,7 +129,9 @@ TEST(Progress, ShowsOnATerminalOnly) {
   Scenario view;
   view.define("[]", "max_documents_per_second = 100\nbatch_size = 10");
   view.insert_numbered(0, 120);
-  harness::Process terminal({"script", "--quiet", "--return", "--command", harness::program() + " -c " + view.project.config_path() + " refresh", "/dev/null"});
+  harness::Process terminal({"script", "--quiet", "--return", "--command",
+                             harness::program() + " -c " + view.project.config_path() + " refresh",
+                             "/dev/null"});
   const Exited exited = terminal.wait();
   for (const char* part : {"v: scanning [####", "documents/s", " left"}) EXPECT_TRUE(ended(exited, 0, part));
   EXPECT_FALSE(contains(view.project.must_run({"rebuild", "v"}).err, "\r"));

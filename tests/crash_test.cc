@@ -12,10 +12,11 @@ constexpr std::string_view kGroups = R"([
   { $set: { half: { $divide: ['$sum', 2] } } },
 ])";
 
-// Kills `command` at the first, second, ... visit of each step, until it gets through without visiting it again.
-// `prepare` and `disturb` run before and after each kill.
-void kill_everywhere(Scenario& view, const Words& steps, const Words& command, const std::function<void()>& prepare,
-                     const std::function<void()>& disturb, std::string_view next_report = "{}") {
+// Kills `command` at the first, second, ... visit of each step, until it gets through without visiting it
+// again. `prepare` and `disturb` run before and after each kill.
+void kill_everywhere(Scenario& view, const Words& steps, const Words& command,
+                     const std::function<void()>& prepare, const std::function<void()>& disturb,
+                     std::string_view next_report = "{}") {
   constexpr int kMostVisits = 3;
   for (const std::string& step : steps) {
     for (int visit = 1; visit <= kMostVisits; ++visit) {
@@ -32,8 +33,9 @@ void kill_everywhere(Scenario& view, const Words& steps, const Words& command, c
   }
 }
 
-const Words kIncrementalSteps{"slice_fixed", "leased", "detected", "evaluated", "committed", "propagated", "outbox_durable",
-                              "rows_sent", "rows_committed", "checkpointed", "outbox_cleared"};
+const Words kIncrementalSteps{"slice_fixed",    "leased",       "detected",       "evaluated",
+                              "committed",      "propagated",   "outbox_durable", "rows_sent",
+                              "rows_committed", "checkpointed", "outbox_cleared"};
 
 TEST(Crash, DuringAnIncrementalRefresh) {
   Scenario view;
@@ -42,7 +44,8 @@ TEST(Crash, DuringAnIncrementalRefresh) {
   view.refresh();
   int next = 40;
   const auto write = [&] {
-    view.update("{ _id: { $mod: [4, 1] } }", "[{ $set: { n: { $add: ['$n', 1] }, k: { $mod: [{ $add: ['$k', 1] }, 13] } } }]");
+    view.update("{ _id: { $mod: [4, 1] } }",
+                "[{ $set: { n: { $add: ['$n', 1] }, k: { $mod: [{ $add: ['$k', 1] }, 13] } } }]");
     view.remove("{ _id: " + std::to_string(next - 40) + " }");
     view.insert_numbered(next, next + 1);
     ++next;
@@ -67,7 +70,9 @@ TEST(Crash, DuringABuild) {
   view.insert_numbered(0, 20);
   const auto forget = [&] { view.project.must_run({"drop", "--delete-target", "v"}); };
   const auto write = [&] { view.update("{ _id: { $in: [0, 7, 19] } }", "{ $inc: { n: 3, k: 1 } }"); };
-  kill_everywhere(view, {"leased", "evaluated", "committed", "propagated", "outbox_durable", "staged", "renamed", "checkpointed", "outbox_cleared"},
+  kill_everywhere(view,
+                  {"leased", "evaluated", "committed", "propagated", "outbox_durable", "staged", "renamed",
+                   "checkpointed", "outbox_cleared"},
                   {"refresh"}, forget, write);
   const bson::Owned stagings = view.db.run(js("{ listCollections: 1, filter: { name: /staging/ } }"));
   EXPECT_TRUE(stagings["cursor"]["firstBatch"].empty());
@@ -100,10 +105,14 @@ TEST(Crash, DuringARescanInPlace) {
   const std::string before = target();
   view.insert_numbered(0, 6);
   int offset = 0;
-  const auto edit = [&] { view.define("[{ $set: { _id: { $add: ['$_id', " + std::to_string(offset += 100) + "] } } }]", "batch_size = 3"); };
+  const auto edit = [&] {
+    view.define("[{ $set: { _id: { $add: ['$_id', " + std::to_string(offset += 100) + "] } } }]",
+                "batch_size = 3");
+  };
   edit();
   view.refresh();
-  kill_everywhere(view, {"evaluated", "committed", "outbox_durable", "rows_sent", "rows_committed", "checkpointed"},
+  kill_everywhere(view,
+                  {"evaluated", "committed", "outbox_durable", "rows_sent", "rows_committed", "checkpointed"},
                   {"rebuild", "v"}, edit, [&] { EXPECT_GE(view.db.find("v").size(), 6U); });
   EXPECT_EQ(target(), before);
 }
@@ -145,7 +154,8 @@ TEST(Crash, InsideOneLargeTransaction) {
     transaction.run(view.db.name(), bson::doc({{"insert", "src"}, {"documents", documents.finish()}}));
     transaction.commit();
   }
-  for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:49", "propagated", "outbox_durable", "rows_sent", "rows_committed"}) {
+  for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:49", "propagated",
+                           "outbox_durable", "rows_sent", "rows_committed"}) {
     ASSERT_TRUE(view.pause_at(step)) << step;
   }
   view.refresh_and_confirm("{ mode: 'incremental' }");

@@ -13,7 +13,8 @@ namespace {
 using bson::doc;
 using harness::Database;
 
-constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { seen: true } }]";
+constexpr std::string_view kSums =
+    "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { seen: true } }]";
 constexpr std::string_view kPassword = "hunter2-s3cret";
 
 // A replica set that takes only TLS connections from users who have logged in.
@@ -24,14 +25,17 @@ class SecureServer {
     const std::string certificate = files_.path() + "/certificate.pem";
     const std::string both = files_.path() + "/both.pem";
     const std::string secret = files_.path() + "/secret";
-    harness::Process({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=127.0.0.1",
-                      "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate}).wait();
+    harness::Process({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj",
+                      "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out",
+                      certificate})
+        .wait();
     harness::write_file(both, harness::read_file(key) + harness::read_file(certificate));
     harness::write_file(secret, "sharedsecret");
     std::filesystem::permissions(secret, std::filesystem::perms::owner_read);
     tls_ = "&tls=true&tlsCAFile=" + certificate;
-    Cluster::Options options = test_server(1, {"--keyFile", secret, "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", both,
-                                               "--tlsCAFile", certificate, "--tlsAllowConnectionsWithoutCertificates"});
+    Cluster::Options options =
+        test_server(1, {"--keyFile", secret, "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", both,
+                        "--tlsCAFile", certificate, "--tlsAllowConnectionsWithoutCertificates"});
     options.uri_options = tls_;
     cluster = std::make_unique<Cluster>(options);
     add_user("root", "['root']");
@@ -39,11 +43,13 @@ class SecureServer {
   }
 
   void add_user(const std::string& name, const std::string& roles) const {
-    cluster->client().run("admin", js(fmt::format("{{ createUser: '{}', pwd: '{}', roles: {} }}", name, kPassword, roles)));
+    cluster->client().run(
+        "admin", js(fmt::format("{{ createUser: '{}', pwd: '{}', roles: {} }}", name, kPassword, roles)));
   }
 
   std::string uri(std::string_view user, std::string_view password = kPassword) const {
-    return fmt::format("mongodb://{}:{}@{}/?directConnection=true{}", user, password, cluster->member(0).address(), tls_);
+    return fmt::format("mongodb://{}:{}@{}/?directConnection=true{}", user, password,
+                       cluster->member(0).address(), tls_);
   }
 
   std::unique_ptr<Cluster> cluster;
@@ -62,11 +68,14 @@ TEST(Security, ReadAndReadWriteAreEnough) {
   SecureServer& server = secure_server();
   Scenario view(*server.cluster);
   const Database targets(server.cluster->client(), view.db.name() + "_views");
-  server.add_user("modest", fmt::format("[{{ role: 'read', db: '{}' }}, {{ role: 'readWrite', db: '{}' }}]", view.db.name(), targets.name()));
+  server.add_user("modest", fmt::format("[{{ role: 'read', db: '{}' }}, {{ role: 'readWrite', db: '{}' }}]",
+                                        view.db.name(), targets.name()));
   view.uri = server.uri("modest");
   view.target_db = &targets;
-  view.define("[{ $redact: '$$KEEP' }, { $group: { _id: '$k', sum: { $sum: '$n' } } }, { $redact: '$$KEEP' }]",
-              fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']", targets.name()));
+  view.define(
+      "[{ $redact: '$$KEEP' }, { $group: { _id: '$k', sum: { $sum: '$n' } } }, { $redact: '$$KEEP' }]",
+      fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']",
+                  targets.name()));
   view.insert_numbered(0, 20);
   EXPECT_TRUE(ended(view.project.run({"explain"}), 0));
   view.refresh_and_confirm("{ mode: 'build' }");
@@ -88,9 +97,12 @@ TEST(Security, AMissingActionIsNamedAndNotRetried) {
   EXPECT_TRUE(ended(exited, 1, "lacks the `update` action on " + view.db.name() + "._viewtide.leases"));
   EXPECT_FALSE(contains(exited.err, "trying again"));
 
-  server.cluster->client().run("admin", js(fmt::format(
-      "{{ createRole: 'no_streams', roles: [], privileges: [{{ resource: {{ db: '{}', collection: '' }}, actions: ['find', 'insert', 'update', "
-      "'remove', 'createCollection', 'createIndex', 'dropCollection', 'listCollections', 'listIndexes', 'renameCollectionSameDB'] }}] }}", view.db.name())));
+  server.cluster->client().run(
+      "admin", js(fmt::format("{{ createRole: 'no_streams', roles: [], privileges: [{{ resource: {{ db: "
+                              "'{}', collection: '' }}, actions: ['find', 'insert', 'update', "
+                              "'remove', 'createCollection', 'createIndex', 'dropCollection', "
+                              "'listCollections', 'listIndexes', 'renameCollectionSameDB'] }}] }}",
+                              view.db.name())));
   server.add_user("unwatchful", "['no_streams']");
   view.uri = server.uri("unwatchful");
   view.define(kSums);
@@ -118,8 +130,11 @@ TEST(Security, CredentialsAreNeverShownOrStored) {
   attempt(server.uri("root", "hunter2/s3cret"), 2, "percent-encode");
   attempt(server.uri("root") + "&connectTimeoutMS=hunter2", 2, "not a valid connection string");
   attempt(server.uri("root") + "' oops", 2, "viewtide.toml:1:");
-  attempt(fmt::format("mongodb://root:{}@{}/?tls=true&serverSelectionTimeoutMS=300", kPassword, server.cluster->member(0).address()), 1, "cannot reach");
-  for (const char* records : {"_viewtide.views", "_viewtide.leases"}) everything += bson::to_text(bson::array_of(view.db.find(records)));
+  attempt(fmt::format("mongodb://root:{}@{}/?tls=true&serverSelectionTimeoutMS=300", kPassword,
+                      server.cluster->member(0).address()),
+          1, "cannot reach");
+  for (const char* records : {"_viewtide.views", "_viewtide.leases"})
+    everything += bson::to_text(bson::array_of(view.db.find(records)));
   for (const auto& file : std::filesystem::recursive_directory_iterator(view.project.state_path())) {
     if (file.is_regular_file()) everything += harness::read_file(file.path());
   }
@@ -151,7 +166,8 @@ TEST(TargetUri, ThatLeadsBackCannotOverwriteTheSource) {
   view.top_settings = "target_uri = '" + view.uri + "&retryReads=false'";
   view.define("[{ $match: { k: 1 } }]", "target = 'src'");
   view.insert_numbered(0, 20);
-  EXPECT_TRUE(ended(view.project.run({"rebuild", "--adopt", "--yes", "v"}), 2, "leads to the source's cluster"));
+  EXPECT_TRUE(
+      ended(view.project.run({"rebuild", "--adopt", "--yes", "v"}), 2, "leads to the source's cluster"));
   EXPECT_EQ(view.db.find("src").size(), 20U);
 }
 
@@ -162,11 +178,13 @@ TEST(Restore, OntoAnotherClusterMeansARescan) {
   view.refresh();
   Cluster other(test_server());
   const Database restored(other.client(), view.db.name());
-  for (const char* name : {"src", "v", "_viewtide.views", "_viewtide.leases"}) restored.insert(name, bson::array_of(view.db.find(name)));
+  for (const char* name : {"src", "v", "_viewtide.views", "_viewtide.leases"})
+    restored.insert(name, bson::array_of(view.db.find(name)));
   restored.remove("src", js("{ _id: 3 }"));
   view.uri = other.uri();
   view.define(kSums);
-  EXPECT_TRUE(has_fields(harness::json_lines(view.project.must_run({"refresh", "--json"})).at(0), js("{ mode: 'rescan', rows_written: 1 }")));
+  EXPECT_TRUE(has_fields(harness::json_lines(view.project.must_run({"refresh", "--json"})).at(0),
+                         js("{ mode: 'rescan', rows_written: 1 }")));
   EXPECT_EQ(difference(restored.aggregate("src", js(kSums)), restored.find("v"), Numbers::same_type), "");
 }
 
@@ -174,7 +192,8 @@ class ThreeMembers : public testing::Test {
  protected:
   ThreeMembers() {
     for (size_t i = 0; i < 3; ++i) {
-      direct.push_back(std::make_unique<mongo::Client>(mongo::Uri(cluster.member(i).direct_uri() + "&appName=harness")));
+      direct.push_back(
+          std::make_unique<mongo::Client>(mongo::Uri(cluster.member(i).direct_uri() + "&appName=harness")));
     }
     view.insert_numbered(0, 20);
     view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));
@@ -218,7 +237,8 @@ TEST_F(ThreeMembers, AWriteThatIsRolledBackLeavesNoRow) {
   bson::ArrayBuilder members;
   for (const bson::Field& member : settings["members"]) members.add(bson::with(member.value, "priority", 1));
   settings = bson::with(bson::with(settings, "members", members.finish()), "term", {});
-  cluster.client().run("admin", doc("replSetReconfig", bson::with(settings, "version", settings["version"].as_int64() + 1)));
+  cluster.client().run(
+      "admin", doc("replSetReconfig", bson::with(settings, "version", settings["version"].as_int64() + 1)));
   view.define(kSums);
   view.refresh();
   view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));

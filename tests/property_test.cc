@@ -1,4 +1,5 @@
-// Holds the key encoding and the sums against the server. A failure prints its seed; RC_PARAMS overrides ours.
+// Holds the key encoding and the sums against the server. A failure prints its seed; RC_PARAMS overrides
+// ours.
 
 #include <rapidcheck.h>
 
@@ -11,7 +12,9 @@
 #include "support/scenario.h"
 
 namespace viewtide::bson {
-void showValue(const Owned& value, std::ostream& out) { out << to_text(value); }  // NOLINT(readability-identifier-naming)
+void showValue(const Owned& value, std::ostream& out) {
+  out << to_text(value);
+}  // NOLINT(readability-identifier-naming)
 }  // namespace viewtide::bson
 
 namespace viewtide::test {
@@ -27,7 +30,9 @@ bool holds(Property property) {
   return rc::check(property);
 }
 
-int64_t between(int64_t least, int64_t limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, limit)); }
+int64_t between(int64_t least, int64_t limit) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, limit));
+}
 
 Owned one_of_these(std::string_view list) {
   const Owned all = js(list);
@@ -40,30 +45,38 @@ Owned decimal(int64_t coefficient, int64_t exponent) {
 
 // Clusters around the places where types meet: small whole numbers, 2^53, 2^63, and the ends of each range.
 Owned any_number() {
-  const int64_t near = (between(0, 2) == 0 ? -1 : 1) * (one_of_these("[0, 1, 9007199254740992, 9223372036854775000]").as_int64() + between(-3, 4));
+  const int64_t near =
+      (between(0, 2) == 0 ? -1 : 1) *
+      (one_of_these("[0, 1, 9007199254740992, 9223372036854775000]").as_int64() + between(-3, 4));
   switch (between(0, 7)) {
     case 0: return bson::narrowest_integer(near);
     case 1: return near;
     case 2: return static_cast<double>(near) / (between(0, 2) == 0 ? 1 : 10);
     case 3: return decimal(near, between(-1, 1));
     case 4: return bson::Decimal::from_double(static_cast<double>(between(-9, 10)) / 10).to_value();
-    case 5: return decimal(between(-20, 20), one_of_these("[-6176, -400, -324, -1, 0, 307, 400, 6111]").as_int64());
+    case 5:
+      return decimal(between(-20, 20), one_of_these("[-6176, -400, -324, -1, 0, 307, 400, 6111]").as_int64());
     default:
-      return one_of_these("[NaN, Infinity, -Infinity, -0.0, 5e-324, 1.7976931348623157e308, 9223372036854775808.0, "
-                          "Long('9223372036854775807'), Long('-9223372036854775808'), Decimal128('NaN'), "
-                          "Decimal128('-Infinity'), Decimal128('-0.00'), Decimal128('1.000000000000000000000000000000001')]");
+      return one_of_these(
+          "[NaN, Infinity, -Infinity, -0.0, 5e-324, 1.7976931348623157e308, 9223372036854775808.0, "
+          "Long('9223372036854775807'), Long('-9223372036854775808'), Decimal128('NaN'), "
+          "Decimal128('-Infinity'), Decimal128('-0.00'), Decimal128('1.000000000000000000000000000000001')]");
   }
 }
 
 Owned any_value(int depth) {
   const int64_t kind = between(0, depth > 0 ? 5 : 3);
   if (kind == 0) return any_number();
-  if (kind == 1) return one_of_these(R"(['', 'a', 'a\0', 'a\0b', 'a\x01', 'ab', 'B', 'é', '$a', { $symbol: 'a' }])");
+  if (kind == 1)
+    return one_of_these(R"(['', 'a', 'a\0', 'a\0b', 'a\x01', 'ab', 'B', 'é', '$a', { $symbol: 'a' }])");
   if (kind == 2) {
-    return one_of_these("[null, MinKey(), MaxKey(), true, false, Date(-1), Date(0), Date(5), Timestamp(1, 2), Timestamp(2, 1), "
-                        "Timestamp(4294967295, 0), ObjectId('000000000000000000000001'), ObjectId('ff0000000000000000000000'), "
-                        "BinData(0, ''), BinData(0, '/w=='), BinData(5, 'AA=='), BinData(128, 'AA=='), BinData(0, 'AAA='), "
-                        "/a/, /a/i, /ab/, Code('a'), Code('ab')]");
+    return one_of_these(
+        "[null, MinKey(), MaxKey(), true, false, Date(-1), Date(0), Date(5), Timestamp(1, 2), Timestamp(2, "
+        "1), "
+        "Timestamp(4294967295, 0), ObjectId('000000000000000000000001'), "
+        "ObjectId('ff0000000000000000000000'), "
+        "BinData(0, ''), BinData(0, '/w=='), BinData(5, 'AA=='), BinData(128, 'AA=='), BinData(0, 'AAA='), "
+        "/a/, /a/i, /ab/, Code('a'), Code('ab')]");
   }
   bson::DocumentBuilder fields;
   bson::ArrayBuilder elements;
@@ -84,18 +97,24 @@ Owned ask_server(const Values& values, std::string_view stage) {
   bson::ArrayBuilder rows;
   for (const Owned& value : values) rows.add(doc("v", value));
   rows.add(doc());
-  const Owned pipeline = bson::array({doc("$documents", bson::literal(rows.finish())), js("{ $group: { _id: null, all: { $push: '$v' }, sum: { $sum: '$v' }, avg: { $avg: '$v' } } }"), js(stage)});
+  const Owned pipeline = bson::array(
+      {doc("$documents", bson::literal(rows.finish())),
+       js("{ $group: { _id: null, all: { $push: '$v' }, sum: { $sum: '$v' }, avg: { $avg: '$v' } } }"),
+       js(stage)});
   return harness::Database(replica_set().client(), "properties").aggregate("", pipeline).at(0);
 }
 
 void check_order(const Values& values) {
-  const Owned answer = ask_server(values, "{ $project: { order: { $map: { input: '$all', as: 'a', in: { $map: { input: '$all', as: 'b', in: { $cmp: ['$$a', '$$b'] } } } } } } }");
+  const Owned answer = ask_server(values,
+                                  "{ $project: { order: { $map: { input: '$all', as: 'a', in: { $map: { "
+                                  "input: '$all', as: 'b', in: { $cmp: ['$$a', '$$b'] } } } } } } }");
   for (size_t i = 0; i < values.size(); ++i) {
     for (size_t j = 0; j < values.size(); ++j) {
       const std::string left = bson::ordered_key(values[i]);
       const std::string right = bson::ordered_key(values[j]);
       const int ours = std::clamp(left.compare(right), -1, 1);
-      if (ours != answer["order"][std::to_string(i)][std::to_string(j)].as_int64() || (ours != 0 && left.starts_with(right))) {
+      if (ours != answer["order"][std::to_string(i)][std::to_string(j)].as_int64() ||
+          (ours != 0 && left.starts_with(right))) {
         RC_FAIL(bson::to_text(values[i]) + " against " + bson::to_text(values[j]));
       }
     }
@@ -141,7 +160,8 @@ void check_sums(const Values& kept) {
   const Owned answer = ask_server(kept, "{ $unset: 'all' }");
   double allowed = std::numeric_limits<double>::denorm_min();
   for (const Owned& value : kept) allowed += std::abs(value.as_double()) * 0x1p-51;
-  for (const auto& [function, field] : {std::pair(plan::Function::sum, "sum"), std::pair(plan::Function::average, "avg")}) {
+  for (const auto& [function, field] :
+       {std::pair(plan::Function::sum, "sum"), std::pair(plan::Function::average, "avg")}) {
     const Owned ours = accumulate(function, kept, passing);
     if (ours.is(bson::Type::real) && answer[field].is(bson::Type::real) && std::isfinite(ours.as_double())) {
       RC_ASSERT(std::abs(ours.as_double() - answer[field].as_double()) <= allowed);
@@ -169,24 +189,36 @@ TEST(Sum, OfDoublesMatchesTheServerAndRoundsOnce) {
     const auto scale = static_cast<int>(one_of_these("[-1074, -60, -20, 0, 900]").as_int64());
     Values kept;
     __extension__ __int128 exact = 0;
-    for (const Owned& whole : several([] { return std::ldexp(static_cast<double>(between(-(int64_t{1} << 53), int64_t{1} << 53)), static_cast<int>(between(0, 40))); })) {
+    for (const Owned& whole : several([] {
+           return std::ldexp(static_cast<double>(between(-(int64_t{1} << 53), int64_t{1} << 53)),
+                             static_cast<int>(between(0, 40)));
+         })) {
       exact += static_cast<decltype(exact)>(whole.as_double());
       kept.emplace_back(std::ldexp(whole.as_double(), scale));
     }
     check_sums(kept);
-    RC_ASSERT(accumulate(plan::Function::sum, kept, {}).as_double() == std::ldexp(static_cast<double>(exact), scale));
+    RC_ASSERT(accumulate(plan::Function::sum, kept, {}).as_double() ==
+              std::ldexp(static_cast<double>(exact), scale));
   }));
 }
 
 TEST(Sum, OfDecimalsMatchesTheServer) {
-  EXPECT_TRUE(holds([] { check_sums([] { return between(0, 4) == 0 ? any_integer() : decimal(between(-1'000'000'000, 1'000'000'000), between(-10, 10)); }); }));
+  EXPECT_TRUE(holds([] {
+    check_sums([] {
+      return between(0, 4) == 0 ? any_integer()
+                                : decimal(between(-1'000'000'000, 1'000'000'000), between(-10, 10));
+    });
+  }));
 }
 
 TEST(Sum, OfAMixtureMatchesTheServer) {
   EXPECT_TRUE(holds([] {
     check_sums([] {
-      if (between(0, 20) == 0) return one_of_these("[NaN, Infinity, -Infinity, Decimal128('Infinity'), Decimal128('NaN')]");
-      return one_of_these("[1, -7, Long('3'), 2147483647, 0.5, -0.0, 1024.125, Decimal128('0.10'), Decimal128('5E+3'), 'text', null, [1], true]");
+      if (between(0, 20) == 0)
+        return one_of_these("[NaN, Infinity, -Infinity, Decimal128('Infinity'), Decimal128('NaN')]");
+      return one_of_these(
+          "[1, -7, Long('3'), 2147483647, 0.5, -0.0, 1024.125, Decimal128('0.10'), Decimal128('5E+3'), "
+          "'text', null, [1], true]");
     });
   }));
 }
@@ -199,7 +231,8 @@ TEST(Sum, IsExactWhereRoundingOnTheWayWouldNotBe) {
   };
   EXPECT_EQ(sum("[1e300, 1e150, 1.5, -1e300, -1e150]"), "1.5");
   EXPECT_EQ(sum("[Decimal128('1E+6000'), Decimal128('0.01'), Decimal128('-1E+6000')]"), "Decimal128('0.01')");
-  EXPECT_EQ(sum("[Decimal128('1E+34'), Decimal128('5'), Decimal128('1E-100')]"), "Decimal128('1.000000000000000000000000000000001E+34')");
+  EXPECT_EQ(sum("[Decimal128('1E+34'), Decimal128('5'), Decimal128('1E-100')]"),
+            "Decimal128('1.000000000000000000000000000000001E+34')");
   EXPECT_EQ(sum("[1.7e308, 1.7e308]"), R"({ "$numberDouble" : "Infinity" })");
 }
 

@@ -1,5 +1,5 @@
-// Generated pipelines over untidy data, compared with the server after every few writes, with kills at random.
-// VIEWTIDE_SEEDS=FROM-TO runs other seeds than the usual ones.
+// Generated pipelines over untidy data, compared with the server after every few writes, with kills at
+// random. VIEWTIDE_SEEDS=FROM-TO runs other seeds than the usual ones.
 
 #include <fmt/core.h>
 
@@ -32,7 +32,8 @@ void write_at_random(Generator& generator, const Scenario& view) {
     case 1: return view.update(filter, generator.change());
     case 2: return view.update(fmt::format("{{ k: {{ $eq: {} }} }}", generator.key()), generator.change());
     default:
-      view.db.run(js(fmt::format("{{ update: 'src', updates: [{{ q: {}, u: {}, upsert: true }}] }}", filter, generator.document())));
+      view.db.run(js(fmt::format("{{ update: 'src', updates: [{{ q: {}, u: {}, upsert: true }}] }}", filter,
+                                 generator.document())));
   }
 }
 
@@ -45,7 +46,8 @@ TEST_P(Random, StaysEqualToTheServersResult) {
   view.db.run(js("{ create: 'src' }"));
   const std::string pipeline = generator.pipeline();
   SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {}", GetParam(), pipeline));
-  view.define(pipeline, fmt::format("strategy = 'delta'\nbatch_size = {}", generator.pick({"2", "5", "1000"})));
+  view.define(pipeline,
+              fmt::format("strategy = 'delta'\nbatch_size = {}", generator.pick({"2", "5", "1000"})));
   for (int i = 0; i < 15; ++i) write_at_random(generator, view);
   view.refresh("{ mode: 'build' }");
 
@@ -53,7 +55,8 @@ TEST_P(Random, StaysEqualToTheServersResult) {
     for (int i = generator.below(6); i >= 0; --i) write_at_random(generator, view);
     const int fault = generator.below(8);
     if (fault < 2) {
-      view.pause_at(generator.pick({"evaluated", "committed", "propagated", "outbox_durable", "rows_sent", "rows_committed", "checkpointed"}));
+      view.pause_at(generator.pick({"evaluated", "committed", "propagated", "outbox_durable", "rows_sent",
+                                    "rows_committed", "checkpointed"}));
       write_at_random(generator, view);
     }
     if (fault == 2) std::filesystem::remove_all(view.project.state_path());

@@ -18,10 +18,14 @@ Cluster& short_oplog() {
 }
 
 bson::Timestamp oplog_end(const Scenario& view, int direction) {
-  return mongo::find_one(view.db.client(), {"local", "oplog.rs"}, doc(), doc("sort", doc("$natural", direction)))["ts"].as_timestamp();
+  return mongo::find_one(view.db.client(), {"local", "oplog.rs"}, doc(),
+                         doc("sort", doc("$natural", direction)))["ts"]
+      .as_timestamp();
 }
 
-void write_unrelated(const Scenario& view, size_t bytes) { view.db.insert("unrelated", bson::array({doc("filler", std::string(bytes, 'x'))})); }
+void write_unrelated(const Scenario& view, size_t bytes) {
+  view.db.insert("unrelated", bson::array({doc("filler", std::string(bytes, 'x'))}));
+}
 
 // Writes to another collection until all that is in the oplog now has left it.
 void wrap_oplog(const Scenario& view, const std::function<void()>& meanwhile) {
@@ -53,7 +57,8 @@ TEST(Oplog, WrapsWhileWeAreStopped) {
     view.refresh();
     view.remove("{ _id: 1 }");
     wrap_oplog(view, [] {});
-    view.refresh_and_confirm(strategy == "delta" ? "{ mode: 'rescan', reason: 'oplog', rows_written: 1 }" : "{ mode: 'full', rows_written: 1 }");
+    view.refresh_and_confirm(strategy == "delta" ? "{ mode: 'rescan', reason: 'oplog', rows_written: 1 }"
+                                                 : "{ mode: 'full', rows_written: 1 }");
   }
 }
 
@@ -78,8 +83,9 @@ TEST(Oplog, EveryCodeForLostHistoryMeansARescan) {
   view.refresh();
   for (const int code : {286, 136, 280, 260}) {
     view.update("{ _id: 1 }", "{ $inc: { n: 1 } }");
-    const FailPoint lost(view.db.client(), "failCommand", "{ times: 1 }",
-                         "{ appName: 'viewtide', failCommands: ['aggregate'], errorCode: " + std::to_string(code) + " }");
+    const FailPoint lost(
+        view.db.client(), "failCommand", "{ times: 1 }",
+        "{ appName: 'viewtide', failCommands: ['aggregate'], errorCode: " + std::to_string(code) + " }");
     view.refresh("{ mode: 'rescan', reason: 'oplog', rows_written: 1 }");
   }
 }
@@ -89,12 +95,14 @@ TEST(Oplog, WrappingDuringEveryBuildEndsWithAdvice) {
   Scenario view;
   view.define(kSums, "batch_size = 5");
   view.insert_numbered(0, 20);
-  const auto process = view.project.start({"refresh"}, {{"VIEWTIDE_PAUSE_AT", "scan_started:*,point_moved:*"}});
+  const auto process =
+      view.project.start({"refresh"}, {{"VIEWTIDE_PAUSE_AT", "scan_started:*,point_moved:*"}});
   std::optional<FailPoint> fault;
   for (bool expire = true; process->wait_until_stopped(); expire = !expire) {
     fault.reset();
     fault.emplace(view.db.client(), "failCommand", "{ times: 1 }",
-                  std::string("{ appName: 'viewtide', failCommands: ['aggregate'], errorCode: ") + (expire ? "239 }" : "286 }"));
+                  std::string("{ appName: 'viewtide', failCommands: ['aggregate'], errorCode: ") +
+                      (expire ? "239 }" : "286 }"));
     write_unrelated(view, 1);
     process->signal(SIGCONT);
   }
@@ -108,7 +116,9 @@ TEST(Slice, ReachesPastABurstOfUnrelatedWrites) {
   view.insert_numbered(0, 1);
   view.refresh();
   for (int i = 1; i <= 150; ++i) view.insert_numbered(i, i + 1);
-  view.db.aggregate("", js("[{ $documents: [{ i: { $range: [0, 50000] } }] }, { $unwind: '$i' }, { $merge: 'unrelated' }]"));
+  view.db.aggregate(
+      "",
+      js("[{ $documents: [{ i: { $range: [0, 50000] } }] }, { $unwind: '$i' }, { $merge: 'unrelated' }]"));
   view.insert_numbered(151, 152);
   view.refresh("{ mode: 'incremental', changes: 151 }");
 }
@@ -165,7 +175,10 @@ TEST(Expiry, ABuildOutlivesItsSnapshot) {
   view.insert_numbered(0, 1000);
   const auto paused = view.pause_at("committed:3");
   ASSERT_TRUE(paused);
-  const bson::Owned then = doc({{"find", "src"}, {"limit", 1}, {"readConcern", doc({{"level", "snapshot"}, {"atClusterTime", oplog_end(view, -1)}})}});
+  const bson::Owned then =
+      doc({{"find", "src"},
+           {"limit", 1},
+           {"readConcern", doc({{"level", "snapshot"}, {"atClusterTime", oplog_end(view, -1)}})}});
   harness::poll_until("the snapshot has expired", [&] {
     view.update("{ _id: { $in: [5, 350, 995] } }", "{ $inc: { n: 1, k: 1 } }");
     try {
@@ -210,7 +223,8 @@ TEST(Errors, PassingOnesAreRetried) {
   for (const std::string command : {"aggregate", "find", "update", "findAndModify", "commitTransaction"}) {
     for (const char* failure : {"errorCode: 189", "closeConnection: true"}) {
       view.update("{}", "{ $inc: { n: 1 } }");
-      const FailPoint fault(view.db.client(), "failCommand", "{ times: 2 }", "{ appName: 'viewtide', failCommands: ['" + command + "'], " + failure + " }");
+      const FailPoint fault(view.db.client(), "failCommand", "{ times: 2 }",
+                            "{ appName: 'viewtide', failCommands: ['" + command + "'], " + failure + " }");
       view.refresh("{ mode: 'incremental' }");
     }
   }
@@ -224,7 +238,8 @@ TEST(Errors, AnUnconfirmedWriteIsNoSuccess) {
   for (const std::string command : {"update", "commitTransaction"}) {
     view.update("{}", "{ $inc: { n: 1 } }");
     const FailPoint fault(view.db.client(), "failCommand", "'alwaysOn'",
-                          "{ appName: 'viewtide', failCommands: ['" + command + "'], writeConcernError: { code: 64, errmsg: 'late' } }");
+                          "{ appName: 'viewtide', failCommands: ['" + command +
+                              "'], writeConcernError: { code: 64, errmsg: 'late' } }");
     EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "majority"));
     view.db.remove("_viewtide.leases", js("{}"));
   }
@@ -239,18 +254,22 @@ TEST(Errors, ATransactionThatIsTooLargeIsHalved) {
   view.insert_numbered(1, 101);
   const FailPoint large = fail_command(view.db.client(), "insert", 388, 2, view.db.name() + ".v");
   view.refresh("{ rows_written: 100 }");
-  const auto inserts = view.db.aggregate("system.profile", js("[{ $match: { ns: /\\.v$/, ninserted: { $gt: 1 } } }]"));
+  const auto inserts =
+      view.db.aggregate("system.profile", js("[{ $match: { ns: /\\.v$/, ninserted: { $gt: 1 } } }]"));
   ASSERT_EQ(inserts.size(), 4U);
   EXPECT_EQ(inserts[0]["ninserted"].as_int64(), 25);
 }
 
 TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
   Scenario view;
-  view.define("[{ $group: { _id: '$_id', size: { $max: { $strLenBytes: '$text' } } } }, { $set: { seen: true } }]");
+  view.define(
+      "[{ $group: { _id: '$_id', size: { $max: { $strLenBytes: '$text' } } } }, { $set: { seen: true } }]");
   view.db.run(js("{ create: 'src' }"));
   view.refresh();
   // 40 MB of keys, which no single command or reply can hold.
-  for (int i = 0; i < 400; ++i) view.db.insert("src", bson::array({doc({{"_id", std::to_string(i) + std::string(100'000, 'k')}, {"text", "x"}})}));
+  for (int i = 0; i < 400; ++i)
+    view.db.insert(
+        "src", bson::array({doc({{"_id", std::to_string(i) + std::string(100'000, 'k')}, {"text", "x"}})}));
   view.refresh("{ mode: 'incremental', rows_written: 400 }");
   EXPECT_TRUE(ended(view.project.run({"rebuild", "v", "--json"}), 0, R"("rows_written": 0)"));
 }

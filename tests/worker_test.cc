@@ -119,7 +119,8 @@ TEST(Workers, ALateBuildNeverReplacesTheTarget) {
   sleeper->signal(SIGCONT);
   EXPECT_TRUE(ended(sleeper->wait(), 4));
   EXPECT_TRUE(view.exact());
-  EXPECT_TRUE(view.db.run(js("{ listCollections: 1, filter: { name: /staging/ } }"))["cursor"]["firstBatch"].empty());
+  EXPECT_TRUE(
+      view.db.run(js("{ listCollections: 1, filter: { name: /staging/ } }"))["cursor"]["firstBatch"].empty());
 }
 
 TEST(Workers, ACollectionThatAppearsDuringABuildIsLeftAlone) {
@@ -157,7 +158,8 @@ TEST(Workers, ATargetHasOneOwnerAcrossFiles) {
   view.insert_numbered(0, 10);
   view.refresh();
   const Project other;
-  other.configure("uri = '" + view.uri + "'\ndatabase = '" + view.db.name() + "'\n[views.rival]\nsource = 'src'\ntarget = 'v'\npipeline = '[]'");
+  other.configure("uri = '" + view.uri + "'\ndatabase = '" + view.db.name() +
+                  "'\n[views.rival]\nsource = 'src'\ntarget = 'v'\npipeline = '[]'");
   EXPECT_TRUE(ended(other.run({"refresh", "--adopt", "rival"}), 1, "belongs to the view `v`"));
   EXPECT_TRUE(view.exact());
   EXPECT_TRUE(ended(other.run({"drop", "v"}), 0, "stays"));
@@ -224,7 +226,8 @@ TEST(StateFolder, AFullDiskIsAClearErrorAndLosesNothing) {
   view.refresh();
   const auto before = view.db.find("v");
   view.insert_numbered(10, 5000);
-  harness::Process limited({"bash", "-c", R"(trap '' XFSZ; ulimit -f 64; exec "$@")", "bash", harness::program(), "-c", view.project.config_path(), "refresh"});
+  harness::Process limited({"bash", "-c", R"(trap '' XFSZ; ulimit -f 64; exec "$@")", "bash",
+                            harness::program(), "-c", view.project.config_path(), "refresh"});
   EXPECT_TRUE(ended(limited.wait(), 1, "free space"));
   EXPECT_TRUE(view.db.find("v") == before);
   view.refresh_and_confirm("{ mode: 'incremental' }");
@@ -235,7 +238,8 @@ TEST(Records, FromANewerReleaseAreLeftAlone) {
   view.define(kSums);
   view.insert_numbered(0, 10);
   view.refresh();
-  EXPECT_TRUE(has_fields(view.db.find("_viewtide.views").at(0), js("{ _id: 'v', format: 1, state: 'fresh', asOf: 'ISODate', staleAt: 'ISODate' }")));
+  EXPECT_TRUE(has_fields(view.db.find("_viewtide.views").at(0),
+                         js("{ _id: 'v', format: 1, state: 'fresh', asOf: 'ISODate', staleAt: 'ISODate' }")));
   view.db.update("_viewtide.views", js("{}"), js("{ $set: { format: 99 } }"));
   EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "newer release"));
 }

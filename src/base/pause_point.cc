@@ -15,7 +15,8 @@ void pause_point(std::string_view step) {
   const std::string name(step);
   const bool counted = wanted.substr(0, wanted.find(':')) == step;
   const int visit = counted ? ++visits : 0;
-  if (wanted == name + ":" + std::to_string(visit) || (wanted == step && visit == 1) || wanted.find(name + ":*") != std::string_view::npos) {
+  if (wanted == name + ":" + std::to_string(visit) || (wanted == step && visit == 1) ||
+      wanted.find(name + ":*") != std::string_view::npos) {
     std::raise(SIGSTOP);
   }
 }

@@ -23,7 +23,7 @@ constexpr bool continues_character(char byte) { return (static_cast<unsigned cha
 // Whether a list, or a braced list of words, holds `item`.
 template <typename List = std::initializer_list<std::string_view>, typename Item>
 bool one_of(const Item& item, const List& list) {
-  for (const auto& candidate : list) {  // NOLINT(readability-use-anyofallof): spares everyone <algorithm>
+  for (const auto& candidate : list) {
     if (candidate == item) return true;
   }
   return false;

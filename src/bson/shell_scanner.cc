@@ -102,7 +102,8 @@ std::string without_carriage_returns(std::string_view text) {
 // such a thing is never closed.
 size_t opaque_size(std::string_view text, std::string_view before) {
   if (text.starts_with("//") || text.starts_with("/*")) return matched<Comment>(text);
-  if (text[0] == '/' && (before.ends_with("return") || std::string_view("(,=:[!&|?{;").find(before.back()) != std::string_view::npos)) {
+  if (text[0] == '/' && (before.ends_with("return") ||
+                         std::string_view("(,=:[!&|?{;").find(before.back()) != std::string_view::npos)) {
     return matched<Regex>(text);
   }
   return text[0] == '"' || text[0] == '\'' || text[0] == '`' ? matched<String>(text) : 1;

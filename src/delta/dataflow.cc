@@ -72,13 +72,18 @@ void Dataflow::replace(size_t step, std::string_view origin, std::string_view be
   }
 }
 
+bool Dataflow::ledger_is_empty(size_t step) const {
+  return !store_.scan({state::prefix(state::Table::ledger, step)}).valid();
+}
+
 void Dataflow::commit() {
   for (const auto& inner : inner_) inner->flush();
   store_.commit();
 }
 
 bool Dataflow::is_full() const {
-  return store_.batch().is_large() || std::ranges::any_of(inner_, [](const auto& inner) { return inner->is_full(); });
+  return store_.batch().is_large() ||
+         std::ranges::any_of(inner_, [](const auto& inner) { return inner->is_full(); });
 }
 
 Operator& Dataflow::operator_of(size_t step) {

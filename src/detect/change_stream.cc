@@ -46,7 +46,7 @@ class ChangeStream final : public Feed {
   mongo::Namespace watched_;
   bson::Owned filter_;
   int64_t batch_size_;
-  bson::Owned start_;      // the option of $changeStream that continues where we are
+  bson::Owned start_;  // the option of $changeStream that continues where we are
   // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
   bson::Timestamp past_end_;
   std::string end_token_;  // the slice is complete when the stream gets this far
@@ -64,8 +64,7 @@ ChangeStream::ChangeStream(mongo::Client& client, const std::vector<mongo::Colle
       batch_size_(static_cast<int64_t>(batch_size)),
       start_(doc("startAtOperationTime", slice.after.next())),
       past_end_(slice.through.next()),
-      finished_(slice.after >= slice.through) {
-  }
+      finished_(slice.after >= slice.through) {}
 
 bson::Owned ChangeStream::command(bson::Value start, int64_t batch_size) const {
   const bson::Owned keys_only = doc("$project", doc({{"operationType", 1}, {"documentKey", 1}}));
@@ -107,7 +106,8 @@ void ChangeStream::fetch() {
   ++fetches_;
   try {
     if (end_token_.empty()) {
-      const mongo::Cursor empty(client_, watched_.database, command(doc("startAtOperationTime", past_end_), 0));
+      const mongo::Cursor empty(client_, watched_.database,
+                                command(doc("startAtOperationTime", past_end_), 0));
       end_token_ = position_of(empty.resume_token());
     }
     if (!cursor_) {

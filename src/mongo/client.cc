@@ -57,12 +57,14 @@ struct Client::Driver {
     return session.get();
   }
 
-  bson::Owned run(mongoc_client_session_t* session, const std::string& database, bson::Value command, Member member) {
+  bson::Owned run(mongoc_client_session_t* session, const std::string& database, bson::Value command,
+                  Member member) {
     DriverDocument options;
     DriverDocument request(command);
     DriverDocument reply;
     bson_error_t error;
-    if (session != nullptr && !mongoc_client_session_append(session, options.get(), &error)) throw_driver_error(error);
+    if (session != nullptr && !mongoc_client_session_append(session, options.get(), &error))
+      throw_driver_error(error);
     if (member.server != 0) BSON_APPEND_INT32(options.get(), "serverId", static_cast<int32_t>(member.server));
     const bool succeeded =
         mongoc_client_command_with_opts(client.get(), database.c_str(), request.get(),
@@ -104,7 +106,8 @@ Duration Client::patience() const {
 
 bson::Owned Client::run(const std::string& database, bson::Value command, Member member) {
   // A cursor must be read in the session that opened it. Other commands can take any.
-  return driver_->run(member.server == 0 ? nullptr : driver_->started(driver_->cursor_session), database, command, member);
+  return driver_->run(member.server == 0 ? nullptr : driver_->started(driver_->cursor_session), database,
+                      command, member);
 }
 
 bson::Owned Client::run_durably(const std::string& database, bson::Value command) {

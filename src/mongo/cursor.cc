@@ -16,7 +16,7 @@ Cursor::~Cursor() {
   try {
     if (id() == 0) return;
     client_.run(database_, doc({{"killCursors", collection()}, {"cursors", bson::array({id()})}}), member_);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the server times the cursor out
+  } catch (const std::exception&) {  // the server times the cursor out
   }
 }
 

@@ -102,7 +102,9 @@ std::string describe(Fault fault, const std::string& database, bson::Value comma
   }
   if (fault == Fault::timed_out) {
     return fmt::format(
-        "timed out waiting for a majority of the replica set ({}); check that its members are up and not lagging", text);
+        "timed out waiting for a majority of the replica set ({}); check that its members are up and not "
+        "lagging",
+        text);
   }
   if (const bson::Value details = failure["errInfo"]["details"]; details.present()) {
     text += ": " + shortened(bson::to_text(details), kLongestMessage);

@@ -12,20 +12,25 @@ using bson::Type;
 
 namespace {
 
-// By itself or under $in, a regular expression is run and a document may be taken for operators. Under $eq, neither.
-bool looks_like_syntax(bson::Value value) { return value.is(Type::regex) || value.first_name().starts_with('$'); }
+// By itself or under $in, a regular expression is run and a document may be taken for operators. Under $eq,
+// neither.
+bool looks_like_syntax(bson::Value value) {
+  return value.is(Type::regex) || value.first_name().starts_with('$');
+}
 
 }  // namespace
 
-bson::Owned equals(std::string_view field, bson::Value value) { return doc(field, looks_like_syntax(value) ? doc("$eq", value) : bson::Owned(value)); }
+bson::Owned equals(std::string_view field, bson::Value value) {
+  return doc(field, looks_like_syntax(value) ? doc("$eq", value) : bson::Owned(value));
+}
 
 bson::Owned equals_any(std::string_view field, std::span<const bson::Value> values) {
   bson::ArrayBuilder plain;
   bson::ArrayBuilder alternatives;
   for (const bson::Value value : values) {
     if (looks_like_syntax(value)) {
- alternatives.add(equals(field, value));
-} else {
+      alternatives.add(equals(field, value));
+    } else {
       plain.add(value);
     }
   }

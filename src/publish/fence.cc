@@ -10,7 +10,8 @@ using bson::array;
 using bson::doc;
 
 [[noreturn]] void throw_superseded(int64_t epoch) {
-  throw HeldElsewhere("another worker has taken the view over, or dropped it, since epoch " + std::to_string(epoch));
+  throw HeldElsewhere("another worker has taken the view over, or dropped it, since epoch " +
+                      std::to_string(epoch));
 }
 
 // The index is what gives a target one owner when two configuration files race for it.
@@ -99,7 +100,9 @@ void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>&
   } catch (const mongo::Error& error) {
     // A successor ends our transaction as it takes over. If that is what happened, say so instead of trying
     // again.
-    if (error.fault() == mongo::Fault::transient && read_record(client_, id_).value_or(Record{}).epoch != epoch_) throw_superseded(epoch_);
+    if (error.fault() == mongo::Fault::transient &&
+        read_record(client_, id_).value_or(Record{}).epoch != epoch_)
+      throw_superseded(epoch_);
     throw;
   }
 }

@@ -68,7 +68,8 @@ class Lease::Heartbeat {
 Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length)
     : client_(client), id_(std::move(id)), token_(random_token()) {
   // Ours, then those of earlier holders that did not end in good order.
-  const bson::Owned known = array({bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
+  const bson::Owned known = array(
+      {bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
   const bson::Owned sessions = doc("$slice", array({doc("$concatArrays", known), kMostSessions}));
   const bson::Owned ours = doc({{"_id", "$_id"},
                                 {"format", kRecordFormat},
@@ -91,7 +92,8 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
         fmt::format("another worker ({}) holds this view; if it has died, its lease ends at {}",
                     lease["holder"].as_string(), format_date(lease["expiresAt"].as_date())));
   }
-  if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1) end_sessions(client, bson::array_of(std::span(all).subspan(1)));
+  if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1)
+    end_sessions(client, bson::array_of(std::span(all).subspan(1)));
   heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
     if (!set_end(own, doc("expiresAt", from_now(length)))) lost_ = true;
   });
@@ -103,7 +105,7 @@ Lease::~Lease() {
     // After a failure, a transaction of ours may still be open on the server.
     const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
     if (!client_.was_unreachable()) set_end(client_, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the lease ends by itself
+  } catch (const std::exception&) {  // the lease ends by itself
   }
 }
 

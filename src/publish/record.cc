@@ -27,7 +27,8 @@ bson::Owned Contents::to_bson() const {
               {"targetUuid", target_uuid},
               {"definition", definition},
               {"inputs", inputs},
-              {"version", version}, {"staged", staged}});
+              {"version", version},
+              {"staged", staged}});
 }
 
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
@@ -56,7 +57,8 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                              .target_uuid = text(contents["targetUuid"]),
                              .definition = text(contents["definition"]),
                              .inputs = text(contents["inputs"]),
-                             .version = text(contents["version"]), .staged = contents["staged"].is_truthy()},
+                             .version = text(contents["version"]),
+                             .staged = contents["staged"].is_truthy()},
                 .checkpoint = stored["checkpoint"],
                 .settled = stored["settled"].is_truthy()};
 }
@@ -83,7 +85,7 @@ void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std:
                                 {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
                                 {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
                                 {"maxTimeMS", kPatienceMilliseconds}}));
-  } catch (const mongo::Error&) {  // NOLINT(bugprone-empty-catch): the caller reports the first failure
+  } catch (const mongo::Error&) {  // the caller reports the first failure
   }
 }
 

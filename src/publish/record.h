@@ -59,7 +59,8 @@ struct Record {
 
   // By name, so that a view still owns a target that was restored from a backup.
   bool owns(const mongo::Collection& collection) const {
-    return contents.target == collection.name.collection && (!contents.staged || contents.target_uuid == collection.uuid);
+    return contents.target == collection.name.collection &&
+           (!contents.staged || contents.target_uuid == collection.uuid);
   }
 };
 

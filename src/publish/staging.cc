@@ -33,8 +33,9 @@ Staging::Staging(mongo::Client& client, const Fence& fence, const mongo::Namespa
 
 Staging::~Staging() {
   try {
-    if (!renamed_ && !client_.was_unreachable()) client_.run_unconfirmed(target_.database, doc("drop", collection_.name.collection));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next build drops it
+    if (!renamed_ && !client_.was_unreachable())
+      client_.run_unconfirmed(target_.database, doc("drop", collection_.name.collection));
+  } catch (const std::exception&) {  // the next build drops it
   }
 }
 

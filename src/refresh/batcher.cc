@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kAimedBytes = size_t{12} << 20U;
 constexpr size_t kMostBytes = size_t{32} << 20U;
 constexpr size_t kGrowth = 8;
+// Keeps progress visible, and a batch far inside the life of a snapshot.
+constexpr double kAimedSeconds = 2;
 
 // Returns the size of the results. Stops early once that is past the bound, unless there is only one input.
 size_t read_results(mongo::Cursor& cursor, Evaluation& evaluation) {
@@ -37,14 +39,17 @@ Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
     const Query query = prepare(suspects_ > 0 ? std::min(size_, (suspects_ + 1) / 2) : size_);
     Evaluation evaluation{.inputs = query.inputs};
     try {
+      const Stopwatch watch;
       mongo::Cursor cursor = open(query.command);
       const size_t bytes = read_results(cursor, evaluation);
       if (bytes <= kMostBytes || query.inputs <= 1) {
-        note_success(query.inputs, bytes);
+        note_success(query.inputs,
+                     std::max(static_cast<double>(bytes) / kAimedBytes, watch.seconds() / kAimedSeconds));
         return evaluation;
       }
       size_ = std::max<size_t>(1, query.inputs / kGrowth);
     } catch (const mongo::Error& error) {
+      if (error.fault() == mongo::Fault::read_expired) size_ = std::max<size_t>(1, size_ / 2);
       if (error.fault() != mongo::Fault::rejected || query.inputs == 0) throw;
       suspects_ = query.inputs;
       if (query.inputs > 1) continue;
@@ -55,10 +60,11 @@ Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
   }
 }
 
-void Batcher::note_success(size_t inputs, size_t bytes) {
+void Batcher::note_success(size_t inputs, double load) {
   suspects_ -= std::min(suspects_, inputs);
-  const size_t fitting = std::max<size_t>(1, inputs * kAimedBytes / std::max<size_t>(bytes, 1));
-  if (inputs >= size_ || fitting < size_) size_ = std::min({fitting, size_ * kGrowth, largest_});
+  const auto fitting =
+      static_cast<size_t>(std::clamp(static_cast<double>(inputs) / load, 1.0, static_cast<double>(largest_)));
+  if (inputs >= size_ || load > 1) size_ = std::min(fitting, size_ * kGrowth);
 }
 
 }  // namespace viewtide::refresh

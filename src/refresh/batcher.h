@@ -40,7 +40,8 @@ class Batcher {
   Evaluation next(const Prepare& prepare, const Open& open);
 
  private:
-  void note_success(size_t inputs, size_t bytes);
+  // `load` is 1 for a batch that took just the bytes or the time that we aim at.
+  void note_success(size_t inputs, double load);
 
   size_t size_;
   size_t largest_;

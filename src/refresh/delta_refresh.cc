@@ -190,7 +190,8 @@ class DeltaRun {
 
   // Each commit writes every touched group again, so a scan commits rarely, but never risks much work.
   bool is_time_to_commit() const {
-    return dataflow_.is_full() || uncommitted_ >= attempt_.view.batch_size || since_commit_.elapsed() > std::chrono::seconds(5);
+    return dataflow_.is_full() || uncommitted_ >= attempt_.view.batch_size ||
+           since_commit_.elapsed() > std::chrono::seconds(5);
   }
 
   void commit_documents() {

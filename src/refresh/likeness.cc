@@ -29,7 +29,8 @@ bool close_numbers(Value left, Value right, const plan::Plan& plan) {
   const double first = left.as_double();
   const double second = right.as_double();
   const double allowed = std::max(kDoubleTolerance * std::abs(first), plan.sums ? kCancellationTolerance : 0);
-  return (left.is(Type::real) || right.is(Type::real)) && std::isfinite(first) && std::abs(first - second) <= allowed;
+  return (left.is(Type::real) || right.is(Type::real)) && std::isfinite(first) &&
+         std::abs(first - second) <= allowed;
 }
 
 // Everything but the numbers goes to `shape`.

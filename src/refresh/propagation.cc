@@ -29,6 +29,7 @@ class StepRunner {
         dataflow_(dataflow),
         step_(step),
         queue_(dataflow.changed(step - 1)),
+        unseen_(dataflow.ledger_is_empty(step)),
         most_keys_(std::min(kMostKeys, view.batch_size)),
         batcher_(most_keys_, most_keys_) {}
 
@@ -70,7 +71,8 @@ class StepRunner {
     const Evaluation evaluation = has_stages ? evaluate(changed, first) : wrap(changed, first);
     if (evaluation.error) throw broken_input("group", changed.ids[first], *evaluation.error);
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
-    dataflow_.apply(step_, keys, evaluation.documents);
+    unseen_ ? dataflow_.apply_unseen(step_, evaluation.documents)
+            : dataflow_.apply(step_, keys, evaluation.documents);
     for (const std::string& key : keys) queue_.erase(key);
     if (dataflow_.is_full() || (uncommitted_ += keys.size()) >= view_.batch_size) commit();
     return evaluation.inputs;
@@ -117,6 +119,7 @@ class StepRunner {
   delta::Dataflow& dataflow_;
   size_t step_;
   state::Queue& queue_;
+  bool unseen_;  // as in a build; a key comes up once in a run
   size_t most_keys_;
   Batcher batcher_;
   size_t uncommitted_ = 0;

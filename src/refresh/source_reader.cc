@@ -17,7 +17,7 @@ using bson::doc;
 constexpr size_t kMostIds = 20'000;
 constexpr size_t kMostIdBytes = size_t{4} << 20U;
 constexpr size_t kFirstPage = 2000;
-constexpr size_t kLargestPage = 50'000;
+constexpr size_t kLargestPage = 200'000;
 
 bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
 
@@ -32,8 +32,10 @@ SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, c
       pipeline_(pipeline),
       options_(options),
       id_batcher_(kMostIds, std::min(kMostIds, view.batch_size)),
-      page_batcher_(kFirstPage,
-                    std::min<size_t>({kLargestPage, view.batch_size, static_cast<size_t>(view.max_documents_per_second.value_or(INT64_MAX))})) {}
+      page_batcher_(
+          kFirstPage,
+          std::min<size_t>({kLargestPage, view.batch_size,
+                            static_cast<size_t>(view.max_documents_per_second.value_or(INT64_MAX))})) {}
 
 template <typename Read>
 auto SourceReader::despite_expiry(Read read) {
@@ -99,7 +101,11 @@ bson::Owned SourceReader::command_for_ids(std::span<const bson::Value> ids) cons
   pipeline.add(doc("$limit", 1))
       .add(doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))))
       .add(doc("$unwind", "$id"))
-      .add(doc("$lookup", doc({{"from", view_.source.collection}, {"localField", "id"}, {"foreignField", "_id"}, {"pipeline", bson::array()}, {"as", "found"}})))
+      .add(doc("$lookup", doc({{"from", view_.source.collection},
+                               {"localField", "id"},
+                               {"foreignField", "_id"},
+                               {"pipeline", bson::array()},
+                               {"as", "found"}})))
       .add(doc("$unwind", "$found"))
       .add(doc("$replaceWith", "$found"));
   return mongo::aggregate_command(view_.source, pipeline.add_all(pipeline_).finish(), options_);

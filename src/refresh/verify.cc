@@ -72,7 +72,9 @@ class Comparison {
   bool rows_alike(Value expected, Value actual) const {
     return expected == actual ||
            alike(normalized(expected, plan_),
-                 normalized(expected["_id"].present() ? bson::Owned(actual) : bson::with(actual, "_id", {}), plan_), plan_);
+                 normalized(expected["_id"].present() ? bson::Owned(actual) : bson::with(actual, "_id", {}),
+                            plan_),
+                 plan_);
   }
 
   template <typename Pairs>

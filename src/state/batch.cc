@@ -21,27 +21,34 @@ uint64_t digit_at(std::string_view key, size_t depth) {
 void Batch::add(KeyParts key, std::string_view value, uint32_t value_size) {
   const size_t offset = arena_.size();
   for (const std::string_view part : key) arena_ += part;
-  entries_.push_back({.offset = offset, .key_size = static_cast<uint32_t>(arena_.size() - offset), .value_size = value_size});
+  entries_.push_back({.offset = offset,
+                      .key_size = static_cast<uint32_t>(arena_.size() - offset),
+                      .value_size = value_size});
   arena_ += value;
 }
 
-void Batch::put(KeyParts key, std::string_view value) { add(key, value, static_cast<uint32_t>(value.size())); }
+void Batch::put(KeyParts key, std::string_view value) {
+  add(key, value, static_cast<uint32_t>(value.size()));
+}
 
 void Batch::erase(KeyParts key) { add(key, {}, kErased); }
 
-// Keys share long prefixes and lie scattered over the arena. Comparing them eight bytes at a time, as numbers held
-// in the entries, touches each key a few times instead of once per comparison.
+// Keys share long prefixes and lie scattered over the arena. Comparing them eight bytes at a time, as numbers
+// held in the entries, touches each key a few times instead of once per comparison.
 void Batch::sort(std::span<Entry> entries, size_t depth) {
   constexpr size_t kFewEntries = 16;
   constexpr size_t kDeepest = 64;
   if (entries.size() <= kFewEntries || depth >= kDeepest) {
-    std::ranges::sort(entries, {}, [&](const Entry& entry) { return std::pair(key_of(entry), entry.offset); });
+    std::ranges::sort(entries, {},
+                      [&](const Entry& entry) { return std::pair(key_of(entry), entry.offset); });
     return;
   }
   for (Entry& entry : entries) entry.digit = digit_at(key_of(entry), depth);
-  if (!std::ranges::is_sorted(entries, {}, &Entry::digit)) std::ranges::stable_sort(entries, {}, &Entry::digit);
+  if (!std::ranges::is_sorted(entries, {}, &Entry::digit))
+    std::ranges::stable_sort(entries, {}, &Entry::digit);
   while (!entries.empty()) {
-    const auto end = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.digit != entries[0].digit; });
+    const auto end =
+        std::ranges::find_if(entries, [&](const Entry& entry) { return entry.digit != entries[0].digit; });
     const auto ties = entries.first(end - entries.begin());
     entries = entries.subspan(ties.size());
     if (ties.size() > 1) sort(ties, depth + kDigitBytes);

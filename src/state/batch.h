@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <span>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

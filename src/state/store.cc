@@ -6,8 +6,6 @@
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
-
-
 namespace viewtide::state {
 namespace {
 
@@ -15,7 +13,7 @@ constexpr size_t kMebibyte = size_t{1} << 20U;
 // From this size a batch is cheaper as a table file of its own than through the log and the memtable.
 constexpr size_t kIngestedBytes = 2 * kMebibyte;
 // Each opening replays the log, so it is not left longer than this.
-constexpr uint64_t kLongestLog = kMebibyte / 2;
+constexpr uint64_t kLongestLog = kMebibyte / 8;
 
 void check(const rocksdb::Status& status, const std::string& path) {
   if (status.ok()) return;
@@ -58,8 +56,6 @@ rocksdb::Options make_options() {
   // In partitions, so that neither opening a file nor the memory held grows with the file.
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
-  
-  
 
   rocksdb::Options options;
   options.create_if_missing = true;
@@ -117,22 +113,24 @@ struct Store::Database {
   std::string path;
   rocksdb::Options options = make_options();
   std::unique_ptr<rocksdb::DB> db;
-  
 
   void write(Batch& writes) const {
     rocksdb::WriteBatch batch;
-    writes.drain([&](std::string_view key, Batch::Value value) { check(value ? batch.Put(key, *value) : batch.Delete(key), path); });
+    writes.drain([&](std::string_view key, Batch::Value value) {
+      check(value ? batch.Put(key, *value) : batch.Delete(key), path);
+    });
     check(db->Write({}, &batch), path);
   }
 
   void ingest(Batch& writes) const {
-    
     const std::string file = path + "/incoming";
     options.env->DeleteFile(file)
         .PermitUncheckedError();  // after a crash it may be a link to a live table file
     rocksdb::SstFileWriter writer({}, options, nullptr, /*invalidate_page_cache=*/false);
     check(writer.Open(file), path);
-    writes.drain([&](std::string_view key, Batch::Value value) { check(value ? writer.Put(key, *value) : writer.Delete(key), path); });
+    writes.drain([&](std::string_view key, Batch::Value value) {
+      check(value ? writer.Put(key, *value) : writer.Delete(key), path);
+    });
     check(writer.Finish(), path);
     // The file is durable at once, and must not outlast the commits before it.
     check(db->SyncWAL(), path);
@@ -141,8 +139,7 @@ struct Store::Database {
     how.write_global_seqno = false;
     check(db->IngestExternalFile({file}, how), path);
   }
-
-  };
+};
 
 Store::Store(std::string path) : database_(std::make_unique<Database>(Database{.path = std::move(path)})) {
   rocksdb::DB* opened = nullptr;
@@ -177,7 +174,6 @@ void Store::commit() {
   } else {
     database_->write(batch_);
   }
-  
 }
 
 void Store::commit_if_large() {
@@ -194,8 +190,9 @@ void Store::tidy() {
   uint64_t log_bytes = 0;
   for (const auto& log : logs) log_bytes += log->SizeFileBytes();
   if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush({}), database_->path);
-  
-  // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing waits.
+
+  // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing
+  // waits.
   check(db.PauseBackgroundWork(), database_->path);
   check(db.ContinueBackgroundWork(), database_->path);
 }

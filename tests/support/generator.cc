@@ -9,24 +9,27 @@ std::string Generator::pick(std::initializer_list<std::string_view> choices) {
 }
 
 std::string Generator::id() {
-  return pick({"1", "2", "3", "4", "5", "6.5", "Long('7')", "'a'", "'b'", "'$k'", "{ x: 1 }", "{ x: { j: 'b' } }", "null",
-               "ISODate('2024-01-01')", "ObjectId('65b9f0c2a1d4e3b2c1a09f87')"});
+  return pick({"1", "2", "3", "4", "5", "6.5", "Long('7')", "'a'", "'b'", "'$k'", "{ x: 1 }",
+               "{ x: { j: 'b' } }", "null", "ISODate('2024-01-01')", "ObjectId('65b9f0c2a1d4e3b2c1a09f87')"});
 }
 
 std::string Generator::key() {
-  return pick({"'a'", "'a'", "'b'", "'A'", "'$n'", "''", "1", "1.0", "Long('1')", "Decimal128('1.0')", "2", "null", "true", "{ j: 'b' }"});
+  return pick({"'a'", "'a'", "'b'", "'A'", "'$n'", "''", "1", "1.0", "Long('1')", "Decimal128('1.0')", "2",
+               "null", "true", "{ j: 'b' }"});
 }
 
 // The finite ones add up exactly in any order, so the server's own rounding never shows.
 std::string Generator::number() {
   if (below(12) == 0) return pick({"NaN", "Infinity", "-Infinity", "'7'", "null", "[1, 2]", "true"});
-  return pick({"0", "1", "2", "-3", "7", "2147483647", "Long('5')", "Long('4294967296')", "0.5", "-2.25", "1e9", "Decimal128('1.25')", "Decimal128('-0.50')"});
+  return pick({"0", "1", "2", "-3", "7", "2147483647", "Long('5')", "Long('4294967296')", "0.5", "-2.25",
+               "1e9", "Decimal128('1.25')", "Decimal128('-0.50')"});
 }
 
 std::string Generator::field(std::string_view name) {
   if (name == "k") return key();
   if (name == "j") return pick({"'a'", "'b'", "null", "[]", "['a', 'b']"});
-  if (name == "sub") return below(4) == 0 ? key() : fmt::format("{{ k: {}, n: {} }}", field("j"), pick({"1", "2.5", "null"}));
+  if (name == "sub")
+    return below(4) == 0 ? key() : fmt::format("{{ k: {}, n: {} }}", field("j"), pick({"1", "2.5", "null"}));
   if (name != "items") return number();
   std::string items;
   for (int i = below(4); i > 0; --i) items += field("sub") + ", ";
@@ -43,7 +46,8 @@ std::string Generator::document() {
 
 std::string Generator::change() {
   const std::string name = pick({"k", "j", "n", "m", "sub", "items"});
-  return below(4) == 0 ? fmt::format("{{ $unset: {{ {}: 1 }} }}", name) : fmt::format("{{ $set: {{ {}: {} }} }}", name, field(name));
+  return below(4) == 0 ? fmt::format("{{ $unset: {{ {}: 1 }} }}", name)
+                       : fmt::format("{{ $set: {{ {}: {} }} }}", name, field(name));
 }
 
 std::string Generator::row_wise_stages(int most, bool& ids_are_unique) {
@@ -51,35 +55,37 @@ std::string Generator::row_wise_stages(int most, bool& ids_are_unique) {
   for (int i = below(most + 1); i > 0; --i) {
     const bool keeps_ids = below(2) == 0;
     ids_are_unique = ids_are_unique && keeps_ids;
-    stages += keeps_ids ? pick({"{ $match: { k: { $ne: 'b' } } }",
-                                "{ $match: { $or: [{ n: { $gt: 0 } }, { j: 'a' }, { m: null }] } }",
-                                "{ $match: { $expr: { $gt: [{ $size: { $objectToArray: '$$ROOT' } }, 2] } } }",
-                                "{ $match: { $jsonSchema: { maxProperties: 6 } } }",
-                                "{ $set: { m: { $cond: [{ $isNumber: '$n' }, { $multiply: ['$n', 2] }, '$$REMOVE'] } } }",
-                                "{ $addFields: { j: '$sub.k', fields: { $size: { $objectToArray: '$$CURRENT' } } } }",
-                                "{ $project: { k: 1, j: 1, n: 1, items: 1, m: { $ifNull: ['$m', 0] } } }",
-                                "{ $project: { m: 0, 'sub.n': 0 } }",
-                                "{ $unset: ['j', 'items.k'] }"})
-                        : pick({"{ $unwind: '$items' }",
-                                "{ $unwind: { path: '$j', preserveNullAndEmptyArrays: true, includeArrayIndex: 'm' } }",
-                                "{ $project: { _id: 0, k: 1, n: 1, m: 1, j: 1, items: 1 } }",
-                                "{ $project: { _id: 0 } }",
-                                "{ $set: { _id: '$j', m: '$_id' } }",
-                                "{ $replaceWith: { k: '$k', n: '$n', sub: '$$ROOT', items: ['$sub', '$items'] } }",
-                                "{ $replaceRoot: { newRoot: { $mergeObjects: [{ n: 1 }, '$$ROOT', { _id: '$k' }] } } }",
-                                "{ $redact: { $cond: [{ $eq: ['$j', 'b'] }, '$$PRUNE', '$$DESCEND'] } }"});
+    stages +=
+        keeps_ids
+            ? pick({"{ $match: { k: { $ne: 'b' } } }",
+                    "{ $match: { $or: [{ n: { $gt: 0 } }, { j: 'a' }, { m: null }] } }",
+                    "{ $match: { $expr: { $gt: [{ $size: { $objectToArray: '$$ROOT' } }, 2] } } }",
+                    "{ $match: { $jsonSchema: { maxProperties: 6 } } }",
+                    "{ $set: { m: { $cond: [{ $isNumber: '$n' }, { $multiply: ['$n', 2] }, '$$REMOVE'] } } }",
+                    "{ $addFields: { j: '$sub.k', fields: { $size: { $objectToArray: '$$CURRENT' } } } }",
+                    "{ $project: { k: 1, j: 1, n: 1, items: 1, m: { $ifNull: ['$m', 0] } } }",
+                    "{ $project: { m: 0, 'sub.n': 0 } }", "{ $unset: ['j', 'items.k'] }"})
+            : pick({"{ $unwind: '$items' }",
+                    "{ $unwind: { path: '$j', preserveNullAndEmptyArrays: true, includeArrayIndex: 'm' } }",
+                    "{ $project: { _id: 0, k: 1, n: 1, m: 1, j: 1, items: 1 } }", "{ $project: { _id: 0 } }",
+                    "{ $set: { _id: '$j', m: '$_id' } }",
+                    "{ $replaceWith: { k: '$k', n: '$n', sub: '$$ROOT', items: ['$sub', '$items'] } }",
+                    "{ $replaceRoot: { newRoot: { $mergeObjects: [{ n: 1 }, '$$ROOT', { _id: '$k' }] } } }",
+                    "{ $redact: { $cond: [{ $eq: ['$j', 'b'] }, '$$PRUNE', '$$DESCEND'] } }"});
     stages += ", ";
   }
   return stages;
 }
 
 std::string Generator::group() {
-  const std::string key = pick({"null", "{ a: '$k' }", "{ a: '$k', b: '$j' }", "{ a: '$sub.k' }", "{ a: { b: '$j' } }",
-                                "{ $cond: [{ $isArray: '$k' }, 'array', '$k'] }", "{ $isNumber: '$n' }"});
+  const std::string key =
+      pick({"null", "{ a: '$k' }", "{ a: '$k', b: '$j' }", "{ a: '$sub.k' }", "{ a: { b: '$j' } }",
+            "{ $cond: [{ $isArray: '$k' }, 'array', '$k'] }", "{ $isNumber: '$n' }"});
   std::string fields;
   for (const char* name : {"n", "m", "k"}) {
     const std::string function = pick({"$sum", "$sum", "$avg", "$min", "$max", "$count"});
-    const std::string argument = pick({"'$n'", "'$n'", "'$m'", "'$k'", "'$items.n'", "'$sub'", "1", "{ $ifNull: ['$m', 0.5] }"});
+    const std::string argument =
+        pick({"'$n'", "'$n'", "'$m'", "'$k'", "'$items.n'", "'$sub'", "1", "{ $ifNull: ['$m', 0.5] }"});
     fields += fmt::format(", {}: {{ {}: {} }}", name, function, function == "$count" ? "{}" : argument);
   }
   return fmt::format("{{ $group: {{ _id: {}{} }} }}, ", key, fields);

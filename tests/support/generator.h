@@ -6,8 +6,8 @@
 
 namespace viewtide::test {
 
-// Makes pipelines and untidy documents in mongosh's notation, the same for a given seed. There are few ids and few
-// keys, so that groups fill and empty all the time. No pipeline fails on any document.
+// Makes pipelines and untidy documents in mongosh's notation, the same for a given seed. There are few ids
+// and few keys, so that groups fill and empty all the time. No pipeline fails on any document.
 class Generator {
  public:
   explicit Generator(uint64_t seed) : random_(seed) {}

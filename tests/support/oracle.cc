@@ -28,7 +28,8 @@ bool same(Value left, Value right, Numbers numbers) {
   if (!left.is_container() || left.type() != right.type() || left.count() != right.count()) return false;
   auto other = right.begin();
   for (const auto& [name, value] : left) {
-    if (name != other->name || !same(value, other->value, name == "_id" ? Numbers::by_value : numbers)) return false;
+    if (name != other->name || !same(value, other->value, name == "_id" ? Numbers::by_value : numbers))
+      return false;
     ++other;
   }
   return true;
@@ -49,7 +50,8 @@ std::string difference(std::vector<bson::Owned> expected, std::vector<bson::Owne
   std::ranges::sort(actual, std::greater(), by_bytes);
   std::string report;
   for (const bson::Owned& row : expected) {
-    const auto match = std::find_if(actual.rbegin(), actual.rend(), [&](const bson::Owned& other) { return same_row(row, other, numbers); });
+    const auto match = std::find_if(actual.rbegin(), actual.rend(),
+                                    [&](const bson::Owned& other) { return same_row(row, other, numbers); });
     if (match == actual.rend()) {
       report += "missing " + bson::to_brief_text(row) + "\n";
     } else {

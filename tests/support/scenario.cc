@@ -31,21 +31,27 @@ Cluster& standalone() {
 int wire_version() { return mongo::describe_deployment(replica_set().client()).wire_version; }
 
 AssertionResult contains(const std::string& text, std::string_view part) {
-  if (text.find(part) != std::string::npos) return AssertionSuccess() << "found `" << part << "` in:\n" << text;
+  if (text.find(part) != std::string::npos)
+    return AssertionSuccess() << "found `" << part << "` in:\n" << text;
   return AssertionFailure() << "no `" << part << "` in:\n" << shortened(text, 3000);
 }
 
 AssertionResult ended(const Exited& exited, int status, std::string_view part) {
   if (exited.status == status) return contains(exited.out + exited.err, part);
-  return AssertionFailure() << "exit status " << exited.status << ", not " << status << ":\n" << exited.out << exited.err;
+  return AssertionFailure() << "exit status " << exited.status << ", not " << status << ":\n"
+                            << exited.out << exited.err;
 }
 
 AssertionResult has_fields(bson::Value actual, bson::Value wanted) {
   for (const auto& [name, value] : wanted) {
     const bson::Value found = actual[name];
-    const std::string text = found.is(bson::Type::string) ? std::string(found.as_string()) : bson::to_text(found);
-    const bool matches = value.is(bson::Type::string) ? contains(text, value.as_string()) : text == bson::to_text(value);
-    if (!matches) return AssertionFailure() << name << " should be " << bson::to_text(value) << " in " << bson::to_text(actual);
+    const std::string text =
+        found.is(bson::Type::string) ? std::string(found.as_string()) : bson::to_text(found);
+    const bool matches =
+        value.is(bson::Type::string) ? contains(text, value.as_string()) : text == bson::to_text(value);
+    if (!matches)
+      return AssertionFailure() << name << " should be " << bson::to_text(value) << " in "
+                                << bson::to_text(actual);
   }
   return AssertionSuccess();
 }
@@ -55,15 +61,19 @@ FailPoint::FailPoint(mongo::Client& client, std::string name, std::string_view m
   client.run("admin", doc({{"configureFailPoint", name_}, {"mode", js(mode)}, {"data", js(data)}}));
 }
 
-FailPoint::~FailPoint() { EXPECT_NO_THROW(client_.run("admin", doc({{"configureFailPoint", name_}, {"mode", "off"}}))); }
+FailPoint::~FailPoint() {
+  EXPECT_NO_THROW(client_.run("admin", doc({{"configureFailPoint", name_}, {"mode", "off"}})));
+}
 
-FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times, std::string_view on) {
+FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times,
+                       std::string_view on) {
   return {client, "failCommand", fmt::format("{{ times: {} }}", times),
           fmt::format("{{ appName: 'viewtide', failCommands: ['{}'], errorCode: {}, {} }}", command, code,
                       on.empty() ? "" : fmt::format("namespace: '{}'", on))};
 }
 
-Scenario::Scenario(Cluster& cluster) : db(cluster.client(), "t" + random_token().substr(0, 10)), uri(cluster.uri()) {
+Scenario::Scenario(Cluster& cluster)
+    : db(cluster.client(), "t" + random_token().substr(0, 10)), uri(cluster.uri()) {
   db.run(js("{ create: 'system.profile', capped: true, size: 200000000 }"));
   db.run(js("{ profile: 1, filter: { appName: 'viewtide' } }"));
 }
@@ -72,7 +82,7 @@ Scenario::~Scenario() {
   try {
     db.run(js("{ profile: 0 }"));
     db.client().run_unconfirmed(db.name(), js("{ dropDatabase: 1 }"));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the test may have left the server unusable on purpose
+  } catch (const Error&) {  // the test may have left the server unusable on purpose
   }
 }
 
@@ -83,8 +93,9 @@ void Scenario::define(std::string_view pipeline, std::string_view settings) {
 }
 
 std::string Scenario::toml() const {
-  return fmt::format("uri = '{}'\ndatabase = '{}'\n{}\n[views.v]\nsource = 'src'\npipeline = '''\n{}\n'''\n{}\n", uri,
-                     db.name(), top_settings, pipeline_, settings_);
+  return fmt::format(
+      "uri = '{}'\ndatabase = '{}'\n{}\n[views.v]\nsource = 'src'\npipeline = '''\n{}\n'''\n{}\n", uri,
+      db.name(), top_settings, pipeline_, settings_);
 }
 
 void Scenario::insert_numbered(int from, int to, int groups) const {
@@ -109,7 +120,8 @@ bson::Owned Scenario::refresh(std::string_view fields) {
   if ((mode == "incremental" || mode == "idle") && !contains(settings_, "[sources.")) {
     constexpr int kProbes = 6;
     if (report["strategy"].as_string() != "bucket") {
-      EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes) << "the source was scanned: " << exited.out;
+      EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes)
+          << "the source was scanned: " << exited.out;
     }
   }
   if (report["rows_written"].as_int64() + report["rows_deleted"].as_int64() == 0) {
@@ -133,11 +145,14 @@ std::unique_ptr<harness::Process> Scenario::pause_at(const std::string& step, co
   return nullptr;
 }
 
-bson::Owned Scenario::status() const { return harness::json_lines(project.must_run({"status", "v", "--json"})).at(0); }
+bson::Owned Scenario::status() const {
+  return harness::json_lines(project.must_run({"status", "v", "--json"})).at(0);
+}
 
 AssertionResult Scenario::exact() const {
   const bson::PastedPipeline pasted = bson::parse_pipeline(pipeline_);
-  std::vector<bson::Owned> expected = db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
+  std::vector<bson::Owned> expected =
+      db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
   std::vector<bson::Owned> actual = target_db->find("v");
   for (const std::string& field : ignored_fields) {
     for (bson::Owned& row : expected) row = bson::with(row, field, {});
@@ -152,13 +167,16 @@ Work Scenario::take_work() {
   Work work;
   for (const bson::Owned& entry : db.aggregate("system.profile", bson::array({doc("$skip", profiled_)}))) {
     ++profiled_;
-    const bson::Value command = entry["originatingCommand"].present() ? entry["originatingCommand"] : entry["command"];
-    if (entry["ns"].as_string() == db.name() + ".src" && command["pipeline"].first().first_name() != "$changeStream") {
+    const bson::Value command =
+        entry["originatingCommand"].present() ? entry["originatingCommand"] : entry["command"];
+    if (entry["ns"].as_string() == db.name() + ".src" &&
+        command["pipeline"].first().first_name() != "$changeStream") {
       work.source_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
       ++work.source_queries;
     }
     if (entry["ns"].as_string() == db.name() + ".v") {
-      work.target_writes += entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
+      work.target_writes +=
+          entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
     }
   }
   return work;

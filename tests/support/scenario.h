@@ -49,11 +49,12 @@ class FailPoint {
 };
 
 // Makes viewtide's next `times` commands of one name fail with `code`, after letting none or more pass.
-FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times = 1, std::string_view on = "");
+FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times = 1,
+                       std::string_view on = "");
 
 // What the server's profiler saw viewtide do.
 struct Work {
-  int64_t source_reads = 0;   // documents or index keys examined in the source
+  int64_t source_reads = 0;  // documents or index keys examined in the source
   int64_t source_queries = 0;
   int64_t target_writes = 0;  // rows inserted, changed or deleted
 };
@@ -71,7 +72,9 @@ class Scenario {
   std::string toml() const;
 
   void insert(std::string_view documents) const { db.insert("src", js(documents)); }
-  void update(std::string_view filter, std::string_view change) const { db.update("src", js(filter), js(change)); }
+  void update(std::string_view filter, std::string_view change) const {
+    db.update("src", js(filter), js(change));
+  }
   void remove(std::string_view filter) const { db.remove("src", js(filter)); }
   // Documents { _id: i, k: i % groups, n: i } for from <= i < to.
   void insert_numbered(int from, int to, int groups = 10) const;
@@ -82,7 +85,8 @@ class Scenario {
   // The same, and then that another refresh writes nothing and `verify` agrees.
   bson::Owned refresh_and_confirm(std::string_view fields = "{}");
   // Runs until the process stops itself at a step. Null if it ended without getting there.
-  std::unique_ptr<harness::Process> pause_at(const std::string& step, const Words& arguments = {"refresh", "--json"}) const;
+  std::unique_ptr<harness::Process> pause_at(const std::string& step,
+                                             const Words& arguments = {"refresh", "--json"}) const;
   bson::Owned status() const;
 
   testing::AssertionResult exact() const;
