@@ -22,13 +22,18 @@ Words words_of(Value array) {
 
 class CaseTest : public testing::Test {
  public:
-  explicit CaseTest(Value description) : case_(description) {}
+  CaseTest(Value description, bool on_standalone, std::string strategy)
+      : case_(description), on_standalone_(on_standalone), strategy_(std::move(strategy)) {}
 
   void TestBody() override {
-    scenario_ = std::make_unique<Scenario>(case_["standalone"].is_truthy() ? standalone() : replica_set());
+    scenario_ = std::make_unique<Scenario>(on_standalone_ ? standalone() : replica_set());
     scenario_->ignored_fields = words_of(case_["ignore"]);
     if (case_["numbers"].as_string() == "by value") scenario_->numbers = Numbers::by_value;
-    scenario_->db.run(bson::joined(bson::doc("create", "src"), case_["create"]));
+    const bool needs_images = strategy_ == "bucket" && !contains(text_of(case_["settings"]), "[sources") &&
+                              !case_["create"].present();
+    scenario_->db.run(bson::joined(bson::doc("create", "src"),
+                                   needs_images ? js("{ changeStreamPreAndPostImages: { enabled: true } }")
+                                                : bson::Owned(case_["create"])));
     define(case_);
     if (case_["documents"].present()) scenario_->db.insert("src", case_["documents"]);
     for (const auto& [index, step] : case_["steps"]) {
@@ -43,9 +48,10 @@ class CaseTest : public testing::Test {
  private:
   void define(Value fields) {
     if (fields["pipeline"].present()) pipeline_ = text_of(fields["pipeline"]);
+    if (fields["strategy"].present()) strategy_ = text_of(fields["strategy"]);
     if (fields["settings"].present()) settings_ = text_of(fields["settings"]);
-    scenario_->oracle = fields["oracle"];
-    scenario_->define(pipeline_, settings_);
+    if (fields["oracle"].present() || fields["pipeline"].present()) scenario_->oracle = fields["oracle"];
+    scenario_->define(pipeline_, "strategy = '" + strategy_ + "'\n" + settings_);
   }
 
   void take(Value step) {
@@ -53,6 +59,7 @@ class CaseTest : public testing::Test {
     if (verb == "define") return define(step.first());
     if (verb == "refresh")
       return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
+    if (verb == "reads_at_most") return expect_reads(step.first());
     if (verb == "fails") return fails(step.first());
     if (verb == "run") return run(step);
     if (verb == "kill") return kill_at(text_of(step.first()));
@@ -82,6 +89,12 @@ class CaseTest : public testing::Test {
     }
     ASSERT_EQ(verb, "command") << "unknown step";
     db.run(argument);
+  }
+
+  // Refreshes, and holds the server's count of what was examined in the source to a limit.
+  void expect_reads(Value limit) {
+    scenario_->refresh("{ mode: 'incremental' }");
+    EXPECT_LE(scenario_->last_work.source_reads, limit.as_int64());
   }
 
   void kill_at(const std::string& step) { ASSERT_TRUE(scenario_->pause_at(step)); }
@@ -122,20 +135,33 @@ class CaseTest : public testing::Test {
   }
 
   bson::Owned case_;
+  bool on_standalone_;
+  std::string strategy_;
   std::unique_ptr<Scenario> scenario_;
   std::string pipeline_;
   std::string settings_;
 };
 
+void register_case(const std::filesystem::path& path, const std::string& name, Value description) {
+  const auto choices = [&](std::string_view field, const char* usual) {
+    return description[field].present() ? words_of(description[field]) : Words{usual};
+  };
+  for (const std::string& server : choices("servers", "replica_set")) {
+    for (const std::string& strategy : choices("strategies", "auto")) {
+      testing::RegisterTest(path.stem().c_str(), join({name, strategy, server}, "/").c_str(), nullptr,
+                            nullptr, path.c_str(), 1,
+                            [copy = bson::Owned(description), server, strategy]() -> testing::Test* {
+                              return new CaseTest(copy, server == "standalone", strategy);
+                            });
+    }
+  }
+}
+
 void register_file(const std::filesystem::path& path) {
   const std::string text = harness::read_file(path);
   try {
     const bson::Owned cases = js(text);
-    for (const auto& [name, description] : cases) {
-      testing::RegisterTest(
-          path.stem().c_str(), std::string(name).c_str(), nullptr, nullptr, path.c_str(), 1,
-          [copy = bson::Owned(description)]() -> testing::Test* { return new CaseTest(copy); });
-    }
+    for (const auto& [name, description] : cases) register_case(path, std::string(name), description);
   } catch (const bson::SyntaxError& error) {
     throw Error(path.string() + ": " + error.what() + " at: " + text.substr(error.offset(), 80));
   }

@@ -12,7 +12,8 @@ using harness::Project;
 
 TEST(Usage, HelpVersionAndMistakes) {
   const Project project;
-  for (const char* command : {"init", "explain", "refresh", "verify", "status", "rebuild", "drop"}) {
+  for (const char* command :
+       {"init", "explain", "refresh", "verify", "status", "history", "rebuild", "backfill", "drop"}) {
     EXPECT_TRUE(ended(project.run({"--help"}), 0, command));
     EXPECT_TRUE(ended(project.run({command, "--help"}), 0, "--json"));
   }

@@ -142,6 +142,50 @@ TEST(Crash, AnEditIsUndoneHalfWay) {
   }
 }
 
+// Hard deletes, moves and edits, with each way of following them that is not `delta` on a stream.
+void kill_while_following(Cluster& cluster, const std::string& settings, const Words& steps) {
+  Scenario view(cluster);
+  if (!contains(settings, "[sources"))
+    view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  view.define(kGroups, "batch_size = 4\n" + settings);
+  view.insert_numbered(0, 60, 30);
+  view.update("{}", "{ $currentDate: { at: true } }");
+  view.refresh();
+  int round = 0;
+  const auto write = [&] {
+    view.update("{ _id: { $gte: 50 } }",
+                "[{ $set: { n: { $add: ['$n', 1] }, k: { $add: ['$k', 7] }, at: '$$NOW' } }]");
+    view.remove("{ _id: " + std::to_string(round++) + " }");
+  };
+  kill_everywhere(view, steps, {"refresh"}, write, write, "{ mode: 'incremental' }");
+}
+
+constexpr const char* kStamped = "[sources.src]\nwatermark = 'at'\nlookback = '0s'\nsweep = 'always'";
+const Words kBucketSteps{"leased", "detected", "rows_sent", "merging", "merged", "written", "checkpointed"};
+
+TEST(Crash, UnderAWatermark) {
+  kill_while_following(replica_set(), kStamped, kIncrementalSteps);
+  kill_while_following(standalone(), kStamped, kIncrementalSteps);
+}
+
+TEST(Crash, WhileWritingBuckets) {
+  kill_while_following(replica_set(), "strategy = 'bucket'", kBucketSteps);
+  kill_while_following(standalone(), std::string("strategy = 'bucket'\n") + kStamped, kBucketSteps);
+}
+
+TEST(Crash, WhileBuildingBuckets) {
+  Scenario view;
+  view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  view.define(kGroups, "strategy = 'bucket'");
+  view.insert_numbered(0, 20);
+  kill_everywhere(
+      view, {"merging", "merged", "renamed", "checkpointed"}, {"refresh"},
+      [&] {
+        view.project.must_run({"drop", "--delete-target", "v"});
+      },
+      [&] { view.update("{ _id: 0 }", "{ $inc: { k: 100 } }"); });
+}
+
 TEST(Crash, InsideOneLargeTransaction) {
   Scenario view;
   view.define(kGroups, "batch_size = 100");

@@ -12,9 +12,7 @@
 #include "support/scenario.h"
 
 namespace viewtide::bson {
-void showValue(const Owned& value, std::ostream& out) {
-  out << to_text(value);
-}  // NOLINT(readability-identifier-naming)
+void showValue(const Owned& value, std::ostream& out) { out << to_text(value); }
 }  // namespace viewtide::bson
 
 namespace viewtide::test {

@@ -9,6 +9,7 @@
 namespace viewtide::bson {
 namespace {
 
+constexpr size_t kBeyondInline = sizeof(std::string);
 constexpr size_t kLengthSize = 4;
 constexpr size_t kEmptyContainerSize = 5;
 
@@ -152,8 +153,8 @@ FieldIterator& FieldIterator::operator++() {
 Owned::Owned(Type type, std::string bytes) : storage_(std::move(bytes)) {
   point_at_storage(type);
   // A short string keeps its bytes inside itself, where they would move with it.
-  if (!empty() && storage_.capacity() < sizeof storage_) {
-    storage_.reserve(sizeof storage_);
+  if (!empty() && storage_.capacity() < kBeyondInline) {
+    storage_.reserve(kBeyondInline);
     point_at_storage(type);
   }
 }

@@ -14,8 +14,8 @@ namespace viewtide::cli {
 namespace {
 
 Exit graver(Exit left, Exit right) {
-  constexpr std::array kMildestFirst{Exit::done, Exit::differences, Exit::held_elsewhere, Exit::failed,
-                                     Exit::usage};
+  constexpr std::array kMildestFirst{Exit::done,           Exit::quarantined, Exit::differences,
+                                     Exit::held_elsewhere, Exit::failed,      Exit::usage};
   return std::ranges::find(kMildestFirst, left) > std::ranges::find(kMildestFirst, right) ? left : right;
 }
 
@@ -38,6 +38,7 @@ Exit Invocation::for_each_view(const std::function<Exit(const config::View&)>& w
   if (config_.views.empty())
     throw UsageError(fmt::format("{} defines no view; add a [views.NAME] table", arguments_.config_path));
   std::vector<std::string> names;
+  names.reserve(config_.views.size());
   for (const config::View& view : config_.views) names.push_back(view.name);
   for (const std::string& name : arguments_.views) {
     if (one_of(name, names)) continue;

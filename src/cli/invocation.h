@@ -11,7 +11,7 @@
 
 namespace viewtide::cli {
 
-enum class Exit { done = 0, failed = 1, usage = 2, differences = 3, held_elsewhere = 4 };
+enum class Exit { done = 0, failed = 1, usage = 2, differences = 3, held_elsewhere = 4, quarantined = 5 };
 
 // The command line, parsed.
 struct Arguments {
@@ -22,6 +22,10 @@ struct Arguments {
   bool yes = false;
   bool repair = false;
   bool delete_target = false;
+  bool thaw = false;
+  std::string from;
+  std::string to;
+  int64_t limit = 20;
 };
 
 // What every command but `init` starts from: the configuration, its connections, and a way to report on

@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kExitCodes =
     "Exit status: 0 done; 1 failed, blocked or timed out; 2 bad usage or configuration;\n"
-    "3 verify found differences; 4 another worker holds the view.";
+    "3 verify found differences; 4 another worker holds the view;\n"
+    "5 done, but with documents in quarantine.";
 
 class CommandLine {
  public:
@@ -29,6 +30,17 @@ class CommandLine {
         .add_flag("--repair", arguments_.repair, "Mend the differences, in the target and in local state");
     add_adopt(add("rebuild", "Rescan the source and write the differences", run_rebuild))
         .add_flag("--yes", arguments_.yes, "Go ahead however much it deletes");
+    add("history", "Show past refreshes with their slices", run_history)
+        .add_option("--limit", arguments_.limit, "How many, newest first (default: 20)")
+        ->check(CLI::PositiveNumber);
+    CLI::App& backfill =
+        add("backfill", "Read the documents with FROM <= time_field < TO again", run_backfill);
+    backfill
+        .add_option("--from", arguments_.from, "A date such as 2024-01-31, in UTC unless it has an offset")
+        ->required();
+    backfill.add_option("--to", arguments_.to, "The first date that is not read")->required();
+    backfill.add_flag("--thaw", arguments_.thaw,
+                      "Rewrite frozen buckets too, from what the source still has");
     add("drop", "Forget a view's state and records", run_drop)
         .add_flag("--delete-target", arguments_.delete_target, "Drop the target collection too");
   }

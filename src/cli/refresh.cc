@@ -1,9 +1,6 @@
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "base/text.h"
-#include "bson/builder.h"
 #include "cli/commands.h"
 
 namespace viewtide::cli {
@@ -15,6 +12,9 @@ std::string describe(const refresh::Outcome& outcome) {
   if (outcome.mode == Mode::idle) return "up to date";
   std::string text(name_of(outcome.mode));
   if (outcome.mode == Mode::incremental) text += ", " + counted(outcome.changes, "change");
+  if (outcome.strategy == config::Strategy::bucket)
+    return fmt::format("{}, {} merged, {} deleted", text, counted(outcome.rows.written, "row"),
+                       outcome.rows.deleted);
   return fmt::format("{}, {} {}, {} written, {} deleted", text,
                      counted(outcome.documents_read, outcome.mode == Mode::full ? "row" : "document"),
                      outcome.mode == Mode::full ? "computed" : "read", counted(outcome.rows.written, "row"),
@@ -23,22 +23,20 @@ std::string describe(const refresh::Outcome& outcome) {
 
 }  // namespace
 
+Exit report_outcome(const Invocation& invocation, const config::View& view, const refresh::Outcome& outcome) {
+  std::string text = describe(outcome);
+  if (outcome.late_changes > 0)
+    text += fmt::format(", {} left as frozen", counted(outcome.late_changes, "bucket"));
+  if (outcome.quarantined > 0)
+    text += fmt::format(", {} in quarantine (see `viewtide status`)", outcome.quarantined);
+  invocation.report(view.name, outcome.to_bson(),
+                    fmt::format("{}: {} ({:.2f} s)", view.name, text, outcome.seconds));
+  return outcome.quarantined > 0 ? Exit::quarantined : Exit::done;
+}
+
 Exit refresh_and_report(Invocation& invocation, const config::View& view, const refresh::Request& request) {
-  const refresh::Outcome outcome =
-      refresh::refresh_view(invocation.connections(), invocation.config(), view, request);
-  invocation.report(view.name,
-                    bson::doc({{"strategy", name_of(outcome.strategy)},
-                               {"mode", name_of(outcome.mode)},
-                               {"reason", text_or_null(outcome.reason)},
-                               {"changes", outcome.changes},
-                               {"documents_read", outcome.documents_read},
-                               {"rows_written", outcome.rows.written},
-                               {"rows_deleted", outcome.rows.deleted},
-                               {"quarantined", 0},
-                               {"as_of", format_date(outcome.as_of)},
-                               {"seconds", std::round(outcome.seconds * 1000) / 1000}}),
-                    fmt::format("{}: {} ({:.2f} s)", view.name, describe(outcome), outcome.seconds));
-  return Exit::done;
+  return report_outcome(invocation, view,
+                        refresh::refresh_view(invocation.connections(), invocation.config(), view, request));
 }
 
 Exit run_refresh(Invocation& invocation) {

@@ -28,15 +28,18 @@ std::string describe(const refresh::Verdict& verdict) {
 Exit verify(Invocation& invocation, const config::View& view) {
   const refresh::Verdict verdict = refresh::verify_view(invocation.connections(), view);
   std::string text = fmt::format("{}: {}", view.name, describe(verdict));
+  int64_t quarantined = verdict.quarantined;
   const bool repairing = invocation.arguments().repair && !verdict.exact();
   if (repairing) {
     // A rescan mends the local state along with the target, so the drift cannot come back from there.
     const refresh::Outcome outcome = refresh::refresh_view(
         invocation.connections(), invocation.config(), view,
         {.rescan_reason = "`verify` found differences", .since_start = invocation.since_start()});
+    quarantined = outcome.quarantined;
     text += fmt::format("\n{}: repaired, {} written, {} deleted", view.name,
                         counted(outcome.rows.written, "row"), outcome.rows.deleted);
   }
+  if (quarantined > 0) text += fmt::format("\n{}: {} left out, in quarantine", view.name, quarantined);
   bson::ArrayBuilder examples;
   for (const auto& [expected, actual] : verdict.examples)
     examples.add(bson::doc({{"expected", expected}, {"actual", actual}}));
@@ -45,10 +48,12 @@ Exit verify(Invocation& invocation, const config::View& view) {
                                {"extra", verdict.extra},
                                {"different", verdict.different},
                                {"rows", verdict.rows},
+                               {"quarantined", quarantined},
                                {"repaired", repairing},
                                {"examples", examples.finish()}}),
                     text);
-  return verdict.exact() || repairing ? Exit::done : Exit::differences;
+  if (!verdict.exact() && !repairing) return Exit::differences;
+  return quarantined > 0 ? Exit::quarantined : Exit::done;
 }
 
 }  // namespace

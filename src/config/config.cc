@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "config/setting.h"
 #include "config/view_reader.h"
+#include "config/watermark_reader.h"
 
 namespace viewtide::config {
 namespace {
@@ -104,7 +105,10 @@ class Ordering {
 
 }  // namespace
 
-std::string_view name_of(Strategy strategy) { return strategy == Strategy::delta ? "delta" : "full"; }
+std::string_view name_of(Strategy strategy) {
+  if (strategy == Strategy::bucket) return "bucket";
+  return strategy == Strategy::delta ? "delta" : "full";
+}
 
 Config load(const std::string& path) {
   if (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && !unreadable) {
@@ -112,13 +116,14 @@ Config load(const std::string& path) {
         fmt::format("{} does not exist; write one with `viewtide init`, or name another with -c", path));
   }
   const Setting root = Setting::parse(TextFile(path));
-  root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "views"});
+  root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "views", "sources"});
   Config config = read_common(root);
   std::vector<View> views;
   for (const Setting& table : root["views"].entries()) {
     if (views.size() == kMostViews) table.fail("a file holds at most 1000 views; split it");
     views.push_back(read_view(table, config));
   }
+  read_sources(root["sources"], views);
   config.views = Ordering(views, !config.target_uri).take();
   return config;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/time.h"
@@ -12,7 +13,8 @@
 // What viewtide.toml says, checked and with every default filled in.
 namespace viewtide::config {
 
-enum class Strategy { delta, full };
+enum class Strategy { delta, bucket, full };
+enum class OnError { halt, quarantine };
 
 std::string_view name_of(Strategy strategy);
 
@@ -24,6 +26,24 @@ struct DeleteLimit {
     constexpr int64_t kAlwaysAllowed = 100;
     return deletes > kAlwaysAllowed && static_cast<double>(deletes) > share * static_cast<double>(rows);
   }
+};
+
+// How far before the mark a refresh starts reading: a duration for times, a number for a sequence.
+using Lookback = std::variant<Duration, double>;
+
+// A collection in which the application notes each document that it deletes.
+struct Tombstones {
+  mongo::Namespace collection;
+  std::string id;  // the field with the deleted document's _id
+  std::string watermark;
+};
+
+// How a source is followed when it is not by a change stream.
+struct Watermark {
+  std::string field;
+  std::optional<Lookback> lookback;                       // unset: two minutes for times, none for a sequence
+  std::optional<Duration> sweep = std::chrono::hours(1);  // zero for "always", unset for "never"
+  std::optional<Tombstones> tombstones;
 };
 
 struct View {
@@ -40,6 +60,10 @@ struct View {
   std::vector<bson::Owned> indexes;
   std::optional<Duration> max_lag;
   DeleteLimit max_delete;
+  OnError on_error = OnError::halt;
+  std::optional<Watermark> watermark;
+  std::optional<std::string> time_field;
+  std::optional<Duration> freeze_after;
   size_t batch_size = 1'000'000;
   std::optional<int64_t> max_documents_per_second;
 };

@@ -31,6 +31,12 @@ void check_namespace(const Setting& where, const mongo::Namespace& name) {
   }
 }
 
+bool is_field_path(const std::string& text) {
+  const std::string path = "." + text + ".";
+  return path.find("..") == std::string::npos && path.find(".$") == std::string::npos &&
+         path.find('\0') == std::string::npos;
+}
+
 template <typename Parse>
 auto parse_inline(const Setting& setting, Parse parse) {
   try {
@@ -103,9 +109,7 @@ std::vector<std::string> read_key(const Setting& table, const Closing& closing) 
     }
   }
   for (const std::string& field : key) {
-    const std::string path = "." + field + ".";
-    if (path.find("..") != std::string::npos || path.find(".$") != std::string::npos ||
-        path.find('\0') != std::string::npos || std::ranges::count(key, field) > 1) {
+    if (!is_field_path(field) || std::ranges::count(key, field) > 1) {
       (setting ? setting : table)
           .fail(fmt::format("`{}` cannot be part of the key: name each field once, without $", field));
     }
@@ -132,6 +136,23 @@ DeleteLimit read_delete_limit(const Setting& setting) {
     setting.fail(R"(`max_delete` must be a share of the target, from "0%" to "100%")");
   }
   return {.share = percent / 100};
+}
+
+void read_strategy(const Setting& table, const Config& common, View& view) {
+  if (const Setting strategy = table["strategy"]) {
+    const size_t chosen = strategy.choice({"auto", "delta", "bucket", "full"});
+    if (chosen > 0) view.strategy = static_cast<Strategy>(chosen - 1);
+    if (view.strategy == Strategy::bucket && common.target_uri) {
+      strategy.fail(
+          R"(`bucket` writes with $merge, which cannot reach the cluster of `target_uri`; use "auto")");
+    }
+  }
+  if (const Setting time_field = table["time_field"]) view.time_field = read_field(time_field);
+  if (const Setting freeze_after = table["freeze_after"]) {
+    if (view.strategy != Strategy::bucket || !view.time_field)
+      freeze_after.fail(R"(`freeze_after` needs strategy = "bucket" and a `time_field`)");
+    view.freeze_after = freeze_after.duration();
+  }
 }
 
 void read_definition(const Setting& table, const Config& common, View& view) {
@@ -172,20 +193,25 @@ mongo::Namespace read_namespace(const Setting& setting, const std::string& defau
   return name;
 }
 
+std::string read_field(const Setting& setting) {
+  if (!is_field_path(setting.text()))
+    setting.fail(fmt::format("`{}` must be a field's name, without $", setting.name()));
+  return setting.text();
+}
+
 View read_view(const Setting& table, const Config& common) {
   table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
-                    "max_delete", "on_error", "batch_size", "max_documents_per_second"});
+                    "max_delete", "on_error", "batch_size", "max_documents_per_second", "time_field",
+                    "freeze_after"});
   View view{.name = table.name(), .defined_at = table.place()};
   if (view.name.empty() || view.name.size() > kLongestViewName ||
       std::ranges::any_of(view.name, absl::ascii_iscntrl)) {
     table.fail("a view's name must have 1 to 120 bytes, and no control characters");
   }
   read_definition(table, common, view);
-  if (const Setting strategy = table["strategy"]) {
-    const size_t chosen = strategy.choice({"auto", "delta", "full"});
-    if (chosen > 0) view.strategy = static_cast<Strategy>(chosen - 1);
-  }
-  if (const Setting on_error = table["on_error"]) on_error.choice({"halt"});
+  read_strategy(table, common, view);
+  if (const Setting on_error = table["on_error"])
+    view.on_error = static_cast<OnError>(on_error.choice({"halt", "quarantine"}));
   for (const Setting& index : table["indexes"].list()) view.indexes.push_back(read_index(index));
   if (const Setting max_lag = table["max_lag"]) view.max_lag = max_lag.duration();
   if (const Setting max_delete = table["max_delete"]) view.max_delete = read_delete_limit(max_delete);

@@ -72,8 +72,8 @@ void Dataflow::replace(size_t step, std::string_view origin, std::string_view be
   }
 }
 
-bool Dataflow::ledger_is_empty(size_t step) const {
-  return !store_.scan({state::prefix(state::Table::ledger, step)}).valid();
+state::Scan Dataflow::ledger(size_t step) const {
+  return store_.scan({state::prefix(state::Table::ledger, step)});
 }
 
 void Dataflow::commit() {

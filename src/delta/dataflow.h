@@ -34,7 +34,8 @@ class Dataflow {
   // The same for origins that the ledger has never seen, which spares reading it.
   void apply_unseen(size_t step, std::span<const Evaluated> evaluated);
 
-  bool ledger_is_empty(size_t step) const;
+  // Its keys are the origins that contribute anything.
+  state::Scan ledger(size_t step) const;
 
   // Writes the ledgers, the operators' state, their queues and whatever else is in the store's batch,
   // atomically.

@@ -151,8 +151,8 @@ class Group final : public InnerOperator {
     mark_unsaved(entry);
   }
 
-  Entry& find(std::string key) {
-    const auto [entry, added] = cache_.try_emplace(std::move(key));
+  Entry& find(const std::string& key) {
+    const auto [entry, added] = cache_.try_emplace(key);
     if (!added) return *entry;
     State& group = entry->second;
     group.accumulators.reserve(plan_.accumulators.size());

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "bson/builder.h"
@@ -24,12 +26,6 @@ std::string place_of(const Member& member) {
 // A contribution is the row's digest, then its key's values.
 bson::Value key_values_in(std::string_view contribution) {
   return {bson::Type::document, contribution.substr(kDigestBytes)};
-}
-
-// The server stores _id first, and rows are compared with the target's byte for byte.
-bson::Owned with_id_first(bson::Value row, bson::Value id) {
-  if (!id.present() || row.first_name() == "_id") return row;
-  return bson::joined(bson::doc("_id", id), bson::with(row, "_id", {}));
 }
 
 struct Stored {
@@ -137,12 +133,14 @@ void Output::acknowledge(const std::vector<Row>& rows, int64_t sequence) {
   commit_acknowledged(sequence);
 }
 
-void Output::acknowledge_all(int64_t sequence) {
+void Output::acknowledge_all(int64_t sequence, const std::vector<bson::Value>& kept) {
+  std::set<std::string, std::less<>> kept_keys;
+  for (const bson::Value values : kept) kept_keys.insert(RowKey::encode(values));
   for (state::Scan entry = outbox_.scan(); entry.valid(); entry.next()) {
-    outbox_.erase(entry.key());
+    if (!kept_keys.contains(entry.key())) outbox_.erase(entry.key());
     if (store_.batch().bytes() > kPageBytes) commit_acknowledged(sequence);
   }
-  outbox_.start_next_round();
+  if (kept.empty()) outbox_.start_next_round();
   commit_acknowledged(sequence);
 }
 

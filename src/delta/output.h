@@ -47,7 +47,8 @@ class Output final : public Operator {
 
   // Takes published rows out of the outbox, and commits. `sequence` is the record's, after publishing them.
   void acknowledge(const std::vector<Row>& rows, int64_t sequence);
-  void acknowledge_all(int64_t sequence);
+  // The same for all but the rows with the given key values, which stay for the next refresh to try.
+  void acknowledge_all(int64_t sequence, const std::vector<bson::Value>& kept);
   int64_t acknowledged_sequence() const;
 
  private:

@@ -24,6 +24,11 @@ std::string RowKey::encode(bson::Value values) {
   return key;
 }
 
+bson::Owned with_id_first(bson::Value row, bson::Value id) {
+  if (!id.present() || row.first_name() == "_id") return row;
+  return bson::joined(bson::doc("_id", id), bson::with(row, "_id", {}));
+}
+
 bson::Owned made_id(std::string_view seed) { return {bson::Type::object_id, digest(seed).substr(0, 12)}; }
 
 }  // namespace viewtide::delta

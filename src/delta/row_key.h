@@ -26,6 +26,9 @@ class RowKey {
   std::vector<std::string> fields_;
 };
 
+// The server stores _id first, and rows are compared with the target's byte for byte. `id` may be missing.
+bson::Owned with_id_first(bson::Value row, bson::Value id);
+
 // An ObjectId that depends on `seed` alone.
 bson::Owned made_id(std::string_view seed);
 

@@ -11,7 +11,6 @@ using bson::array;
 using bson::doc;
 
 constexpr int kAwaitMilliseconds = 20;
-constexpr size_t kMostEvents = 20'000;
 
 // Tokens are hexadecimal strings that sort in the stream's order.
 std::string_view position_of(bson::Value token) { return token["_data"].as_string(); }
@@ -25,6 +24,17 @@ bson::Owned events_about(const std::vector<mongo::Collection>& collections) {
                                doc("operationType", doc("$in", array({"dropDatabase", "invalidate"})))})));
 }
 
+bson::Owned projection_for(const plan::Plan& plan) {
+  bson::DocumentBuilder fields;
+  fields.add("operationType", 1).add("documentKey", 1);
+  if (plan.buckets) {
+    for (const std::string& field : plan.buckets->deciding_fields)
+      fields.add("fullDocumentBeforeChange." + field, 1);
+    if (plan.buckets->deciding_fields.empty()) fields.add("fullDocumentBeforeChange", 1);
+  }
+  return doc("$project", fields.finish());
+}
+
 struct Slice {
   bson::Timestamp after;
   bson::Timestamp through;
@@ -32,12 +42,13 @@ struct Slice {
 
 class ChangeStream final : public Feed {
  public:
-  ChangeStream(mongo::Client& client, const std::vector<mongo::Collection>& collections, Slice slice,
-               size_t batch_size);
-  std::vector<bson::Owned> next() override;
+  ChangeStream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
+               const plan::Plan& plan, Slice slice, size_t batch_size);
+  std::vector<Change> next() override;
 
  private:
   bson::Owned command(bson::Value start, int64_t batch_size) const;
+  Change change_in(bson::Value event) const;
   void fetch();
   void push_oplog();
 
@@ -45,6 +56,8 @@ class ChangeStream final : public Feed {
   mongo::Namespace first_;
   mongo::Namespace watched_;
   bson::Owned filter_;
+  bson::Owned projection_;
+  bool pre_images_;
   int64_t batch_size_;
   bson::Owned start_;  // the option of $changeStream that continues where we are
   // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
@@ -56,41 +69,40 @@ class ChangeStream final : public Feed {
 };
 
 ChangeStream::ChangeStream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
-                           Slice slice, size_t batch_size)
+                           const plan::Plan& plan, Slice slice, size_t batch_size)
     : client_(client),
       first_(collections.front().name),
       watched_{first_.database, collections.size() == 1 ? first_.collection : ""},
       filter_(collections.size() == 1 ? bson::Owned() : events_about(collections)),
+      projection_(projection_for(plan)),
+      pre_images_(plan.buckets.has_value()),
       batch_size_(static_cast<int64_t>(batch_size)),
       start_(doc("startAtOperationTime", slice.after.next())),
       past_end_(slice.through.next()),
       finished_(slice.after >= slice.through) {}
 
 bson::Owned ChangeStream::command(bson::Value start, int64_t batch_size) const {
-  const bson::Owned keys_only = doc("$project", doc({{"operationType", 1}, {"documentKey", 1}}));
-  return mongo::aggregate_command(watched_, array({doc("$changeStream", start), filter_, keys_only}),
+  const bson::Owned options =
+      bson::with(start, "fullDocumentBeforeChange", pre_images_ ? "whenAvailable" : "off");
+  return mongo::aggregate_command(watched_, array({doc("$changeStream", options), filter_, projection_}),
                                   doc("cursor", doc("batchSize", batch_size)));
 }
 
-std::vector<bson::Owned> ChangeStream::next() {
-  std::vector<bson::Owned> ids;
+std::vector<Change> ChangeStream::next() {
+  std::vector<Change> changes;
   Stopwatch since_progress;
-  while (ids.empty() && !finished_) {
+  while (changes.empty() && !finished_) {
     fetch();
     for (const auto& [index, event] : cursor_->batch()) {
       if (position_of(event["_id"]) >= end_token_) break;
-      if (!event["documentKey"].present()) {
-        throw Discontinuity(
-            fmt::format("the change stream reported a `{}`", event["operationType"].as_string()));
-      }
-      ids.emplace_back(event["documentKey"]["_id"]);
+      changes.push_back(change_in(event));
     }
     const bson::Owned resume = doc("resumeAfter", cursor_->resume_token());
     finished_ = position_of(cursor_->resume_token()) >= end_token_;
     if (resume != start_) since_progress = {};
     start_ = resume;
     // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
-    if (finished_ || !ids.empty() || fetches_ == 1) continue;
+    if (finished_ || !changes.empty() || fetches_ == 1) continue;
     if (since_progress.elapsed() > client_.patience()) {
       throw mongo::Error(
           mongo::Fault::timed_out, 0,
@@ -99,7 +111,18 @@ std::vector<bson::Owned> ChangeStream::next() {
     }
     push_oplog();
   }
-  return ids;
+  return changes;
+}
+
+Change ChangeStream::change_in(bson::Value event) const {
+  const std::string_view operation = event["operationType"].as_string();
+  if (!event["documentKey"].present())
+    throw Discontinuity(fmt::format("the change stream reported a `{}`", operation));
+  const bson::Value before = event["fullDocumentBeforeChange"];
+  if (before.is(bson::Type::document)) return {.id = event["documentKey"]["_id"], .before = before};
+  if (pre_images_ && operation != "insert")
+    throw Discontinuity("the pre-image of a changed document has expired or was never kept");
+  return {.id = event["documentKey"]["_id"]};
 }
 
 void ChangeStream::fetch() {
@@ -135,21 +158,26 @@ void ChangeStream::push_oplog() {
 
 class StreamTracker final : public Tracker {
  public:
-  StreamTracker(mongo::Client& client, const plan::Catalog& catalog, const ReadPoint& point,
-                size_t batch_size)
-      : client_(client), catalog_(catalog), point_(point), batch_size_(std::min(batch_size, kMostEvents)) {}
+  StreamTracker(mongo::Client& client, const plan::Catalog& catalog, const plan::Plan& plan,
+                const ReadPoint& point, size_t batch_size)
+      : client_(client),
+        catalog_(catalog),
+        plan_(plan),
+        point_(point),
+        batch_size_(std::min(batch_size, kMostChanges)) {}
 
   bson::Owned position() override { return doc("time", point_.time().value_or(bson::Timestamp{})); }
 
   std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) override {
     const Slice slice{after["time"].as_timestamp(), through["time"].as_timestamp()};
     if (slice.after > slice.through) throw Discontinuity("the source's oplog ends before the checkpoint");
-    return std::make_unique<ChangeStream>(client_, catalog_.inputs, slice, batch_size_);
+    return std::make_unique<ChangeStream>(client_, catalog_.inputs, plan_, slice, batch_size_);
   }
 
  private:
   mongo::Client& client_;
   const plan::Catalog& catalog_;
+  const plan::Plan& plan_;
   const ReadPoint& point_;
   size_t batch_size_;
 };
@@ -157,8 +185,9 @@ class StreamTracker final : public Tracker {
 }  // namespace
 
 std::unique_ptr<Tracker> make_stream_tracker(mongo::Client& client, const plan::Catalog& catalog,
-                                             const ReadPoint& point, size_t batch_size) {
-  return std::make_unique<StreamTracker>(client, catalog, point, batch_size);
+                                             const plan::Plan& plan, const ReadPoint& point,
+                                             size_t batch_size) {
+  return std::make_unique<StreamTracker>(client, catalog, plan, point, batch_size);
 }
 
 std::optional<bson::Timestamp> oplog_start(mongo::Client& client) {

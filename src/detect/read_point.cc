@@ -22,20 +22,21 @@ bson::Owned probe(const mongo::Namespace& collection, bson::Value read_concern) 
 ReadPoint::ReadPoint(mongo::Client& client, const plan::Catalog& catalog, const plan::Plan& plan)
     : client_(client),
       catalog_(catalog),
-      watchable_(plan.watchable),
+      has_time_(plan.detection != plan::Detection::none && catalog.deployment.has_oplog()),
       snapshots_(plan.reads_snapshots),
       as_of_(catalog.deployment.now) {
   fix_time();
 }
 
 void ReadPoint::advance() {
+  ++generation_;
   as_of_ = mongo::describe_deployment(client_).now;
   fix_time();
 }
 
 // Only a local read on the primary sees every acknowledged write; majority reads and `hello` can lag behind.
 void ReadPoint::fix_time() {
-  if (!watchable_) return;
+  if (!has_time_) return;
   for (const mongo::Collection& input : catalog_.inputs) {
     const bson::Owned reply = client_.run(input.name.database, probe(input.name, doc("level", "local")));
     time_ = std::max(time_.value_or(bson::Timestamp{}), reply["operationTime"].as_timestamp());
@@ -56,9 +57,13 @@ mongo::Member ReadPoint::member_with_point(bson::Timestamp time) {
 mongo::Cursor ReadPoint::open(const std::string& database, bson::Value command) {
   // With no time to wait for, only the primary is sure to have every acknowledged write.
   if (!time_) return {client_, database, command};
-  const bson::Owned concern = snapshots_ ? doc({{"level", "snapshot"}, {"atClusterTime", *time_}})
-                                         : doc({{"level", "majority"}, {"afterClusterTime", *time_}});
-  return {client_, database, bson::with(command, "readConcern", concern), member_with_point(*time_)};
+  return {client_, database, bson::with(command, "readConcern", read_concern()), member_with_point(*time_)};
+}
+
+bson::Owned ReadPoint::read_concern() const {
+  if (!time_) return {};
+  return snapshots_ ? doc({{"level", "snapshot"}, {"atClusterTime", *time_}})
+                    : doc({{"level", "majority"}, {"afterClusterTime", *time_}});
 }
 
 }  // namespace viewtide::detect

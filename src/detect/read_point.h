@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "mongo/client.h"
 #include "mongo/cursor.h"
@@ -17,16 +18,38 @@ class ReadPoint {
 
   // By the source's clock.
   Date as_of() const { return as_of_; }
-  // The position in the oplog. Unset where the inputs have none that a stream could follow.
+  // The position in the oplog. Unset on a standalone server, and for inputs that are not followed.
   std::optional<bson::Timestamp> time() const { return time_; }
 
   // Fixes a later point, for when the snapshot has expired.
   void advance();
+  // How often it has advanced.
+  int generation() const { return generation_; }
   // From now on, reads see at least this point, and may see more. For a query that outlasts any snapshot.
-  void stop_using_snapshots() { snapshots_ = false; }
+  // Returns whether that is a change.
+  bool stop_using_snapshots() { return std::exchange(snapshots_, false); }
 
-  // Opens a cursor that reads at this point.
+  // Runs `read`, and when its snapshot or cursor has expired advances the point and runs it again.
+  template <typename Read>
+  auto despite_expiry(const Read& read) {
+    constexpr int kMostExpiries = 5;
+    for (int expiries = 0;; ++expiries) {
+      try {
+        return read();
+      } catch (const mongo::Error& error) {
+        if (error.fault() != mongo::Fault::read_expired || expiries == kMostExpiries) throw;
+        advance();
+      }
+    }
+  }
+
+  // These read at the point.
   mongo::Cursor open(const std::string& database, bson::Value command);
+  mongo::Cursor aggregate(const mongo::Namespace& input, bson::Value pipeline, bson::Value options = {}) {
+    return open(input.database, mongo::aggregate_command(input, pipeline, options));
+  }
+  // For a command that is sent some other way. Missing where the point has no time.
+  bson::Owned read_concern() const;
 
  private:
   void fix_time();
@@ -34,8 +57,9 @@ class ReadPoint {
 
   mongo::Client& client_;
   const plan::Catalog& catalog_;
-  bool watchable_;
+  bool has_time_;
   bool snapshots_;
+  int generation_ = 0;
   Date as_of_;
   std::optional<bson::Timestamp> time_;
   std::optional<mongo::Member> member_;

@@ -14,14 +14,22 @@ class Discontinuity : public Error {
   using Error::Error;
 };
 
+struct Change {
+  bson::Owned id;
+  bson::Owned before;  // what is known of the document before the change, if that was asked for
+};
+
+// The most changes that a feed lists at a time.
+constexpr size_t kMostChanges = 20'000;
+
 // The documents that may have changed in one slice. A document may come more than once, or come though it has
 // not changed.
 class Feed {
  public:
   virtual ~Feed() = default;
 
-  // The next _ids. Empty only once the whole slice has been listed.
-  virtual std::vector<bson::Owned> next() = 0;
+  // Empty only once the whole slice has been listed.
+  virtual std::vector<Change> next() = 0;
 };
 
 // One way of finding out what has changed in a view's inputs. Positions are documents that only it

@@ -35,6 +35,9 @@ struct Collection {
   bool exists() const { return kind != Kind::absent; }
   bool capped() const { return options["capped"].is_truthy(); }
   bool clustered() const { return options["clusteredIndex"].is_truthy(); }
+  bool keeps_pre_images() const { return options["changeStreamPreAndPostImages"]["enabled"].is_truthy(); }
+  // Empty unless it is a time-series collection.
+  std::string_view time_field() const { return options["timeseries"]["timeField"].as_string(); }
   // Missing for the simple collation.
   bson::Value collation() const { return options["collation"]; }
 };

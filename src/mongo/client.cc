@@ -162,7 +162,7 @@ bson::Owned Transaction::run(const std::string& database, bson::Value command) {
   return driver_.run(driver_.transaction_session.get(), database, command, Member{});
 }
 
-void Transaction::commit() {
+void Transaction::commit() const {
   DriverDocument reply;
   bson_error_t error;
   if (mongoc_client_session_commit_transaction(driver_.transaction_session.get(), reply.get(), &error))

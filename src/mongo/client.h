@@ -61,7 +61,7 @@ class Transaction {
   Transaction& operator=(const Transaction&) = delete;
 
   bson::Owned run(const std::string& database, bson::Value command);
-  void commit();
+  void commit() const;
 
  private:
   Client::Driver& driver_;

@@ -17,8 +17,7 @@ class Cursor {
   Cursor(Client& client, std::string database, bson::Value command)
       : Cursor(client, std::move(database), command, client.select(Route::primary)) {}
   ~Cursor();
-  Cursor(const Cursor&) = delete;
-  Cursor& operator=(const Cursor&) = delete;
+  Cursor(Cursor&&) = default;
 
   // The current batch, as an array that is valid until the next fetch.
   bson::Value batch() const;

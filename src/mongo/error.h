@@ -24,8 +24,7 @@ enum class Fault {
 namespace code {
 constexpr int kNamespaceNotFound = 26;
 constexpr int kNamespaceExists = 48;
-constexpr int kIndexOptionsConflict = 85;
-constexpr int kIndexKeySpecsConflict = 86;
+constexpr int kConversionFailure = 241;
 constexpr int kDuplicateKey = 11000;
 }  // namespace code
 

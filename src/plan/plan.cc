@@ -8,8 +8,10 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/print.h"
 #include "plan/stamps.h"
 #include "plan/steps.h"
+#include "plan/warnings.h"
 #include "plan/whole_pipeline.h"
 
 namespace viewtide::plan {
@@ -35,7 +37,7 @@ Reason depends_on_more_than_data(const config::View& view, std::span<const Stage
 
 Reason has_no_change_stream(const config::View& view, const Catalog& catalog) {
   if (!catalog.deployment.has_oplog())
-    return "a standalone server has no change stream; a one-member replica set has";
+    return "a standalone server has no change stream (a one-member replica set has)";
   if (catalog.inputs.empty()) return "the pipeline reads no collection";
   for (const mongo::Collection& input : catalog.inputs) {
     if (input.kind == mongo::Kind::view || input.kind == mongo::Kind::time_series) {
@@ -77,35 +79,111 @@ bool can_read_snapshots(const Catalog& catalog) {
          std::ranges::none_of(catalog.inputs, &mongo::Collection::capped);
 }
 
-std::vector<std::string> warnings_about(const config::View& view, const Catalog& catalog,
-                                        std::span<const Stage> stages) {
-  std::vector<std::string> warnings;
-  for (const mongo::Collection& input : catalog.inputs) {
-    if (!input.exists())
-      warnings.push_back(fmt::format("{} does not exist, so nothing joins from it", input.name.full_name()));
-    if (input.capped()) {
-      warnings.push_back(
-          fmt::format("{} is capped: what it pushes out leaves the view too", input.name.full_name()));
+// Why no watermark or stream can show this strategy what has changed, if none can.
+Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Strategy strategy) {
+  if (!view.watermark) {
+    Reason reason = has_no_change_stream(view, catalog);
+    if (reason && catalog.inputs.size() == 1 && catalog.inputs.front().kind != mongo::Kind::view) {
+      *reason += fmt::format(
+          R"(. It can be followed by a `watermark` under [sources.{}]{})", view.source.collection,
+          catalog.inputs.front().kind == mongo::Kind::time_series ? R"(, with strategy = "bucket")" : "");
     }
+    return reason;
   }
-  for (const auto& [name, value] : view.options) {
-    if (!one_of(name, {"let", "collation", "allowDiskUse", "cursor", "batchSize", "comment"})) {
-      warnings.push_back(fmt::format("the aggregate option `{}` is ignored", name));
-    }
+  const mongo::Kind kind = catalog.inputs.front().kind;
+  if (kind == mongo::Kind::view)
+    return fmt::format("{} is a MongoDB view; name its collection as the source", view.source.full_name());
+  if (kind == mongo::Kind::time_series && strategy == Strategy::delta) {
+    return fmt::format(
+        R"({} is a time-series collection, which has no index on _id; strategy = "bucket" can follow it)",
+        view.source.full_name());
   }
-  if (!stages.empty() && stages.back().name == "$sort") {
-    warnings.push_back(
-        fmt::format("a collection keeps no order, so the closing {} has no effect; remove it, and sort "
-                    "when you read",
-                    stages.back().label()));
-  }
-  return warnings;
+  return std::nullopt;
 }
 
+Reason first_of(std::initializer_list<Reason> reasons) {
+  const auto* found = std::ranges::find_if(reasons, &Reason::has_value);
+  return found == reasons.end() ? std::nullopt : *found;
+}
+
+[[noreturn]] void refuse(const config::View& view, std::string_view reason) {
+  throw UsageError(
+      fmt::format(R"({}: strategy = "{}" cannot keep this view: {}. With "auto" it is kept either way)",
+                  view.defined_at, name_of(view.strategy.value_or(Strategy::full)), reason));
+}
+
+void check_freezing(const config::View& view, const Catalog& catalog, const Buckets& buckets) {
+  if (!buckets.period || buckets.period->field != view.time_field) {
+    throw UsageError(
+        fmt::format("{}: `freeze_after` needs buckets of time: group by $dateTrunc, $dateToString or $year, "
+                    "$month and $dayOfMonth of `{}`",
+                    view.defined_at, view.time_field.value_or("")));
+  }
+  // A bucket is recomputed until it freezes, so its oldest member must live that long.
+  if (catalog.source_lifetime && *view.freeze_after + buckets.period->longest > *catalog.source_lifetime) {
+    throw UsageError(fmt::format(
+        "{}: the source's TTL of {} would take members from a bucket before it freezes, {} after the "
+        "end of its {}. Shorten `freeze_after`, or lengthen the TTL",
+        view.defined_at, format_duration(*catalog.source_lifetime), format_duration(*view.freeze_after),
+        format_duration(buckets.period->longest)));
+  }
+}
+
+void plan_buckets(const config::View& view, const Catalog& catalog, std::span<const Stage> stages,
+                  Plan& plan) {
+  try {
+    plan.buckets = cut_into_buckets(settle_order(stages), view.key);
+  } catch (const UsageError& obstacle) {
+    refuse(view, obstacle.what());
+  }
+  if (view.freeze_after) check_freezing(view, catalog, *plan.buckets);
+  const mongo::Collection& source = catalog.inputs.front();
+  plan.dates_only = plan.buckets->period && plan.buckets->period->field == source.time_field();
+  if (!view.watermark && !source.keeps_pre_images()) {
+    plan.prerequisite =
+        fmt::format("db.getSiblingDB({}).runCommand({})", bson::to_text(bson::Owned(view.source.database)),
+                    bson::to_text(doc({{"collMod", view.source.collection},
+                                       {"changeStreamPreAndPostImages", doc("enabled", true)}})));
+  }
+}
+
+void choose_strategy(const config::View& view, const Catalog& catalog, std::span<const Stage> stages,
+                     Plan& plan) {
+  const Strategy wanted = view.strategy.value_or(Strategy::delta);
+  const Reason unrepeatable = depends_on_more_than_data(view, stages);
+  const Reason obstacle =
+      wanted == Strategy::full
+          ? R"(the configuration says strategy = "full")"
+          : first_of({unrepeatable, wanted == Strategy::delta ? has_stage_beyond_delta(stages) : std::nullopt,
+                      compares_by_collation(plan, catalog), cannot_be_followed(view, catalog, wanted)});
+  if (obstacle) {
+    if (view.strategy && wanted != Strategy::full) refuse(view, *obstacle);
+    plan.reason = *obstacle;
+    if (!unrepeatable && !view.watermark && !has_no_change_stream(view, catalog))
+      plan.detection = Detection::stream;
+    return;
+  }
+  plan.strategy = wanted;
+  plan.detection = view.watermark ? Detection::watermark : Detection::stream;
+  if (wanted == Strategy::bucket) {
+    plan.reason = R"(the configuration says strategy = "bucket", and each row depends on one bucket alone)";
+    return plan_buckets(view, catalog, stages, plan);
+  }
+  plan.reason = "every stage can be maintained from the changed documents alone";
+  plan.steps = cut_into_steps(stages);
+}
+
+// A mark means nothing under another field, so the fields that are followed belong to the definition.
 std::string definition_of(const config::View& view, const Plan& plan) {
-  const bson::Owned parts = bson::array({view.source.full_name(), view.target.full_name(), view.pipeline,
-                                         plan.options, bson::array_of(view.key), name_of(plan.strategy)});
-  return to_hex(digest(parts.bytes()));
+  bson::ArrayBuilder parts;
+  parts.add_all(bson::array({view.source.full_name(), view.target.full_name(), view.pipeline, plan.options,
+                             bson::array_of(view.key), name_of(plan.strategy)}));
+  if (plan.detection == Detection::watermark) {
+    parts.add(view.watermark->field);
+    if (const auto& tombstones = view.watermark->tombstones)
+      parts.add(bson::array({tombstones->collection.full_name(), tombstones->id, tombstones->watermark}));
+  }
+  return to_hex(digest(parts.finish().bytes()));
 }
 
 }  // namespace
@@ -119,35 +197,19 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
     throw UsageError(
         fmt::format("{}: `{}` is $$NOW, so it cannot be part of the key", view.defined_at, stamp));
   }
-  plan.warnings = warnings_about(view, catalog, stages);
+
   plan.collation = effective_collation(view, catalog);
   plan.options = doc({{"let", view.options["let"]}, {"collation", view.options["collation"]}});
   plan.whole_pipeline = with_origins(settle_order(stages));
-  if (!view.source.collection.empty() && catalog.inputs.front().kind == mongo::Kind::collection &&
-      !plan.collation.present()) {
-    plan.probe_pipeline = probe_pipeline(stages);
-  }
+  plan.probe_pipeline = probe_pipeline(stages);
   plan.set_fields = set_fields(stages);
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();
 
-  const Reason unrepeatable = depends_on_more_than_data(view, stages);
-  const Reason unwatched = has_no_change_stream(view, catalog);
-  plan.watchable = !unrepeatable && !unwatched;
-  plan.reads_snapshots = plan.watchable && can_read_snapshots(catalog);
-
-  Reason obstacle;
-  for (const Reason& reason :
-       {unrepeatable, has_stage_beyond_delta(stages), compares_by_collation(plan, catalog), unwatched}) {
-    if (!obstacle) obstacle = reason;
-  }
-  if (obstacle && view.strategy == Strategy::delta) {
-    throw UsageError(fmt::format(R"({}: strategy = "delta" cannot keep this view: {}. Use "auto" or "full")",
-                                 view.defined_at, *obstacle));
-  }
-  if (view.strategy == Strategy::full) obstacle = R"(the configuration says strategy = "full")";
-  plan.strategy = obstacle ? Strategy::full : Strategy::delta;
-  plan.reason = obstacle.value_or("every stage can be maintained from the changed documents alone");
-  if (plan.strategy == Strategy::delta) plan.steps = cut_into_steps(stages);
+  choose_strategy(view, catalog, stages, plan);
+  // $merge cannot read a snapshot, and `bucket` does not need one.
+  plan.reads_snapshots =
+      plan.detection != Detection::none && plan.strategy != Strategy::bucket && can_read_snapshots(catalog);
+  plan.warnings = warnings_about(view, catalog, plan);
   plan.definition = definition_of(view, plan);
   return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "bson/value.h"
 #include "config/config.h"
 #include "mongo/catalog.h"
+#include "plan/buckets.h"
 
 // Every choice about how a view is kept, as plain data. Planning does no I/O; a refresh only follows the
 // plan.
@@ -17,7 +19,8 @@ using config::Strategy;
 // What the planner needs to know about the source's deployment.
 struct Catalog {
   mongo::Deployment deployment;
-  std::vector<mongo::Collection> inputs;  // in the order of View::reads
+  std::vector<mongo::Collection> inputs;    // in the order of View::reads
+  std::optional<Duration> source_lifetime;  // its TTL; looked up only for a view that freezes
 };
 
 enum class Function { sum, average, least, greatest };
@@ -53,6 +56,8 @@ struct Step {
 
 constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
 
+enum class Detection { none, stream, watermark };
+
 struct Plan {
   Strategy strategy = Strategy::full;
   std::string reason;
@@ -64,7 +69,7 @@ struct Plan {
   // are settled by the source's _id.
   bson::Owned whole_pipeline;
   // The first stages, which a single document can break, with next to no output. For finding that document
-  // when the whole pipeline fails; missing if the source cannot be read in parts.
+  // when the whole pipeline fails; missing if no filter may come before them.
   bson::Owned probe_pipeline;
   bson::Owned options;  // for every aggregate
   bson::Owned collation;
@@ -76,11 +81,15 @@ struct Plan {
   // It adds numbers up, and so may lose digits that cancel out.
   bool sums = false;
 
-  // The result is a function of collections that a change stream covers: if none changed, neither did it.
-  bool watchable = false;
+  // Under `full`, a stream only tells whether the refresh can be skipped.
+  Detection detection = Detection::none;
   bool reads_snapshots = false;
+  // A command that the user must run before the view can be refreshed, if there is one.
+  std::string prerequisite;
 
-  std::vector<Step> steps;  // `delta` only
+  std::optional<Buckets> buckets;  // `bucket` only
+  bool dates_only = false;         // the period's field can hold nothing but dates
+  std::vector<Step> steps;         // `delta` only
 };
 
 // Throws UsageError if the view names a strategy that cannot keep it.

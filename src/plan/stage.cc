@@ -105,12 +105,24 @@ bool keeps_field(const Stage& stage, std::string_view field) {
   if (passes_documents_through(stage)) return true;
   if (stage.name == "$set" || stage.name == "$addFields") return !names_field(body, field);
   if (stage.name == "$unset") return !lists_field(body, field);
+  if (stage.name == "$setWindowFields") return !names_field(body["output"], field);
   if (stage.name == "$unwind") {
     return !refers_to(stage, fmt::format("${}", field)) && !lists_field(body["includeArrayIndex"], field);
   }
   if (stage.name != "$project") return false;
   if (names_field(body, field)) return is_flag(body[field]) && body[field].is_truthy();
   return field == "_id" || is_exclusion(stage);
+}
+
+Value assignments(const Stage& stage) {
+  if (stage.name == "$replaceRoot") return stage.body["newRoot"];
+  return one_of(stage.name, {"$set", "$addFields", "$project", "$replaceWith"}) ? Value(stage.body) : Value();
+}
+
+std::optional<std::string> field_path(Value expression) {
+  const std::string_view text = expression.is(Type::string) ? expression.as_string() : "";
+  return text.starts_with('$') && !text.starts_with("$$") ? std::optional(std::string(text.substr(1)))
+                                                          : std::nullopt;
 }
 
 bool any_field(Value tree, const std::function<bool(const Field&)>& test) {

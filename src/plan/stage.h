@@ -36,6 +36,14 @@ bool is_exclusion(const Stage& stage);
 // Whether a top-level field leaves the stage exactly as it came in.
 bool keeps_field(const Stage& stage, std::string_view field);
 
+// The document in which the stage lists top-level fields with their expressions, if it has one.
+bson::Value assignments(const Stage& stage);
+
+// "a.b" for the expression "$a.b". Nothing for any other kind of expression.
+std::optional<std::string> field_path(bson::Value expression);
+// "a" for "a.b".
+inline std::string_view top_level(std::string_view path) { return path.substr(0, path.find('.')); }
+
 // Whether any field at any depth passes the test. Constants under $literal are passed over.
 bool any_field(bson::Value tree, const std::function<bool(const bson::Field&)>& test);
 // The first of `names` that is the name of a field at any depth.

@@ -16,13 +16,6 @@ bool reads_field(const Stage& stage, const std::string& field) {
           any_field(stage.body, [&](const bson::Field& path) { return is_path_within(path.name, field); }));
 }
 
-// The document in which the stage lists top-level fields with their expressions.
-bson::Value assignments(const Stage& stage) {
-  if (stage.name == "$replaceRoot") return stage.body["newRoot"];
-  return one_of(stage.name, {"$set", "$addFields", "$project", "$replaceWith"}) ? bson::Value(stage.body)
-                                                                                : bson::Value();
-}
-
 }  // namespace
 
 std::vector<std::string> take_stamps(std::vector<Stage>& stages) {

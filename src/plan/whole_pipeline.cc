@@ -100,10 +100,11 @@ bson::Owned probe_pipeline(std::span<const Stage> stages) {
       pipeline.add(stage.document());
     if (!per_document) break;
   }
-  // Measuring every row keeps the server from skipping the fields that nothing else would read.
-  return pipeline
-      .add(doc("$group", doc({{"_id", nullptr}, {"bytes", doc("$sum", doc("$bsonSize", "$$ROOT"))}})))
-      .finish();
+  return pipeline.add(measuring_stage()).finish();
+}
+
+bson::Owned measuring_stage() {
+  return doc("$group", doc({{"_id", nullptr}, {"bytes", doc("$sum", doc("$bsonSize", "$$ROOT"))}}));
 }
 
 std::vector<std::string> set_fields(std::span<const Stage> stages) {

@@ -18,6 +18,10 @@ bson::Owned with_origins(std::span<const Stage> stages);
 // See Plan::probe_pipeline.
 bson::Owned probe_pipeline(std::span<const Stage> stages);
 
+// Ends a pipeline that is run only to see whether it fails. It reads every field, so that the server skips
+// none.
+bson::Owned measuring_stage();
+
 // The fields that $addToSet fills.
 std::vector<std::string> set_fields(std::span<const Stage> stages);
 

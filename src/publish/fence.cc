@@ -50,7 +50,8 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
                                   {"strategy", claim.strategy},
                                   {"definition", claim.definition},
                                   {"definedAt", redefined ? deployment.now : seen->defined_at},
-                                  {"adopting", claim.adopting}});
+                                  {"adopting", claim.adopting},
+                                  {"merging", claim.merging}});
   try {
     if (!seen) {
       create_record(client, id_, fields);
@@ -85,7 +86,7 @@ void Fence::set(bson::Value fields) {
 
 void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes) {
   if (!transactions_) {
-    set(doc({{"contents", fields["contents"]}, {"settled", false}}));
+    set(fields.empty() ? doc() : doc({{"contents", fields["contents"]}, {"settled", false}}));
     writes([&](bson::Value command) { return client_.run_unconfirmed(id_.database, command); });
     pause_point("rows_sent");
     return set(fields);

@@ -16,6 +16,7 @@ struct Claim {
   std::string definition;
   std::string_view strategy;
   bool adopting = false;
+  bool merging = false;
 };
 
 // Sends a write command to the target's database.

@@ -66,7 +66,7 @@ class Lease::Heartbeat {
 };
 
 Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length)
-    : client_(client), id_(std::move(id)), token_(random_token()) {
+    : client_(client), id_(std::move(id)), token_(random_token()), length_(length) {
   // Ours, then those of earlier holders that did not end in good order.
   const bson::Owned known = array(
       {bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
@@ -95,7 +95,7 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
   if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1)
     end_sessions(client, bson::array_of(std::span(all).subspan(1)));
   heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
-    if (!set_end(own, doc("expiresAt", from_now(length)))) lost_ = true;
+    if (change(own, doc("expiresAt", from_now(length))).is_nullish()) lost_ = true;
   });
 }
 
@@ -104,17 +104,23 @@ Lease::~Lease() {
   try {
     // After a failure, a transaction of ours may still be open on the server.
     const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
-    if (!client_.was_unreachable()) set_end(client_, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
+    if (!client_.was_unreachable()) change(client_, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
   } catch (const std::exception&) {  // the lease ends by itself
   }
 }
 
-bool Lease::set_end(mongo::Client& client, bson::Value changes) const {
-  const bson::Owned update =
-      doc({{"q", doc({{"_id", id_.view}, {"token", token_}})}, {"u", array({doc("$set", changes)})}});
-  const bson::Owned command =
-      doc({{"update", id_.collection("leases").collection}, {"updates", array({update})}});
-  return client.run_unconfirmed(id_.database, command)["n"].as_int64() == 1;
+bson::Owned Lease::change(mongo::Client& client, bson::Value changes) const {
+  return client.run_unconfirmed(id_.database, doc({{"findAndModify", id_.collection("leases").collection},
+                                                   {"query", doc({{"_id", id_.view}, {"token", token_}})},
+                                                   {"update", array({doc("$set", changes)})},
+                                                   {"new", true}}))["value"];
+}
+
+Date Lease::renew() const {
+  const bson::Owned lease = change(client_, doc("expiresAt", from_now(length_)));
+  if (lease.is_nullish()) lost_ = true;
+  check();
+  return lease["expiresAt"].as_date();
 }
 
 void Lease::check() const {

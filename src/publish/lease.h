@@ -25,17 +25,22 @@ class Lease {
   const std::string& token() const { return token_; }
   // Throws HeldElsewhere if a renewal found that another worker has taken over.
   void check() const;
+  // Renews it now, and returns its new end by the server's clock. Throws HeldElsewhere if it is another's.
+  Date renew() const;
+  Duration length() const { return length_; }
   // Removes the lease's document, for a view that is being dropped.
   void forget();
 
  private:
   class Heartbeat;
-  bool set_end(mongo::Client& client, bson::Value changes) const;
+  // Returns the lease as changed, or null if it is no longer ours.
+  bson::Owned change(mongo::Client& client, bson::Value changes) const;
 
   mongo::Client& client_;
   RecordId id_;
   std::string token_;
-  std::atomic<bool> lost_ = false;
+  Duration length_;
+  mutable std::atomic<bool> lost_ = false;
   std::unique_ptr<Heartbeat> heartbeat_;
 };
 

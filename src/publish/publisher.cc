@@ -5,8 +5,6 @@
 #include "base/pause_point.h"
 #include "base/progress.h"
 #include "bson/builder.h"
-#include "publish/indexes.h"
-#include "publish/staging.h"
 
 namespace viewtide::publish {
 namespace {
@@ -17,27 +15,24 @@ using Page = delta::Output::Page;
 // Keeps a transaction well inside the server's limit of a minute.
 constexpr size_t kMostRowsPerTransaction = 20'000;
 
-void refuse_flawed(const std::vector<delta::Row>& rows) {
-  for (const delta::Row& row : rows) {
-    if (!row.flaw.empty()) throw RowRefused(row, row.flaw);
-  }
-}
-
-bson::Owned record_fields(const Publication& publication, bool settled) {
-  const bson::Owned fields =
-      doc({{"contents", publication.contents.to_bson()}, {"adopting", false}, {"settled", settled}});
-  return settled ? bson::joined(fields, publication.checkpoint) : fields;
-}
-
 }  // namespace
 
+bson::Owned Publication::unfinished() const {
+  return doc({{"contents", contents.to_bson()}, {"adopting", false}, {"settled", false}});
+}
+
+bson::Owned Publication::finished() const {
+  return bson::joined(bson::with(unfinished(), "settled", true), checkpoint());
+}
+
 Publisher::Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Output& output,
-                     RowFormat format, RowCounts& counts)
+                     RowFormat format, Quarantine& quarantine, RowCounts& counts)
     : client_(client),
       fence_(fence),
       view_(view),
       output_(output),
       format_(std::move(format)),
+      quarantine_(quarantine),
       counts_(counts),
       rows_per_transaction_(std::min(view.batch_size, kMostRowsPerTransaction)) {}
 
@@ -47,8 +42,11 @@ void Publisher::publish(const mongo::Collection& target, const Publication& publ
       return drain(target.name, publication);
     } catch (const RowRefused& refusal) {
       // The row in the way may be one that is itself about to change.
-      if (refusal.code() != mongo::code::kDuplicateKey || unique_keys_) throw;
-      unique_keys_.emplace(mongo::list_indexes(client_, target));
+      if (refusal.code() == mongo::code::kDuplicateKey && !unique_keys_) {
+        unique_keys_.emplace(mongo::list_indexes(client_, target));
+      } else {
+        set_aside(refusal);
+      }
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::transaction_too_large || rows_per_transaction_ == 1) throw;
       rows_per_transaction_ = std::max<size_t>(1, output_.outbox("", rows_per_transaction_).rows.size() / 2);
@@ -81,7 +79,7 @@ void Publisher::run_pass(Pass pass, const mongo::Namespace& target, const Public
 }
 
 void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, const Publication& publication) {
-  refuse_flawed(page.rows);
+  leave_out_refused(page.rows);
   if (pass == Pass::all_but_deletes)
     std::erase_if(page.rows, [](const delta::Row& row) { return !row.document.present(); });
   RowWrites writes =
@@ -89,57 +87,59 @@ void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, con
   if (pass == Pass::deletes_only) writes.drop_all_but_deletes();
 
   const bool settled = pass == Pass::all && page.last;
+  const bson::Owned fields = settled ? publication.finished() : publication.unfinished();
   if (!writes.empty()) {
-    fence_.set_with(record_fields(publication, settled),
-                    [&](const Send& send) { writes.send(target.collection, send); });
+    fence_.set_with(fields, [&](const Send& send) { writes.send(target.collection, send); });
   } else {
     // Also tells us that we still held the view when we found these rows to be right.
-    fence_.set(record_fields(publication, settled));
+    fence_.set(fields);
   }
   counts_.written += writes.rows_written();
   counts_.deleted += writes.rows_deleted();
   pause_point(settled ? "checkpointed" : "rows_committed");
 
   if (pass == Pass::deletes_only) return;
-  if (settled) return output_.acknowledge_all(fence_.sequence());
+  if (settled) return output_.acknowledge_all(fence_.sequence(), quarantine_.ids(Rejection::Kind::row));
+  std::erase_if(page.rows,
+                [&](const delta::Row& row) { return quarantine_.has(Rejection::Kind::row, row.key_values); });
   output_.acknowledge(page.rows, fence_.sequence());
 }
 
-void Publisher::create_target(bson::Value collation, Publication publication) {
-  Staging staging(client_, fence_, view_.target, collation);
-  const mongo::Namespace& name = staging.collection().name;
-  // Unique indexes come first, so that a row that breaks one can be named. The rest are quicker to build
-  // last.
-  const std::vector<bson::Owned> indexes = wanted_indexes(view_);
-  std::vector<bson::Owned> unique = indexes;
-  std::erase_if(unique, [](const bson::Owned& index) { return !index["unique"].is_truthy(); });
-  create_indexes(client_, name, unique);
+void Publisher::set_aside(const RowRefused& refusal) {
+  // Then it is the row's removal that the target refuses, and nothing can be done about that.
+  if (quarantine_.has(Rejection::Kind::row, refusal.rejection().id)) throw Error(refusal.what());
+  quarantine_.add(refusal.rejection());
+}
 
+void Publisher::leave_out_refused(std::vector<delta::Row>& rows) {
+  for (delta::Row& row : rows) {
+    if (!row.flaw.empty()) quarantine_.add(RowRefused(row, row.flaw).rejection());
+    if (quarantine_.has(Rejection::Kind::row, row.key_values)) row.document = {};
+  }
+}
+
+void Publisher::fill(const mongo::Namespace& staging) {
   Progress progress(view_.name + ": writing", "rows", output_.outbox_size());
-  int64_t written = 0;
   for (Page page = output_.outbox("", rows_per_transaction_); !page.rows.empty();
        page = output_.outbox(page.rows.back().key, rows_per_transaction_)) {
     fence_.lease().check();
-    refuse_flawed(page.rows);
-    const RowWrites writes = RowWrites::inserting(page.rows, format_);
-    writes.send(name.collection,
-                [&](bson::Value command) { return client_.run_durably(name.database, command); });
-    written += writes.rows_written();
+    for (bool untouched = true;; untouched = false) {
+      leave_out_refused(page.rows);
+      try {
+        (untouched ? RowWrites::inserting(page.rows, format_)
+                   : RowWrites::differing(client_, staging, page.rows, format_, {}))
+            .send(staging.collection,
+                  [&](bson::Value command) { return client_.run_durably(staging.database, command); });
+        break;
+      } catch (const RowRefused& refusal) {
+        set_aside(refusal);
+      }
+    }
+    counts_.written +=
+        std::ranges::count_if(page.rows, [](const delta::Row& row) { return row.document.present(); });
     progress.advance(static_cast<int64_t>(page.rows.size()));
     pause_point("staged");
   }
-  create_indexes(client_, name, missing_indexes(indexes, unique));
-
-  // A rename keeps the UUID, so the record can own the target before it appears.
-  publication.contents.target_uuid = staging.collection().uuid;
-  publication.contents.staged = true;
-  fence_.set(bson::with(record_fields(publication, false), "indexes", bson::array_of(indexes)));
-  staging.rename_to_target();
-  pause_point("renamed");
-  publication.contents.staged = false;
-  fence_.set(record_fields(publication, true));
-  counts_.written += written;
-  pause_point("checkpointed");
 }
 
 }  // namespace viewtide::publish

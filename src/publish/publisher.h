@@ -11,29 +11,34 @@ struct RowCounts {
   int64_t deleted = 0;
 };
 
-// What one round of publishing records.
+// The fields of the record that go with a write of rows. The last write of a round also carries the
+// checkpoint.
 struct Publication {
   Contents contents;
-  bson::Owned checkpoint;  // fields of the record, set with the last write
+  std::function<bson::Owned()> checkpoint;
+
+  bson::Owned unfinished() const;
+  bson::Owned finished() const;
 };
 
 // Makes a target hold an Output's rows, behind the fence. Everything in the outbox must be durable. It can be
-// killed at any point, and repeated: a row that is already right is not written. Throws RowRefused, and then
-// the checkpoint stays where it was.
+// killed at any point, and repeated: a row that is already right is not written. A row that cannot be written
+// goes to the quarantine, is taken out of the target, and stays in the outbox.
 class Publisher {
  public:
   Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Output& output,
-            RowFormat format, RowCounts& counts);
+            RowFormat format, Quarantine& quarantine, RowCounts& counts);
 
   // Empties the outbox into the target, in one transaction if it fits.
   void publish(const mongo::Collection& target, const Publication& publication);
 
-  // Makes a target that does not exist, from an outbox that holds every row. Readers see it whole or not at
-  // all.
-  void create_target(bson::Value collation, Publication publication);
+  // Copies an outbox that holds every row into a new collection, and leaves the outbox as it is.
+  void fill(const mongo::Namespace& staging);
 
  private:
   enum class Pass { deletes_only, all_but_deletes, all };
+  void leave_out_refused(std::vector<delta::Row>& rows);
+  void set_aside(const RowRefused& refusal);
   void drain(const mongo::Namespace& target, const Publication& publication);
   void run_pass(Pass pass, const mongo::Namespace& target, const Publication& publication);
   void commit(Pass pass, delta::Output::Page page, const mongo::Namespace& target,
@@ -44,6 +49,7 @@ class Publisher {
   const config::View& view_;
   delta::Output& output_;
   RowFormat format_;
+  Quarantine& quarantine_;
   RowCounts& counts_;
   size_t rows_per_transaction_;
   std::optional<UniqueKeys> unique_keys_;  // read only once a write has collided

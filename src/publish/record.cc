@@ -41,6 +41,9 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
   }
   const bson::Value contents = stored["contents"];
   const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
+  std::vector<Rejection> quarantine;
+  for (const bson::Field& entry : stored["quarantine"])
+    quarantine.push_back(Rejection::from_bson(entry.value));
   return Record{.state = text(stored["state"]),
                 .error = text(stored["error"]),
                 .as_of = optional_date(stored["asOf"]),
@@ -60,7 +63,13 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                              .version = text(contents["version"]),
                              .staged = contents["staged"].is_truthy()},
                 .checkpoint = stored["checkpoint"],
-                .settled = stored["settled"].is_truthy()};
+                .settled = stored["settled"].is_truthy(),
+                .merging = stored["merging"].is_truthy(),
+                .quarantine = std::move(quarantine),
+                .swept_at = optional_date(stored["sweptAt"]),
+                .odd_stamps = stored["oddStamps"],
+                .late_changes = stored["lateChanges"].as_int64(),
+                .backfill = stored["backfill"]};
 }
 
 std::optional<std::string> other_owner(mongo::Client& client, const config::View& view) {
@@ -69,7 +78,7 @@ std::optional<std::string> other_owner(mongo::Client& client, const config::View
   return other.present() ? std::optional(text(other["_id"])) : std::nullopt;
 }
 
-void delete_records(mongo::Client& client, const RecordId& id) {
+void delete_record(mongo::Client& client, const RecordId& id) {
   const bson::Owned record = doc({{"q", doc("_id", id.view)}, {"limit", 1}});
   client.run_durably(
       id.database, doc({{"delete", id.collection("views").collection}, {"deletes", bson::array({record})}}));

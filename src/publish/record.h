@@ -6,6 +6,7 @@
 
 #include "config/config.h"
 #include "mongo/catalog.h"
+#include "publish/quarantine.h"
 
 // A view's document in _viewtide.views, in the target's database.
 namespace viewtide::publish {
@@ -55,7 +56,13 @@ struct Record {
 
   Contents contents;
   bson::Owned checkpoint;
-  bool settled = false;  // no row has been written since the checkpoint
+  bool settled = false;  // no round of publishing has been left unfinished
+  bool merging = false;  // a $merge may still be running
+  std::vector<Rejection> quarantine;
+  std::optional<Date> swept_at;
+  bson::Owned odd_stamps;  // { missing, other_type, future }, under a watermark
+  int64_t late_changes = 0;
+  bson::Owned backfill;  // { job, next } while one is unfinished
 
   // By name, so that a view still owns a target that was restored from a backup.
   bool owns(const mongo::Collection& collection) const {
@@ -70,8 +77,7 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id);
 // The name of another view that has claimed this target, if there is one.
 std::optional<std::string> other_owner(mongo::Client& client, const config::View& view);
 
-// Removes all of a view's records but its lease.
-void delete_records(mongo::Client& client, const RecordId& id);
+void delete_record(mongo::Client& client, const RecordId& id);
 
 // Shows a failure in `status`, unless a worker has taken the view since `epoch`. Never throws: the failure
 // may well be that the server is out of reach.

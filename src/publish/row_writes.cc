@@ -23,10 +23,11 @@ constexpr size_t kMostStatements = 50'000;
 // The server plans each branch of an $or on its own, and slows down with their number.
 constexpr size_t kMostAlternatives = 200;
 
-std::string describe_refusal(const Row& row, const std::string& cause) {
+std::shared_ptr<const Rejection> rejection_of(const Row& row, const std::string& cause) {
   const bool traced = row.origin_id.present() && row.origin_id != row.key_values["_id"];
-  return fmt::format("cannot write the row {}{}: {}", bson::to_brief_text(row.key_values),
-                     traced ? fmt::format(" (from _id {})", bson::to_brief_text(row.origin_id)) : "", cause);
+  return std::make_shared<Rejection>(
+      Rejection::Kind::row, row.key_values,
+      traced ? fmt::format("(from _id {}): {}", bson::to_brief_text(row.origin_id), cause) : cause);
 }
 
 Owned filter_for(std::span<const Row> rows, const delta::RowKey& key) {
@@ -72,7 +73,10 @@ Owned by_id(Value document) { return mongo::equals("_id", document["_id"]); }
 }  // namespace
 
 RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
-    : Error(describe_refusal(row, cause)), code_(code) {}
+    : RowRefused(rejection_of(row, cause), code) {}
+
+RowRefused::RowRefused(std::shared_ptr<const Rejection> rejection, int code)
+    : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
 
 UniqueKeys::UniqueKeys(const std::vector<Owned>& indexes) {
   for (const Owned& index : indexes) {

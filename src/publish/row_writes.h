@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,8 +16,12 @@ class RowRefused : public Error {
  public:
   RowRefused(const delta::Row& row, const std::string& cause, int code = 0);
   int code() const { return code_; }
+  const Rejection& rejection() const { return *rejection_; }
 
  private:
+  RowRefused(std::shared_ptr<const Rejection> rejection, int code);
+
+  std::shared_ptr<const Rejection> rejection_;  // shared, so that copying the exception cannot throw
   int code_;
 };
 

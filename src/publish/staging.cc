@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/hash.h"
+#include "base/pause_point.h"
 #include "bson/builder.h"
+#include "publish/indexes.h"
 
 namespace viewtide::publish {
 namespace {
@@ -18,7 +20,25 @@ mongo::Namespace staging_prefix(const RecordId& id) {
   throw Overtaken(fmt::format("{} was created while the view was being built", target.full_name()));
 }
 
-}  // namespace
+// Its name has the epoch in it, so a worker that has lost the view cannot write into its successor's.
+class Staging {
+ public:
+  // Also drops what earlier workers left.
+  Staging(mongo::Client& client, const Fence& fence, const mongo::Namespace& target, bson::Value collation);
+  // Drops the collection unless it has become the target.
+  ~Staging();
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+
+  const mongo::Collection& collection() const { return collection_; }
+  void rename_to_target();
+
+ private:
+  mongo::Client& client_;
+  mongo::Namespace target_;
+  mongo::Collection collection_;
+  bool renamed_ = false;
+};
 
 Staging::Staging(mongo::Client& client, const Fence& fence, const mongo::Namespace& target,
                  bson::Value collation)
@@ -50,6 +70,32 @@ void Staging::rename_to_target() {
       throw Overtaken("the staging collection was dropped");
     throw;
   }
+}
+
+}  // namespace
+
+void create_target(mongo::Client& client, Fence& fence, const config::View& view, bson::Value collation,
+                   Publication publication, const std::function<void(const mongo::Namespace&)>& fill) {
+  Staging staging(client, fence, view.target, collation);
+  const mongo::Namespace& name = staging.collection().name;
+  // Unique indexes come first, so that a row that breaks one can be named. The rest are quicker to build
+  // last.
+  const std::vector<bson::Owned> indexes = wanted_indexes(view);
+  std::vector<bson::Owned> unique = indexes;
+  std::erase_if(unique, [](const bson::Owned& index) { return !index["unique"].is_truthy(); });
+  create_indexes(client, name, unique);
+  fill(name);
+  create_indexes(client, name, missing_indexes(indexes, unique));
+
+  // A rename keeps the UUID, so the record can own the target before it appears.
+  publication.contents.target_uuid = staging.collection().uuid;
+  publication.contents.staged = true;
+  fence.set(bson::with(publication.unfinished(), "indexes", bson::array_of(indexes)));
+  staging.rename_to_target();
+  pause_point("renamed");
+  publication.contents.staged = false;
+  fence.set(publication.finished());
+  pause_point("checkpointed");
 }
 
 void drop_stagings(mongo::Client& client, const RecordId& id, int64_t through_epoch) {

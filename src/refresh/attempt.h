@@ -1,7 +1,7 @@
 #pragma once
 
 #include "detect/read_point.h"
-#include "detect/tracker.h"
+#include "detect/watermark.h"
 #include "refresh/delivery.h"
 #include "refresh/inspection.h"
 #include "refresh/refresh.h"
@@ -16,13 +16,16 @@ struct Attempt {
   const state::Folder& folder;
   mongo::Client& client;  // the source's
   detect::ReadPoint& point;
-  detect::Tracker* tracker;  // null if changes to the inputs cannot be followed
+  detect::Tracker* tracker;             // null if changes to the inputs cannot be followed
+  detect::WatermarkTracker* watermark;  // the same, if it is by a watermark
   Delivery& delivery;
-  std::string rescan_reason;  // set if the caller has ruled out going on from the checkpoint
+  publish::Quarantine& quarantine;
+  const Request& request;
   Outcome& outcome;
 };
 
 void refresh_by_delta(const Attempt& attempt);
+void refresh_by_buckets(const Attempt& attempt);
 void refresh_in_full(const Attempt& attempt);
 
 }  // namespace viewtide::refresh

@@ -34,6 +34,16 @@ size_t read_results(mongo::Cursor& cursor, Evaluation& evaluation) {
 
 }  // namespace
 
+std::span<const bson::Value> first_few(std::span<const bson::Value> values, size_t most) {
+  constexpr size_t kCommandBytes = size_t{4} << 20U;
+  size_t count = 0;
+  for (size_t bytes = 0; count < std::min(most, values.size()); ++count) {
+    bytes += values[count].bytes().size();
+    if (count > 0 && bytes > kCommandBytes) break;
+  }
+  return values.first(count);
+}
+
 Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
   while (true) {
     const Query query = prepare(suspects_ > 0 ? std::min(size_, (suspects_ + 1) / 2) : size_);
@@ -53,7 +63,8 @@ Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
       if (error.fault() != mongo::Fault::rejected || query.inputs == 0) throw;
       suspects_ = query.inputs;
       if (query.inputs > 1) continue;
-      open(prepare(0).command);
+      if (!sound_) open(prepare(0).command);
+      sound_ = true;
       suspects_ = 0;
       return {.inputs = 1, .error = error.what()};
     }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,10 @@
 #include "mongo/cursor.h"
 
 namespace viewtide::refresh {
+
+// The first values, at most `most` of them and no more than one command should carry. At least one, if `most`
+// allows.
+std::span<const bson::Value> first_few(std::span<const bson::Value> values, size_t most);
 
 // What the server made of the next few inputs.
 struct Evaluation {
@@ -45,6 +50,7 @@ class Batcher {
 
   size_t size_;
   size_t largest_;
+  bool sound_ = false;   // the pipeline has been seen to work on no input
   size_t suspects_ = 0;  // one of the next so many inputs breaks the pipeline
 };
 

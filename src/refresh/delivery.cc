@@ -2,22 +2,19 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "base/progress.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
 #include "plan/stage.h"
 #include "publish/indexes.h"
+#include "publish/staging.h"
 
 namespace viewtide::refresh {
 namespace {
 
 using bson::doc;
-using FieldNames = std::set<std::string, std::less<>>;
-
-std::string_view top_level(std::string_view path) { return path.substr(0, path.find('.')); }
+using plan::top_level;
 
 bson::Owned key_projection(const config::View& view) {
   bson::Owned projection = doc();
@@ -25,35 +22,24 @@ bson::Owned key_projection(const config::View& view) {
   return projection;
 }
 
-// The fields that the target's rows have, less those that the view's rows have or that its pipeline names.
-FieldNames never_written(FieldNames fields, const config::View& view, const delta::Output& output) {
-  const auto strike = [&](const bson::Field& field) {
+void strike(Delivery::FieldNames& fields, bson::Value document) {
+  for (const bson::Field& field : document) {
     if (const auto found = fields.find(top_level(field.name)); found != fields.end()) fields.erase(found);
-    return false;
-  };
-  fields.erase("_id");
-  output.for_each_document([&](bson::Value row) {
-    for (const bson::Field& field : row) strike(field);
-  });
-  const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
-  if (!stages.empty() && one_of(stages.back().name, {"$group", "$project", "$set", "$addFields"}) &&
-      !plan::is_exclusion(stages.back())) {
-    for (const bson::Field& field : stages.back().body) strike(field);
   }
-  return fields;
 }
 
 }  // namespace
 
 Delivery::Delivery(Connections& connections, const config::View& view, const Source& source,
                    const Destination& destination, publish::Fence& fence, Consent consent,
-                   publish::RowCounts& counts)
+                   publish::Quarantine& quarantine, publish::RowCounts& counts)
     : connections_(connections),
       view_(view),
       source_(source),
       destination_(destination),
       fence_(fence),
       consent_(consent),
+      quarantine_(quarantine),
       counts_(counts),
       record_(destination.record.value_or(publish::Record{})) {}
 
@@ -68,10 +54,25 @@ std::optional<std::string> Delivery::doubt() const {
 
 void Delivery::announce_build() { fence_.set(doc({{"state", "building"}, {"error", nullptr}})); }
 
+void Delivery::note(std::string_view field, const bson::Owned& value) {
+  notes_ = bson::with(notes_, field, value);
+}
+
+bool Delivery::sweep_is_due(Date now) const {
+  if (source_.plan.detection != plan::Detection::watermark || !view_.watermark->sweep ||
+      notes_["sweptAt"].present())
+    return false;
+  return !record_.swept_at || now - *record_.swept_at >= *view_.watermark->sweep || now < *record_.swept_at;
+}
+
+void Delivery::note_sweep(Date began) {
+  if (source_.plan.detection == plan::Detection::watermark) note("sweptAt", began);
+}
+
 void Delivery::compare(delta::Output& output) {
   if (!target_exists()) return;
   mongo::Client& client = connections_.target();
-  const bool check_fields = consent_.adopting && !consent_.confirmed;
+  const bool check_fields = checks_fields();
   Progress progress(view_.name + ": comparing", "rows", mongo::estimate_count(client, view_.target));
   FieldNames fields;
   int64_t rows = 0;
@@ -88,11 +89,24 @@ void Delivery::compare(delta::Output& output) {
     progress.advance(1);
   });
   output.commit();
+  if (check_fields) output.for_each_document([&](bson::Value row) { strike(fields, row); });
+  guard({.rows = rows, .extra = extra, .foreign_fields = std::move(fields)});
+}
+
+void Delivery::guard(Damage damage) const {
+  auto& [rows, extra, fields] = damage;
+  // A field that the last stage names is the pipeline's, even if no row has it today.
+  fields.erase("_id");
+  if (const auto stages = plan::stages_of(view_.pipeline);
+      !stages.empty() && !plan::is_exclusion(stages.back())) {
+    strike(fields, stages.back().name == "$group" ? bson::Value(stages.back().body)
+                                                  : plan::assignments(stages.back()));
+  }
 
   const std::string way_on = fmt::format(
       "See what differs with `viewtide verify {0}`; to go ahead, run `viewtide rebuild --yes {0}`",
       view_.name);
-  if (check_fields && !(fields = never_written(std::move(fields), view_, output)).empty()) {
+  if (!fields.empty()) {
     throw Blocked(
         fmt::format("rows of {} have fields that the pipeline never writes ({}), which adopting it would "
                     "erase. {}",
@@ -109,32 +123,61 @@ void Delivery::compare(delta::Output& output) {
 void Delivery::publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint) {
   mongo::Client& client = connections_.target();
   check_not_replaced(connections_.source(), source_);
-  const publish::Publication publication{.contents = {.target = view_.target.collection,
-                                                      .target_uuid = destination_.target.uuid,
-                                                      .definition = source_.plan.definition,
-                                                      .inputs = source_.identity,
-                                                      .version = version},
-                                         .checkpoint = checkpoint_fields(checkpoint)};
   publish::Publisher publisher(client, fence_, view_, output,
-                               {output.row_key(), source_.plan.stamps, checkpoint.as_of}, counts_);
-  if (!target_exists()) return publisher.create_target(source_.plan.collation, publication);
+                               {output.row_key(), source_.plan.stamps, checkpoint.as_of}, quarantine_,
+                               counts_);
+  if (!target_exists()) {
+    return publish::create_target(client, fence_, view_, source_.plan.collation,
+                                  publication(version, checkpoint),
+                                  [&](const mongo::Namespace& staging) { publisher.fill(staging); });
+  }
   if (mongo::describe_collection(client, view_.target).uuid != destination_.target.uuid) {
     throw Overtaken("the target was dropped or replaced during the refresh");
   }
   const bool aligned = try_to_align_indexes();
-  publisher.publish(destination_.target, publication);
-  if (!aligned) publish::align_indexes(client, fence_, view_, destination_.target, record_.indexes);
+  publisher.publish(destination_.target, publication(version, checkpoint));
+  if (!aligned) align_indexes();
 }
 
-void Delivery::publish_nothing(const Checkpoint& checkpoint) {
+void Delivery::create_target(const Checkpoint& checkpoint,
+                             const std::function<void(const mongo::Namespace&)>& fill) {
+  publish::create_target(connections_.target(), fence_, view_, source_.plan.collation,
+                         publication("", checkpoint), [&](const mongo::Namespace& staging) {
+                           fill(staging);
+                           check_not_replaced(connections_.source(), source_);
+                         });
+}
+
+void Delivery::align_indexes() {
+  if (!target_exists() || indexes_aligned_) return;
   publish::align_indexes(connections_.target(), fence_, view_, destination_.target, record_.indexes);
-  fence_.set(checkpoint_fields(checkpoint));
+  indexes_aligned_ = true;
+}
+
+void Delivery::unsettle() { fence_.set(publication("", {}).unfinished()); }
+
+void Delivery::write_rows(const std::function<void(const publish::Send&)>& writes) {
+  fence_.set_with(doc(), writes);
+}
+
+void Delivery::settle(const Checkpoint& checkpoint) {
+  align_indexes();
+  fence_.set(publication(record_.contents.version, checkpoint).finished());
+}
+
+publish::Publication Delivery::publication(const std::string& version, const Checkpoint& checkpoint) const {
+  return {.contents = {.target = view_.target.collection,
+                       .target_uuid = destination_.target.uuid,
+                       .definition = source_.plan.definition,
+                       .inputs = source_.identity,
+                       .version = version},
+          .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};
 }
 
 // A unique index may have to wait until the rows that break it are gone.
 bool Delivery::try_to_align_indexes() {
   try {
-    publish::align_indexes(connections_.target(), fence_, view_, destination_.target, record_.indexes);
+    align_indexes();
     return true;
   } catch (const mongo::Error& error) {
     if (error.code() != mongo::code::kDuplicateKey) throw;
@@ -144,11 +187,14 @@ bool Delivery::try_to_align_indexes() {
 
 bson::Owned Delivery::checkpoint_fields(const Checkpoint& checkpoint) const {
   const Duration usual_lag = std::chrono::minutes(source_.plan.strategy == plan::Strategy::full ? 10 : 1);
-  return doc({{"state", "fresh"},
-              {"error", nullptr},
-              {"asOf", checkpoint.as_of},
-              {"staleAt", checkpoint.as_of + view_.max_lag.value_or(usual_lag)},
-              {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}});
+  return bson::joined(notes_,
+                      doc({{"state", quarantine_.size() == 0 ? "fresh" : "incomplete"},
+                           {"quarantine", quarantine_.to_bson()},
+                           {"merging", false},
+                           {"error", nullptr},
+                           {"asOf", checkpoint.as_of},
+                           {"staleAt", checkpoint.as_of + view_.max_lag.value_or(usual_lag)},
+                           {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}}));
 }
 
 }  // namespace viewtide::refresh

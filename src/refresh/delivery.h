@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "delta/output.h"
@@ -24,10 +25,20 @@ class Delivery {
     bool confirmed = false;
   };
 
+  using FieldNames = std::set<std::string, std::less<>>;
+
+  // What a rescan would do to the target.
+  struct Damage {
+    int64_t rows = 0;
+    int64_t extra = 0;  // rows that it would delete
+    FieldNames
+        foreign_fields;  // that the target's rows have and the view's have not; only if checks_fields()
+  };
+
   // All arguments must outlive this object.
   Delivery(Connections& connections, const config::View& view, const Source& source,
            const Destination& destination, publish::Fence& fence, Consent consent,
-           publish::RowCounts& counts);
+           publish::Quarantine& quarantine, publish::RowCounts& counts);
 
   // As it was when the lease was taken; blank for a new view.
   const publish::Record& record() const { return record_; }
@@ -36,20 +47,36 @@ class Delivery {
   // Why the target's rows cannot be taken to come from today's definition and inputs, if they cannot.
   std::optional<std::string> doubt() const;
 
+  const publish::Fence& fence() const { return fence_; }
   void check_lease() const { fence_.lease().check(); }
-  int64_t sequence() const { return fence_.sequence(); }
   void announce_build();
 
-  // For an outbox that holds every row of the view: adds the keys that only the target has.
-  // Throws Blocked if deleting those needs a person's consent.
+  // Has a field of the record set along with the checkpoint.
+  void note(std::string_view field, const bson::Owned& value);
+  bool sweep_is_due(Date now) const;
+  // For a sweep, and for a scan, which is as good as one.
+  void note_sweep(Date began);
+
+  bool checks_fields() const { return consent_.adopting && !consent_.confirmed; }
+  // Throws Blocked if the damage needs a person's consent.
+  void guard(Damage damage) const;
+
+  // For an outbox that holds every row of the view: adds the keys that only the target has, and guards.
   void compare(delta::Output& output);
   // Empties the outbox into the target, and moves the checkpoint. A target that does not exist is created
   // from the outbox, which is then left as it is.
   void publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint);
-  // Moves the checkpoint alone.
-  void publish_nothing(const Checkpoint& checkpoint);
+
+  // For a strategy that writes rows itself. Between `unsettle` and `settle`, a crash means a rescan.
+  void create_target(const Checkpoint& checkpoint, const std::function<void(const mongo::Namespace&)>& fill);
+  void align_indexes();
+  void unsettle();
+  void write_rows(const std::function<void(const publish::Send&)>& writes);
+  // Moves the checkpoint.
+  void settle(const Checkpoint& checkpoint);
 
  private:
+  publish::Publication publication(const std::string& version, const Checkpoint& checkpoint) const;
   bson::Owned checkpoint_fields(const Checkpoint& checkpoint) const;
   bool try_to_align_indexes();
 
@@ -59,8 +86,11 @@ class Delivery {
   const Destination& destination_;
   publish::Fence& fence_;
   Consent consent_;
+  publish::Quarantine& quarantine_;
   publish::RowCounts& counts_;
   publish::Record record_;
+  bson::Owned notes_;
+  bool indexes_aligned_ = false;
 };
 
 }  // namespace viewtide::refresh

@@ -8,9 +8,11 @@
 #include "base/pause_point.h"
 #include "base/progress.h"
 #include "bson/ordered_key.h"
+#include "detect/sweep.h"
 #include "refresh/attempt.h"
 #include "refresh/bookmark.h"
 #include "refresh/propagation.h"
+#include "refresh/rejected_documents.h"
 #include "refresh/source_reader.h"
 #include "state/layout.h"
 
@@ -28,12 +30,15 @@ class DeltaRun {
         store_(attempt.folder.store_path()),
         dataflow_(plan_, delta::RowKey(attempt.view.key), store_),
         reader_(attempt.point, attempt.view, attempt.source.catalog, plan_.steps.front().pipeline,
-                plan_.options) {}
+                plan_.options),
+        rejected_(store_, attempt.quarantine) {
+    attempt.quarantine.clear();
+  }
 
   // Takes up the state on disk, or says why it cannot be trusted.
   std::optional<std::string> resume() {
     const auto stored = Bookmark::read(store_);
-    const auto doubt = attempt_.delivery.doubt();
+    auto doubt = attempt_.delivery.doubt();
     if (!stored) return doubt.value_or("there is no local state");
     bookmark_ = *stored;
     if (bookmark_.format != state::kFormat) return "the local state was written by a newer release";
@@ -59,6 +64,7 @@ class DeltaRun {
                  .inputs = attempt_.source.identity,
                  .reason = reason,
                  .since = attempt_.tracker->position()};
+    attempt_.delivery.note_sweep(attempt_.point.as_of());
     commit();
   }
 
@@ -69,10 +75,20 @@ class DeltaRun {
       outcome.reason = bookmark_.reason;
       attempt_.delivery.announce_build();
     }
+    outcome.slice_start = bookmark_.phase == Phase::following ? bookmark_.since : bson::Owned();
+    for (const bson::Owned& id : rejected_.ids()) read_again({{.id = id}});
     catch_up();
     if (bookmark_.phase == Phase::scanning) scan();
-    propagate(attempt_.client, attempt_.view, plan_, dataflow_);
-    if (outcome.mode == Mode::idle && (outcome.changes > 0 || !dataflow_.output().outbox_empty()))
+    if (attempt_.delivery.sweep_is_due(attempt_.point.as_of())) sweep();
+    if (const auto& stretch = attempt_.request.stretch) {
+      read_all(*detect::make_query_feed(attempt_.point,
+                                        {{attempt_.view.source, stretch->filter(attempt_.view)}},
+                                        attempt_.view.batch_size));
+    }
+    catch_up();
+    propagate(attempt_.client, attempt_.view, plan_, dataflow_, attempt_.quarantine);
+    if (outcome.mode == Mode::idle &&
+        (outcome.changes + outcome.documents_read > 0 || !dataflow_.output().outbox_empty()))
       outcome.mode = Mode::incremental;
     deliver();
     store_.tidy();
@@ -83,22 +99,37 @@ class DeltaRun {
   void catch_up() {
     for (bson::Owned end = attempt_.tracker->position(); end != bookmark_.since;
          end = attempt_.tracker->position()) {
-      Progress progress(attempt_.view.name + ": applying", "changes", 0);
-      const auto feed = attempt_.tracker->changes(bookmark_.since, end);
-      for (auto ids = feed->next(); !ids.empty(); ids = feed->next()) {
-        pause_point("detected");
-        attempt_.outcome.changes += static_cast<int64_t>(ids.size());
-        read_again(ids);
-        progress.advance(static_cast<int64_t>(ids.size()));
-      }
+      read_all(*attempt_.tracker->changes(bookmark_.since, end));
       bookmark_.since = end;
       commit();
     }
   }
 
-  void read_again(const std::vector<bson::Owned>& dirty) {
+  void read_all(detect::Feed& feed) {
+    Progress progress(attempt_.view.name + ": applying", "changes", 0);
+    for (auto changes = feed.next(); !changes.empty(); changes = feed.next()) {
+      pause_point("detected");
+      attempt_.outcome.changes += static_cast<int64_t>(changes.size());
+      read_again(changes);
+      progress.advance(static_cast<int64_t>(changes.size()));
+    }
+  }
+
+  void sweep() {
+    const Date began = attempt_.point.as_of();
+    detect::sweep(attempt_.point, attempt_.view, dataflow_.ledger(0),
+                  mongo::estimate_count(attempt_.client, attempt_.view.source),
+                  [&](std::span<const std::string> gone) {
+                    attempt_.outcome.changes += static_cast<int64_t>(gone.size());
+                    dataflow_.apply(0, gone, {});
+                    commit_documents();
+                  });
+    attempt_.delivery.note_sweep(began);
+  }
+
+  void read_again(const std::vector<detect::Change>& dirty) {
     std::map<std::string, bson::Value> distinct;
-    for (const bson::Owned& id : dirty) distinct.emplace(bson::ordered_key(id), id);
+    for (const detect::Change& change : dirty) distinct.emplace(bson::ordered_key(change.id), change.id);
     // The scan will get to these, and counts on their being absent from the ledger.
     if (bookmark_.phase == Phase::scanning)
       distinct.erase(distinct.lower_bound(scan_frontier()), distinct.end());
@@ -111,8 +142,9 @@ class DeltaRun {
     for (size_t done = 0; done < ids.size();) {
       attempt_.delivery.check_lease();
       const Evaluation evaluation = reader_.read_ids(std::span(ids).subspan(done));
-      if (evaluation.error) throw broken_input("document", ids[done], *evaluation.error);
-      dataflow_.apply(0, std::span(origins).subspan(done, evaluation.inputs), evaluation.documents);
+      const auto read = std::span(origins).subspan(done, evaluation.inputs);
+      evaluation.error ? rejected_.reject(ids[done], *evaluation.error) : rejected_.accept(read);
+      dataflow_.apply(0, read, evaluation.documents);
       count(evaluation);
       commit_documents();
       done += evaluation.inputs;
@@ -135,8 +167,8 @@ class DeltaRun {
     while (bookmark_.phase == Phase::scanning) {
       const SourceReader::Page page = coming.get();
       if (page.evaluation.error) {
-        commit();
-        throw broken_input("document", page.culprit, *page.evaluation.error);
+        if (attempt_.quarantine.halts()) commit();  // the next refresh goes on from here
+        rejected_.reject(page.culprit, *page.evaluation.error);
       }
       attempt_.delivery.check_lease();
       // Catching up at each new snapshot keeps a long scan from needing a long oplog.
@@ -162,8 +194,7 @@ class DeltaRun {
     Delivery& delivery = attempt_.delivery;
     delta::Output& output = dataflow_.output();
     const Checkpoint checkpoint{attempt_.point.as_of(), bookmark_.since};
-    if (attempt_.outcome.mode == Mode::idle && delivery.record().settled)
-      return delivery.publish_nothing(checkpoint);
+    if (attempt_.outcome.mode == Mode::idle && delivery.record().settled) return delivery.settle(checkpoint);
 
     if (bookmark_.phase != Phase::following) delivery.compare(output);
     // A new target takes its rows out of the outbox only at the end, so a crash before then loses no scan.
@@ -178,7 +209,8 @@ class DeltaRun {
     if (creating) {
       bookmark_.phase = Phase::following;
       commit();
-      output.acknowledge_all(delivery.sequence());
+      output.acknowledge_all(delivery.fence().sequence(),
+                             attempt_.quarantine.ids(publish::Rejection::Kind::row));
     }
     pause_point("outbox_cleared");
   }
@@ -212,6 +244,7 @@ class DeltaRun {
   state::Store store_;
   delta::Dataflow dataflow_;
   SourceReader reader_;
+  RejectedDocuments rejected_;
   Bookmark bookmark_;
   size_t uncommitted_ = 0;
   Stopwatch since_commit_;
@@ -235,7 +268,7 @@ std::optional<std::string> try_to_go_on(const Attempt& attempt) {
 
 void refresh_by_delta(const Attempt& attempt) {
   constexpr int kMostScans = 3;
-  auto reason = attempt.rescan_reason.empty() ? try_to_go_on(attempt) : attempt.rescan_reason;
+  auto reason = attempt.request.rescan_reason.empty() ? try_to_go_on(attempt) : attempt.request.rescan_reason;
   for (int scans = 1; reason; ++scans) {
     if (!attempt.delivery.is_first())
       log::info(fmt::format("{}: rescanning, because {}", attempt.view.name, *reason));

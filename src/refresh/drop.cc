@@ -1,7 +1,9 @@
 #include "refresh/drop.h"
 
 #include "bson/builder.h"
+#include "publish/history.h"
 #include "publish/lease.h"
+#include "publish/merge.h"
 #include "publish/staging.h"
 #include "state/folder.h"
 
@@ -18,8 +20,10 @@ Dropped drop_view(Connections& connections, const config::Config& config, const 
   if (record) {
     publish::Lease lease(client, id, folder.identity(), config.lease);
     // Raising the epoch first keeps a paused worker from writing the target back into being.
-    const publish::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
-                               {record->target, record->definition, record->strategy, record->adopting});
+    const publish::Fence fence(
+        client, mongo::describe_deployment(client), id, lease, record,
+        {record->target, record->definition, record->strategy, record->adopting, record->merging});
+    if (record->merging) publish::stop_merges(client, id);
     const mongo::Namespace target{id.database, record->contents.target};
     if (!target.collection.empty() &&
         mongo::describe_collection(client, target).uuid == record->contents.target_uuid) {
@@ -27,7 +31,8 @@ Dropped drop_view(Connections& connections, const config::Config& config, const 
       if (fate == TargetFate::remove) client.run_durably(id.database, doc("drop", target.collection));
     }
     publish::drop_stagings(client, id, INT64_MAX);
-    publish::delete_records(client, id);
+    publish::delete_history(client, id);
+    publish::delete_record(client, id);
     lease.forget();
   }
   folder.remove();

@@ -12,8 +12,8 @@ namespace {
 
 bool nothing_changed(const Attempt& attempt) {
   const publish::Record& record = attempt.delivery.record();
-  if (attempt.tracker == nullptr || !attempt.rescan_reason.empty() || attempt.delivery.doubt() ||
-      !record.settled)
+  if (attempt.tracker == nullptr || !attempt.request.rescan_reason.empty() || attempt.request.stretch ||
+      !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled)
     return false;
   try {
     const size_t changes =
@@ -51,18 +51,19 @@ void recompute(const Attempt& attempt) {
   delta::Output output(delta::RowKey(attempt.view.key), store, 0);
   uint64_t count = 0;
   attempt.outcome.documents_read =
-      for_each_row(attempt.point, attempt.view, attempt.source, [&](bson::Value origin, bson::Value row) {
-        std::string number;
-        append_big_endian(number, count++);
-        if (output.row_key().needs_made_id(row)) {
-          const std::string identity =
-              origin.present() ? bson::ordered_key(origin) : '\0' + digest(row.bytes());
-          store.batch().put({state::prefix(state::Table::unkeyed), identity, number}, row.bytes());
-        } else {
-          add_row(output, {number}, origin, row);
-        }
-        store.commit_if_large();
-      });
+      WholeRun(attempt.point, attempt.view, attempt.source.plan, attempt.quarantine)
+          .for_each_row([&](bson::Value origin, bson::Value row) {
+            std::string number;
+            append_big_endian(number, count++);
+            if (output.row_key().needs_made_id(row)) {
+              const std::string identity =
+                  origin.present() ? bson::ordered_key(origin) : '\0' + digest(row.bytes());
+              store.batch().put({state::prefix(state::Table::unkeyed), identity, number}, row.bytes());
+            } else {
+              add_row(output, {number}, origin, row);
+            }
+            store.commit_if_large();
+          });
   store.commit();
   add_unkeyed_rows(store, output);
   pause_point("evaluated");
@@ -76,12 +77,11 @@ void recompute(const Attempt& attempt) {
 }  // namespace
 
 void refresh_in_full(const Attempt& attempt) {
-  state::remove_directory(attempt.folder.store_path());  // from a time when the view ran as `delta`
   if (nothing_changed(attempt))
-    return attempt.delivery.publish_nothing({attempt.point.as_of(), attempt.tracker->position()});
+    return attempt.delivery.settle({attempt.point.as_of(), attempt.tracker->position()});
   attempt.outcome.mode = Mode::full;
   attempt.outcome.reason = attempt.source.plan.reason;
-  outlasting_snapshot(attempt.point, [&] { recompute(attempt); });
+  WholeRun::until_done([&] { recompute(attempt); });
 }
 
 }  // namespace viewtide::refresh

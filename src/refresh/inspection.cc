@@ -25,6 +25,8 @@ Source inspect_source(mongo::Client& client, const config::View& view) {
         "the source {} does not exist{}; check `source` and `database`. The target is unchanged",
         name.full_name(), close.empty() ? "" : fmt::format(" (the nearest name is `{}`)", close)));
   }
+  if (view.freeze_after && !view.reads.empty())
+    source.catalog.source_lifetime = mongo::time_to_live(client, source.catalog.inputs.front());
   source.plan = plan::make_plan(view, source.catalog);
   return source;
 }
@@ -55,13 +57,19 @@ void validate_pipeline(mongo::Client& client, const config::View& view, const So
   }
 }
 
-std::vector<std::string> warnings_about(mongo::Client& client, const Source& source) {
+std::vector<std::string> warnings_about(mongo::Client& client, const config::View& view,
+                                        const Source& source) {
   std::vector<std::string> warnings = source.plan.warnings;
   for (const mongo::Collection& input : source.catalog.inputs) {
-    if (const auto lifetime = mongo::time_to_live(client, input)) {
+    if (const auto lifetime = mongo::time_to_live(client, input); lifetime && !view.freeze_after) {
       warnings.push_back(fmt::format("{} has a TTL of {}: what expires from it leaves the view too",
                                      input.name.full_name(), format_duration(*lifetime)));
     }
+  }
+  if (view.watermark && view.watermark->tombstones &&
+      !mongo::describe_collection(client, view.watermark->tombstones->collection).exists()) {
+    warnings.push_back(fmt::format("the tombstones' collection, {}, does not exist yet",
+                                   view.watermark->tombstones->collection.full_name()));
   }
   return warnings;
 }

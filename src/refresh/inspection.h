@@ -30,7 +30,8 @@ void check_not_replaced(mongo::Client& client, const Source& source);
 void validate_pipeline(mongo::Client& client, const config::View& view, const Source& source);
 
 // The plan's warnings, and those that take a look at the source's indexes.
-std::vector<std::string> warnings_about(mongo::Client& client, const Source& source);
+std::vector<std::string> warnings_about(mongo::Client& client, const config::View& view,
+                                        const Source& source);
 
 // What the target's deployment holds.
 struct Destination {

@@ -2,7 +2,7 @@
 
 #include "base/pause_point.h"
 #include "bson/builder.h"
-#include "refresh/source_reader.h"
+#include "refresh/batcher.h"
 
 namespace viewtide::refresh {
 namespace {
@@ -22,14 +22,15 @@ struct Changed {
 class StepRunner {
  public:
   StepRunner(mongo::Client& client, const config::View& view, const plan::Plan& plan,
-             delta::Dataflow& dataflow, size_t step)
+             delta::Dataflow& dataflow, publish::Quarantine& quarantine, size_t step)
       : client_(client),
         view_(view),
         plan_(plan),
         dataflow_(dataflow),
+        quarantine_(quarantine),
         step_(step),
         queue_(dataflow.changed(step - 1)),
-        unseen_(dataflow.ledger_is_empty(step)),
+        unseen_(!dataflow.ledger(step).valid()),
         most_keys_(std::min(kMostKeys, view.batch_size)),
         batcher_(most_keys_, most_keys_) {}
 
@@ -40,7 +41,7 @@ class StepRunner {
       after = changed.keys.back();
     }
     if (after.empty()) return;
-    queue_.start_next_round();
+    if (emptied_) queue_.start_next_round();
     commit();
   }
 
@@ -69,12 +70,15 @@ class StepRunner {
   size_t pass_on(const Changed& changed, size_t first) {
     const bool has_stages = plan_.steps[step_].pipeline.present();
     const Evaluation evaluation = has_stages ? evaluate(changed, first) : wrap(changed, first);
-    if (evaluation.error) throw broken_input("group", changed.ids[first], *evaluation.error);
+    if (evaluation.error)
+      quarantine_.add({publish::Rejection::Kind::group, changed.ids[first], *evaluation.error});
+    emptied_ = emptied_ && !evaluation.error;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
     unseen_ ? dataflow_.apply_unseen(step_, evaluation.documents)
             : dataflow_.apply(step_, keys, evaluation.documents);
-    for (const std::string& key : keys) queue_.erase(key);
-    if (dataflow_.is_full() || (uncommitted_ += keys.size()) >= view_.batch_size) commit();
+    for (const std::string& key : keys.first(evaluation.error ? 0 : keys.size())) queue_.erase(key);
+    uncommitted_ += keys.size();
+    if (dataflow_.is_full() || uncommitted_ >= view_.batch_size) commit();
     return evaluation.inputs;
   }
 
@@ -117,20 +121,22 @@ class StepRunner {
   const config::View& view_;
   const plan::Plan& plan_;
   delta::Dataflow& dataflow_;
+  publish::Quarantine& quarantine_;
   size_t step_;
   state::Queue& queue_;
   bool unseen_;  // as in a build; a key comes up once in a run
   size_t most_keys_;
   Batcher batcher_;
   size_t uncommitted_ = 0;
+  bool emptied_ = true;
 };
 
 }  // namespace
 
 void propagate(mongo::Client& client, const config::View& view, const plan::Plan& plan,
-               delta::Dataflow& dataflow) {
+               delta::Dataflow& dataflow, publish::Quarantine& quarantine) {
   for (size_t step = 1; step < plan.steps.size(); ++step)
-    StepRunner(client, view, plan, dataflow, step).run();
+    StepRunner(client, view, plan, dataflow, quarantine, step).run();
 }
 
 }  // namespace viewtide::refresh

@@ -4,7 +4,11 @@
 
 #include "base/log.h"
 #include "base/pause_point.h"
+#include "base/text.h"
+#include "bson/builder.h"
 #include "detect/change_stream.h"
+#include "publish/history.h"
+#include "publish/merge.h"
 #include "refresh/attempt.h"
 #include "refresh/retry.h"
 
@@ -46,7 +50,6 @@ class Refresher {
         folder_(config.state_dir, id_.database, id_.view) {}
 
   Outcome run() {
-    const Stopwatch watch;
     try {
       with_retries(connections_, view_.name, [&] { attempt(); });
     } catch (const HeldElsewhere&) {
@@ -58,7 +61,7 @@ class Refresher {
       note_failure("failed", error);
       throw;
     }
-    outcome_.seconds = watch.seconds();
+    add_to_history({});
     return outcome_;
   }
 
@@ -74,32 +77,93 @@ class Refresher {
     const bool adopting = check_adoption(writer, view_, source, destination, request_);
     if (!destination.record || destination.record->definition != plan.definition) {
       validate_pipeline(reader, view_, source);
-      for (const std::string& warning : warnings_about(reader, source))
+      for (const std::string& warning : warnings_about(reader, view_, source))
         log::warn(fmt::format("{}: {}", view_.name, warning));
+    }
+    if (!plan.prerequisite.empty()) {
+      throw Error(fmt::format(
+          "`bucket` needs pre-images to see which bucket a document has left. Run {}, or follow the "
+          "source by a watermark",
+          plan.prerequisite));
     }
 
     detect::ReadPoint point(reader, source.catalog, plan);
     pause_point("slice_fixed");
     const publish::Lease lease(writer, id_, folder_.identity(), config_.lease);
+    const bool was_merging = destination.record && destination.record->merging;
     publish::Fence fence(writer, destination.deployment, id_, lease, destination.record,
-                         {view_.target.collection, plan.definition, name_of(plan.strategy), adopting});
+                         {view_.target.collection, plan.definition, name_of(plan.strategy), adopting,
+                          was_merging || plan.buckets});
     epoch_ = fence.epoch();
+    leased_ = true;
+    if (was_merging) publish::stop_merges(writer, id_);
     pause_point("leased");
 
-    const auto tracker = plan.watchable
-                             ? detect::make_stream_tracker(reader, source.catalog, point, view_.batch_size)
-                             : nullptr;
+    publish::Quarantine quarantine(view_.on_error);
     Delivery delivery(connections_, view_, source, destination, fence, {adopting, request_.confirmed},
-                      outcome_.rows);
+                      quarantine, outcome_.rows);
+    if (request_.stretch) delivery.note("backfill", request_.stretch->progress);
+    run_strategy(source, point, delivery, quarantine);
+    outcome_.quarantined = static_cast<int64_t>(quarantine.size());
+  }
+
+  void run_strategy(const Source& source, detect::ReadPoint& point, Delivery& delivery,
+                    publish::Quarantine& quarantine) {
+    const plan::Plan& plan = source.plan;
     outcome_.strategy = plan.strategy;
-    const Attempt attempt{
-        view_, source, folder_, reader, point, tracker.get(), delivery, request_.rescan_reason, outcome_};
-    plan.strategy == plan::Strategy::delta ? refresh_by_delta(attempt) : refresh_in_full(attempt);
     outcome_.as_of = point.as_of();
+    std::unique_ptr<detect::Tracker> tracker;
+    detect::WatermarkTracker* watermark = nullptr;
+    if (plan.detection == plan::Detection::stream) {
+      tracker =
+          detect::make_stream_tracker(connections_.source(), source.catalog, plan, point, view_.batch_size);
+    } else if (plan.detection == plan::Detection::watermark) {
+      const bool continues = !delivery.doubt() && request_.rescan_reason.empty();
+      tracker = std::make_unique<detect::WatermarkTracker>(
+          point, view_, source.catalog.inputs.front(),
+          continues ? delivery.record().checkpoint : bson::Owned());
+      watermark = static_cast<detect::WatermarkTracker*>(tracker.get());
+    }
+    if (tracker) outcome_.slice_end = tracker->position();
+    report_odd_stamps(watermark, delivery);
+
+    const Attempt attempt{view_,      source,        folder_,   connections_.source(),
+                          point,      tracker.get(), watermark, delivery,
+                          quarantine, request_,      outcome_};
+    if (plan.strategy == plan::Strategy::delta) {
+      refresh_by_delta(attempt);
+    } else {
+      state::remove_directory(folder_.store_path());  // from a time when the view ran as `delta`
+      plan.buckets ? refresh_by_buckets(attempt) : refresh_in_full(attempt);
+    }
+    // Only `delta` follows the point when it advances.
+    if (plan.strategy != plan::Strategy::delta) return;
+    outcome_.as_of = point.as_of();
+    outcome_.slice_end = tracker->position();
+  }
+
+  void report_odd_stamps(const detect::WatermarkTracker* watermark, Delivery& delivery) {
+    if (watermark == nullptr) return delivery.note("oddStamps", nullptr);
+    const detect::OddStamps& odd = outcome_.odd_stamps = watermark->odd_stamps();
+    delivery.note("oddStamps", odd.to_bson());
+    if (odd.total() == 0) return;
+    log::warn(fmt::format(
+        "{}: `{}` is missing in {}, of another type in {}, and in the future in {}. Those documents are in "
+        "the "
+        "view, but every refresh reads them again until their stamps are mended",
+        view_.name, view_.watermark->field, counted(odd.missing, "document"), odd.other_type, odd.future));
   }
 
   void note_failure(std::string_view state, const std::exception& error) {
     if (epoch_) publish::note_failure(connections_.target(), id_, *epoch_, state, error.what());
+    add_to_history(bson::Owned(error.what()));
+  }
+
+  void add_to_history(const bson::Owned& error) {
+    outcome_.seconds = watch_.seconds();
+    if (leased_)
+      publish::add_to_history(connections_.target(), id_, *epoch_,
+                              bson::with(outcome_.to_bson(), "error", error));
   }
 
   Connections& connections_;
@@ -109,20 +173,15 @@ class Refresher {
   publish::RecordId id_;
   state::Folder folder_;
   std::optional<int64_t> epoch_;  // the record's, as far as we know
+  bool leased_ = false;
+  Stopwatch watch_;
   Outcome outcome_;
 };
 
 }  // namespace
 
-std::string_view name_of(Mode mode) {
-  switch (mode) {
-    case Mode::build: return "build";
-    case Mode::incremental: return "incremental";
-    case Mode::rescan: return "rescan";
-    case Mode::full: return "full";
-    case Mode::idle: break;
-  }
-  return "idle";
+bson::Owned Stretch::filter(const config::View& view) const {
+  return bson::doc(view.time_field.value_or(""), bson::doc({{"$gte", from}, {"$lt", to}}));
 }
 
 Outcome refresh_view(Connections& connections, const config::Config& config, const config::View& view,

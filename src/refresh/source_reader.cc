@@ -1,12 +1,7 @@
 #include "refresh/source_reader.h"
 
-#include <fmt/core.h>
-
-#include <thread>
-
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
-#include "bson/print.h"
 #include "mongo/filters.h"
 
 namespace viewtide::refresh {
@@ -15,7 +10,6 @@ namespace {
 using bson::doc;
 
 constexpr size_t kMostIds = 20'000;
-constexpr size_t kMostIdBytes = size_t{4} << 20U;
 constexpr size_t kFirstPage = 2000;
 constexpr size_t kLargestPage = 200'000;
 
@@ -31,32 +25,18 @@ SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, c
       clustered_(catalog.inputs.front().clustered()),
       pipeline_(pipeline),
       options_(options),
+      throttle_(view.max_documents_per_second),
       id_batcher_(kMostIds, std::min(kMostIds, view.batch_size)),
       page_batcher_(
           kFirstPage,
           std::min<size_t>({kLargestPage, view.batch_size,
                             static_cast<size_t>(view.max_documents_per_second.value_or(INT64_MAX))})) {}
 
-template <typename Read>
-auto SourceReader::despite_expiry(Read read) {
-  constexpr int kMostExpiriesInARow = 5;
-  for (int expiries = 0;; ++expiries) {
-    try {
-      return read();
-    } catch (const mongo::Error& error) {
-      if (error.fault() != mongo::Fault::read_expired || expiries == kMostExpiriesInARow) throw;
-      point_.advance();
-    }
-  }
-}
-
 Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
-  return despite_expiry([&] {
+  return point_.despite_expiry([&] {
     return evaluate(id_batcher_, [&](size_t most) {
-      size_t count = 0;
-      for (size_t bytes = 0; count < std::min(most, ids.size()) && bytes < kMostIdBytes;)
-        bytes += ids[count++].bytes().size();
-      return Batcher::Query{count, command_for_ids(ids.first(count))};
+      const auto some = first_few(ids, most);
+      return Batcher::Query{some.size(), command_for_ids(some)};
     });
   });
 }
@@ -64,7 +44,7 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
 // A page's end is found first, in the index alone, because the stages may drop the documents that would show
 // it.
 SourceReader::Page SourceReader::read_page(bson::Value from) {
-  Page page = despite_expiry([&] {
+  Page page = point_.despite_expiry([&] {
     Page read;
     read.evaluation = evaluate(page_batcher_, [&](size_t most) {
       if (most == 0) return Batcher::Query{0, command_for(no_documents(), pipeline_)};
@@ -80,7 +60,7 @@ SourceReader::Page SourceReader::read_page(bson::Value from) {
     if (read.evaluation.error) read.culprit = id_after(from, 0);
     return read;
   });
-  throttle(page.evaluation.inputs);
+  throttle_.pass(static_cast<int64_t>(page.evaluation.inputs));
   return page;
 }
 
@@ -127,20 +107,6 @@ bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {
 size_t SourceReader::count_from(bson::Value from) {
   const bson::Owned command = command_for(mongo::id_range(from, {}), bson::array({doc("$count", "count")}));
   return point_.open(view_.source.database, command).batch().first()["count"].as_int64();
-}
-
-void SourceReader::throttle(size_t documents) {
-  if (!view_.max_documents_per_second) return;
-  scanned_ += static_cast<int64_t>(documents);
-  std::this_thread::sleep_for(Duration(scanned_ * 1000 / *view_.max_documents_per_second) -
-                              scan_watch_.elapsed());
-}
-
-Error broken_input(std::string_view kind, bson::Value id, std::string_view cause) {
-  return Error(
-      fmt::format("the pipeline fails on the {} with _id {}: {}. Mend the data or the pipeline; the next "
-                  "refresh tries again",
-                  kind, bson::to_brief_text(id), cause));
 }
 
 }  // namespace viewtide::refresh

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/throttle.h"
 #include "detect/read_point.h"
 #include "refresh/batcher.h"
 
@@ -28,14 +29,11 @@ class SourceReader {
   Page read_page(bson::Value from);
 
  private:
-  template <typename Read>
-  auto despite_expiry(Read read);
   Evaluation evaluate(Batcher& batcher, const Batcher::Prepare& prepare);
   bson::Owned command_for(bson::Value filter, bson::Value stages) const;
   bson::Owned command_for_ids(std::span<const bson::Value> ids) const;
   bson::Owned id_after(bson::Value from, size_t skipped);
   size_t count_from(bson::Value from);
-  void throttle(size_t documents);
 
   detect::ReadPoint& point_;
   const config::View& view_;
@@ -43,13 +41,9 @@ class SourceReader {
   bool clustered_;
   bson::Value pipeline_;
   bson::Value options_;
+  Throttle throttle_;
   Batcher id_batcher_;
   Batcher page_batcher_;
-  Stopwatch scan_watch_;
-  int64_t scanned_ = 0;
 };
-
-// The error for an input on which the pipeline fails. `kind` is "document" or "group".
-Error broken_input(std::string_view kind, bson::Value id, std::string_view cause);
 
 }  // namespace viewtide::refresh

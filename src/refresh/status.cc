@@ -14,7 +14,12 @@ Status read_status(Connections& connections, const config::View& view) {
                 .error = record->error,
                 .as_of = record->as_of,
                 .checkpoint = record->checkpoint,
-                .holder = publish::lease_holder(connections.target(), publish::RecordId::of(view))};
+                .holder = publish::lease_holder(connections.target(), publish::RecordId::of(view)),
+                .quarantine = record->quarantine,
+                .swept_at = record->swept_at,
+                .odd_stamps = record->odd_stamps,
+                .late_changes = record->late_changes,
+                .backfill_next = record->backfill["next"]};
   if (record->as_of) status.lag = std::max(Duration::zero(), deployment.now - *record->as_of);
   const bool late = view.max_lag ? status.lag > view.max_lag : record->stale_at < deployment.now;
   if (status.state == "fresh" && (late || target.uuid != record->contents.target_uuid))

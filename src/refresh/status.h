@@ -2,7 +2,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "publish/quarantine.h"
 #include "refresh/connections.h"
 
 namespace viewtide::refresh {
@@ -17,6 +19,11 @@ struct Status {
   std::optional<Duration> oplog_headroom;
   bson::Owned checkpoint;
   std::optional<std::string> holder;
+  std::vector<publish::Rejection> quarantine;
+  std::optional<Date> swept_at;
+  bson::Owned odd_stamps;
+  int64_t late_changes = 0;
+  bson::Owned backfill_next;  // where an unfinished backfill goes on
 };
 
 // Reads the view's records; writes nothing.

@@ -6,6 +6,8 @@
 #include "base/progress.h"
 #include "bson/builder.h"
 #include "delta/row_key.h"
+#include "refresh/bucket_selection.h"
+#include "refresh/inspection.h"
 #include "refresh/likeness.h"
 #include "refresh/retry.h"
 #include "refresh/whole_run.h"
@@ -120,18 +122,30 @@ Verdict verify_view(Connections& connections, const config::View& view) {
     const Source source = inspect_source(connections.source(), view);
     validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
-    outlasting_snapshot(point, [&] {
+    // Frozen rows are history, which the source may no longer have.
+    const auto cutoff = freeze_cutoff(view, point.as_of());
+    const auto unfrozen = [&](std::string_view at) {
+      if (!cutoff) return bson::array();
+      const plan::Buckets& buckets = *source.plan.buckets;
+      return bson::array(
+          {bson::doc("$match", bson::doc("$expr", buckets.ends_after(buckets.row_key(at), *cutoff)))});
+    };
+    publish::Quarantine quarantine(view.on_error);
+    WholeRun::until_done([&] {
       Comparison comparison(view, source.plan);
-      for_each_row(point, view, source, [&](Value /*origin*/, Value row) { comparison.expect(row); });
+      WholeRun(point, view, source.plan, quarantine, unfrozen("row."))
+          .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
       check_not_replaced(connections.source(), source);
       Progress progress(view.name + ": comparing", "rows",
                         mongo::estimate_count(connections.target(), view.target));
-      mongo::Cursor(connections.target(), view.target.database, bson::doc("find", view.target.collection))
+      mongo::Cursor(connections.target(), view.target.database,
+                    mongo::aggregate_command(view.target, unfrozen("")))
           .for_each([&](Value row) {
             comparison.observe(row);
             progress.advance(1);
           });
       verdict = comparison.finish();
+      verdict.quarantined = static_cast<int64_t>(quarantine.size());
     });
   });
   return verdict;

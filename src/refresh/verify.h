@@ -17,6 +17,7 @@ struct Verdict {
   int64_t missing = 0;
   int64_t extra = 0;
   int64_t different = 0;
+  int64_t quarantined = 0;           // documents that were left out because the pipeline fails on them
   std::vector<Difference> examples;  // the first few of each kind
 
   bool exact() const { return missing + extra + different == 0; }

@@ -3,48 +3,55 @@
 #include <fmt/core.h>
 
 #include "base/progress.h"
-#include "refresh/source_reader.h"
+#include "bson/builder.h"
+#include "refresh/culprits.h"
 
 namespace viewtide::refresh {
-namespace {
 
-// Throws if one document by itself breaks the pipeline's first stages.
-void blame_a_document(detect::ReadPoint& point, const config::View& view, const Source& source) {
-  if (!source.plan.probe_pipeline.present()) return;
-  SourceReader reader(point, view, source.catalog, source.plan.probe_pipeline, source.plan.options);
-  bson::Owned from;
-  try {
-    do {
-      const SourceReader::Page page = reader.read_page(from);
-      if (page.evaluation.error) throw broken_input("document", page.culprit, *page.evaluation.error);
-      from = page.next;
-    } while (from.present());
-  } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::rejected) throw;
-  }
-}
+using bson::doc;
 
-}  // namespace
-
-int64_t for_each_row(detect::ReadPoint& point, const config::View& view, const Source& source,
-                     const std::function<void(bson::Value, bson::Value)>& visit) {
-  const plan::Plan& plan = source.plan;
-  Progress progress(view.name + ": running the pipeline", "rows", 0);
+int64_t WholeRun::for_each_row(const std::function<void(bson::Value, bson::Value)>& visit) {
+  bson::ArrayBuilder pipeline;
+  if (quarantine_.size() > 0) pipeline.add(doc("$match", sparing_quarantined(doc(), quarantine_)));
+  pipeline.add_all(plan_.whole_pipeline);
+  Progress progress(view_.name + ": running the pipeline", "rows", 0);
   int64_t rows = 0;
   try {
-    point.open(view.source.database, mongo::aggregate_command(view.source, plan.whole_pipeline, plan.options))
+    point_.aggregate(view_.source, pipeline.add_all(after_).finish(), plan_.options)
         .for_each([&](bson::Value wrapped) {
           visit(wrapped["_id"], wrapped["row"]);
           ++rows;
           progress.advance(1);
         });
   } catch (const mongo::Error& error) {
+    if (error.fault() == mongo::Fault::read_expired && point_.stop_using_snapshots()) throw StartOver();
     if (error.fault() != mongo::Fault::rejected) throw;
-    blame_a_document(point, view, source);
-    throw Error(fmt::format(
-        "the pipeline fails: {}. Mend the data or the pipeline; the next refresh tries again", error.what()));
+    if (quarantine_culprits()) throw StartOver();
+    throw Error(
+        fmt::format("the pipeline fails, and no one document is to blame: {}. Mend the data or the pipeline; "
+                    "the next refresh tries again",
+                    error.what()));
   }
   return rows;
+}
+
+void WholeRun::until_done(const std::function<void()>& work) {
+  while (true) {
+    try {
+      return work();
+    } catch (const StartOver&) {
+      continue;
+    }
+  }
+}
+
+bool WholeRun::quarantine_culprits() {
+  if (!plan_.probe_pipeline.present()) return false;
+  const size_t before = quarantine_.size();
+  point_.stop_using_snapshots();
+  find_culprits(point_, view_, sparing_quarantined(doc(), quarantine_), plan_.probe_pipeline, plan_.options,
+                [&](publish::Rejection rejection) { quarantine_.add(std::move(rejection)); });
+  return quarantine_.size() > before;
 }
 
 }  // namespace viewtide::refresh

@@ -3,26 +3,34 @@
 #include <functional>
 
 #include "detect/read_point.h"
-#include "refresh/inspection.h"
+#include "publish/quarantine.h"
 
-// Running a view's pipeline from scratch, as `full` and `verify` do.
 namespace viewtide::refresh {
 
-// Calls `visit(origin, row)` for each row of the result, where the origin may be missing, and returns their
-// number. If the pipeline fails on a document of the source, the error names it.
-int64_t for_each_row(detect::ReadPoint& point, const config::View& view, const Source& source,
-                     const std::function<void(bson::Value, bson::Value)>& visit);
+// Runs a view's pipeline from scratch, as `full` and `verify` do.
+class WholeRun {
+ public:
+  // `after` are more stages, which see { _id: origin, row }. All references must outlive this object.
+  WholeRun(detect::ReadPoint& point, const config::View& view, const plan::Plan& plan,
+           publish::Quarantine& quarantine, bson::Owned after = {})
+      : point_(point), view_(view), plan_(plan), quarantine_(quarantine), after_(std::move(after)) {}
 
-// Runs `work`, and if its snapshot expires runs it again with plain reads.
-template <typename Work>
-void outlasting_snapshot(detect::ReadPoint& point, const Work& work) {
-  try {
-    return work();
-  } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::read_expired) throw;
-  }
-  point.stop_using_snapshots();
-  work();
-}
+  // Runs `work`, which calls for_each_row, and runs it again from its start whenever that has to start over:
+  // without a snapshot once one has expired, and without the documents that have gone into quarantine.
+  static void until_done(const std::function<void()>& work);
+
+  // Calls `visit(origin, row)` for each row, where the origin may be missing, and returns their number.
+  int64_t for_each_row(const std::function<void(bson::Value, bson::Value)>& visit);
+
+ private:
+  struct StartOver : std::exception {};
+  bool quarantine_culprits();
+
+  detect::ReadPoint& point_;
+  const config::View& view_;
+  const plan::Plan& plan_;
+  publish::Quarantine& quarantine_;
+  bson::Owned after_;
+};
 
 }  // namespace viewtide::refresh

@@ -16,7 +16,8 @@ enum class Table : char {
   ledger = 'l',        // origin -> its contributions
   groups = 'g',        // group key -> totals; group key, accumulator, value, origin -> value
   rows = 'r',          // row key, origin -> row
-  pending = 'p',  // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
+  pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
+  rejected = 'q',  // round, origin -> _id of a document in quarantine
   // Only in scratch stores:
   unkeyed = 'u',   // rows of the pipeline that have no _id, in an order of their content
   expected = 'e',  // row key -> row of the pipeline

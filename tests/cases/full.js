@@ -15,7 +15,7 @@
 
   a_joined_collection_is_watched: {
     pipeline: [{ $lookup: { from: 'names', localField: 'k', foreignField: '_id', as: 'name' } }, { $unwind: '$name' }],
-    settings: "strategy = 'full'",
+    strategy: 'full',
     steps: [
       { fill: [0, 4] },
       { refresh: { rows_written: 0 } },
@@ -42,7 +42,7 @@
   open_orders_are_settled_by_id: {
     pipeline: [{ $group: { _id: null, all: { $push: '$n' }, first: { $first: '$n' }, set: { $addToSet: '$n' } } }],
     oracle: [{ $sort: { _id: 1 } }, { $group: { _id: null, all: { $push: '$n' }, first: { $first: '$n' }, set: { $addToSet: '$n' } } }, { $set: { set: { $sortArray: { input: '$set', sortBy: 1 } } } }],
-    settings: "strategy = 'full'",
+    strategy: 'full',
     documents: [{ _id: 3, n: 'c' }, { _id: 1, n: 'x' }, { _id: 2, n: 'b' }],
     steps: [
       { refresh: {} },
@@ -56,7 +56,7 @@
 
   rows_without_an_id_keep_theirs: {
     pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }, { $project: { _id: 0, n: 1 } }, { $sort: { n: 1 } }],
-    settings: "strategy = 'full'",
+    strategy: 'full',
     steps: [
       { fill: [0, 20] }, { refresh: { rows_written: 10 } },
       { fill: [20, 21] }, { refresh: { rows_written: 1, rows_deleted: 0 } },
@@ -84,7 +84,7 @@
   },
 
   a_standalone_server: {
-    standalone: true,
+    servers: ['standalone'],
     pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }],
     steps: [
       { fill: [0, 12] },
@@ -92,7 +92,7 @@
       { delete: { _id: { $in: [1, 5] } } },
       { kill: 'rows_sent' },
       { refresh: { rows_written: 0 } },
-      { define: { settings: "strategy = 'delta'" } },
+      { define: { strategy: 'delta' } },
       { run: ['refresh'], exit: 2, says: 'standalone server has no change stream' },
     ],
   },
@@ -100,7 +100,7 @@
   a_mongodb_view_as_source: {
     create: { viewOn: 'base', pipeline: [{ $match: { n: { $gt: 1 } } }] },
     pipeline: [{ $group: { _id: null, n: { $sum: '$n' } } }],
-    settings: "strategy = 'full'",
+    strategy: 'full',
     steps: [
       { insert: [{ n: 1 }, { n: 2 }], in: 'base' }, { refresh: { strategy: 'full' } },
       { insert: [{ n: 3 }], in: 'base' }, { refresh: { rows_written: 1 } },
@@ -132,9 +132,9 @@
     pipeline: [{ $group: { _id: '$k', n: { $sum: '$n' } } }],
     steps: [
       { fill: [0, 30] }, { refresh: { strategy: 'delta' } },
-      { define: { settings: "strategy = 'full'" } }, { refresh: { mode: 'full', rows_written: 0 } },
+      { define: { strategy: 'full' } }, { refresh: { mode: 'full', rows_written: 0 } },
       { delete: { _id: 3 } }, { refresh: { rows_written: 1 } },
-      { define: { settings: "strategy = 'delta'" } }, { refresh: { mode: 'rescan', rows_written: 0 } },
+      { define: { strategy: 'delta' } }, { refresh: { mode: 'rescan', rows_written: 0 } },
     ],
   },
 }

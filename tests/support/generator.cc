@@ -91,6 +91,14 @@ std::string Generator::group() {
   return fmt::format("{{ $group: {{ _id: {}{} }} }}, ", key, fields);
 }
 
+std::string Generator::bucketed_pipeline() {
+  bool ids_are_unique = true;
+  std::string stages = row_wise_stages(3, ids_are_unique);
+  stages += group();
+  stages += pick({"", "", "{ $match: { n: { $gt: 0 } } }", "{ $set: { copy: '$_id' } }, { $unset: 'm' }"});
+  return "[" + stages + "]";
+}
+
 std::string Generator::pipeline() {
   bool ids_are_unique = true;
   std::string stages = row_wise_stages(4, ids_are_unique);

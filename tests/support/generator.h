@@ -20,6 +20,8 @@ class Generator {
   std::string document();
   std::string change();
   std::string pipeline();
+  // One that `bucket` can keep.
+  std::string bucketed_pipeline();
 
  private:
   std::string number();

@@ -107,7 +107,7 @@ void Scenario::insert_numbered(int from, int to, int groups) const {
 bson::Owned Scenario::refresh(std::string_view fields) {
   take_work();
   const Exited exited = project.run({"refresh", "v", "--json"});
-  const Work work = take_work();
+  const Work work = last_work = take_work();
   if (exited.status != 0 && exited.status != 5) throw Error("refresh failed: " + exited.err);
   bson::Owned report = harness::json_lines(exited).at(0);
   EXPECT_EQ(exited.status, report["quarantined"].as_int64() > 0 ? 5 : 0);

@@ -93,6 +93,7 @@ class Scenario {
   // Since the last call.
   Work take_work();
 
+  Work last_work;  // of the last refresh
   harness::Database db;
   harness::Project project;
   std::string uri;

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "bson/builder.h"
 
 namespace viewtide::harness {
 
 using bson::array;
 using bson::doc;
+
+constexpr Date kOpening{Duration(1'704'067'200'000)};
 
 Shop::Shop(const Database& database, int orders, uint64_t seed)
     : database_(database), random_(seed), customers_(std::max(1, orders / 10)) {
@@ -19,12 +23,13 @@ Shop::Shop(const Database& database, int orders, uint64_t seed)
   }
 }
 
+Date Shop::stamp() { return kOpening + std::chrono::seconds(++writes_); }
+
 bson::Owned Shop::region() { return fmt::format("region-{:02}", below(20)); }
 
 bson::Owned Shop::status() { return below(100) < 80 ? "paid" : "open"; }
 
 bson::Owned Shop::new_order() {
-  constexpr Date kOpening{Duration(1'704'067'200'000)};
   const int id = live_.emplace_back(next_id_++);
   std::string note(120, ' ');
   for (char& letter : note) letter = static_cast<char>('a' + below(26));
@@ -37,6 +42,7 @@ bson::Owned Shop::new_order() {
               {"status", status()},
               {"amount", amount()},
               {"at", kOpening + std::chrono::seconds(30) * id},
+              {"updated_at", stamp()},
               {"note", note},
               {"items", array({item(), item()})}});
 }
@@ -49,33 +55,50 @@ bson::Owned Shop::edit() {
   return doc({{"amount", amount()}, {"region", region()}, {"customer", below(customers_)}});
 }
 
-Shop::Churn Shop::churn(int changes) {
-  Churn churn{.updated = changes * 70 / 100, .deleted = changes * 15 / 100};
-  churn.inserted = changes - churn.updated - churn.deleted;
-  bson::ArrayBuilder updates;
-  bson::ArrayBuilder deleted;
-  bson::ArrayBuilder inserted;
-  // The chosen orders are moved to the end of the list, so that none is chosen twice.
-  for (int i = 0; i < churn.updated + churn.deleted; ++i) {
-    const size_t last = live_.size() - 1 - i;
-    std::swap(live_[last], live_[below(static_cast<int>(last) + 1)]);
-    churn.ids.push_back(live_[last]);
-    if (i < churn.deleted) {
-      deleted.add(live_[last]);
-    } else {
-      updates.add(doc({{"q", doc("_id", live_[last])}, {"u", doc("$set", edit())}}));
-    }
+int Shop::take_one() {
+  std::swap(live_.back(), live_[below(static_cast<int>(live_.size()))]);
+  const int id = live_.back();
+  live_.pop_back();
+  return id;
+}
+
+void Shop::note_customers(const std::vector<int>& orders, Churn& churn) const {
+  const bson::Owned paid = doc({{"_id", doc("$in", bson::array_of(orders))}, {"status", "paid"}});
+  for (const bson::Owned& order :
+       database_.aggregate("orders", array({doc("$match", paid), doc("$project", doc("customer", 1))}))) {
+    churn.customers.emplace_back(order["customer"]);
   }
-  live_.resize(live_.size() - churn.deleted);
-  for (int i = 0; i < churn.inserted; ++i) {
-    churn.ids.push_back(next_id_);
-    inserted.add(new_order());
+}
+
+Shop::Churn Shop::churn(int changes) {
+  const int deletes = changes * 15 / 100;
+  const int inserts = deletes;
+  std::vector<int> ids(changes - inserts);
+  for (int& id : ids) id = take_one();
+  Churn churn;
+  note_customers(ids, churn);
+
+  const auto deleted = std::span(ids).first(deletes);
+  bson::ArrayBuilder tombstones;
+  for (const int id : deleted) tombstones.add(doc({{"order", id}, {"at", stamp()}}));
+  database_.remove("orders", doc("_id", doc("$in", bson::array_of(deleted))));
+  database_.insert("gone", tombstones.finish());
+
+  bson::ArrayBuilder writes;
+  for (const int id : std::span(ids).subspan(deletes)) {
+    writes.add(doc({{"q", doc("_id", live_.emplace_back(id))},
+                    {"u", doc("$set", bson::with(edit(), "updated_at", stamp()))}}));
   }
   database_.client().run_unconfirmed(database_.name(),
-                                     doc({{"update", "orders"}, {"updates", updates.finish()}}));
-  database_.remove("orders", doc("_id", doc("$in", deleted.finish())));
+                                     doc({{"update", "orders"}, {"updates", writes.finish()}}));
+
+  for (int i = 0; i < inserts; ++i) {
+    ids.push_back(next_id_);
+    writes.add(new_order());
+  }
   database_.client().run_durably(database_.name(),
-                                 doc({{"insert", "orders"}, {"documents", inserted.finish()}}));
+                                 doc({{"insert", "orders"}, {"documents", writes.finish()}}));
+  note_customers(ids, churn);
   return churn;
 }
 

@@ -12,16 +12,17 @@ namespace viewtide::harness {
 // two items.
 class Shop {
  public:
+  // Each write stamps `updated_at`.
   Shop(const Database& database, int orders, uint64_t seed = 1);
 
   struct Churn {
-    int updated = 0;
-    int deleted = 0;
-    int inserted = 0;
-    std::vector<int> ids;
+    std::vector<bson::Owned> customers;  // of the changed orders that were or now are paid
   };
-  // Changes so many orders, scattered over the collection: 70% updates, 15% deletes, 15% inserts.
+  // Changes so many orders, scattered over the collection: 70% updates, 15% deletes, 15% inserts. Each delete
+  // leaves a tombstone, { order, at }, in `gone`.
   Churn churn(int changes);
+  // An order for the caller to delete.
+  int take_one();
 
  private:
   int below(int limit) { return static_cast<int>(random_() % static_cast<uint64_t>(limit)); }
@@ -29,12 +30,15 @@ class Shop {
   bson::Owned region();
   bson::Owned status();
   bson::Owned new_order();
+  Date stamp();
   bson::Owned edit();
+  void note_customers(const std::vector<int>& orders, Churn& churn) const;
 
   const Database& database_;
   std::mt19937_64 random_;
   int customers_;
   int next_id_ = 0;
+  int writes_ = 0;
   std::vector<int> live_;
 };
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "config/config.h"
+#include "config/setting.h"
+
+namespace viewtide::config {
+
+// Reads the [sources.NAME] tables, and gives each view the one for its source.
+void read_sources(const Setting& sources, std::vector<View>& views);
+
+}  // namespace viewtide::config

@@ -1,0 +1,92 @@
+#include "detect/query_feed.h"
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "bson/builder.h"
+
+namespace viewtide::detect {
+namespace {
+
+using bson::doc;
+
+class QueryFeed final : public Feed {
+ public:
+  QueryFeed(ReadPoint& point, std::vector<DirtyQuery> queries, size_t batch_size)
+      : point_(point),
+        queries_(std::move(queries)),
+        batch_size_(static_cast<int64_t>(std::min(batch_size, kMostChanges))) {}
+
+  std::vector<Change> next() override {
+    std::vector<Change> changes;
+    while (changes.empty() && current_ < queries_.size()) {
+      const DirtyQuery& query = queries_[current_];
+      if (point_.despite_expiry([&] { return fetch(query); })) {
+        take_batch(query, changes);
+        continue;
+      }
+      if (nameless_ > 0) {
+        log::warn(fmt::format("{} in {} {} no `{}`, so only a sweep can find what was deleted",
+                              counted(nameless_, "tombstone"), query.collection.full_name(),
+                              nameless_ == 1 ? "has" : "have", query.tombstone_id));
+      }
+      nameless_ = 0;
+      last_ = {};
+      ++current_;
+    }
+    return changes;
+  }
+
+ private:
+  // Leaves no cursor behind if it fails or ends.
+  bool fetch(const DirtyQuery& query) {
+    std::unique_ptr<mongo::Cursor> cursor = std::move(cursor_);
+    if (cursor && !cursor->fetch(doc("batchSize", batch_size_))) return false;
+    cursor_ = cursor ? std::move(cursor) : std::make_unique<mongo::Cursor>(open(query));
+    return true;
+  }
+
+  mongo::Cursor open(const DirtyQuery& query) {
+    const bool ordered = !query.ordered_by.empty();
+    const bool tombstones = !query.tombstone_id.empty();
+    bson::ArrayBuilder pipeline;
+    pipeline.add(doc("$match", query.filter));
+    if (last_.present()) pipeline.add(doc("$match", doc(query.ordered_by, doc("$gte", last_))));
+    if (ordered) pipeline.add(doc("$sort", doc(query.ordered_by, 1)));
+    pipeline.add(
+        doc("$replaceWith", doc({{"id", "$" + (tombstones ? query.tombstone_id : "_id")},
+                                 {"place", ordered ? bson::Owned("$" + query.ordered_by) : bson::Owned()},
+                                 {"before", tombstones ? bson::Owned("$$ROOT") : bson::Owned()}})));
+    return point_.aggregate(query.collection, pipeline.finish(),
+                            doc("cursor", doc("batchSize", batch_size_)));
+  }
+
+  void take_batch(const DirtyQuery& query, std::vector<Change>& changes) {
+    for (const auto& [index, found] : cursor_->batch()) {
+      if (!query.ordered_by.empty() && !found["place"].is(bson::Type::array)) last_ = found["place"];
+      if (!found["id"].present() || found["id"].is(bson::Type::array) ||
+          found["id"].is(bson::Type::undefined)) {
+        ++nameless_;
+        continue;
+      }
+      changes.push_back({.id = found["id"], .before = found["before"]});
+    }
+  }
+
+  ReadPoint& point_;
+  std::vector<DirtyQuery> queries_;
+  int64_t batch_size_;
+  size_t current_ = 0;
+  std::unique_ptr<mongo::Cursor> cursor_;
+  bson::Owned last_;
+  int64_t nameless_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> make_query_feed(ReadPoint& point, std::vector<DirtyQuery> queries, size_t batch_size) {
+  return std::make_unique<QueryFeed>(point, std::move(queries), batch_size);
+}
+
+}  // namespace viewtide::detect

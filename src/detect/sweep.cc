@@ -1,0 +1,96 @@
+#include "detect/sweep.h"
+
+#include "base/progress.h"
+#include "base/throttle.h"
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+
+namespace viewtide::detect {
+namespace {
+
+using bson::doc;
+
+class Sweep {
+ public:
+  using Gone = std::function<void(std::span<const std::string>)>;
+  Sweep(const config::View& view, state::Scan ledger, int64_t expected, const Gone& gone)
+      : view_(view),
+        ledger_(std::move(ledger)),
+        gone_(gone),
+        progress_(view.name + ": sweeping", "documents", expected),
+        throttle_(view.max_documents_per_second) {}
+
+  // Starts at the last _id seen, so that it can be called again when the cursor is lost.
+  void read(ReadPoint& point) {
+    constexpr int64_t kBatchSize = 100'000;
+    const bson::Owned by_id = doc("_id", 1);
+    const bson::Owned batch =
+        doc("batchSize", std::min({kBatchSize, static_cast<int64_t>(view_.batch_size),
+                                   view_.max_documents_per_second.value_or(kBatchSize)}));
+    const bson::Owned query = doc({{"find", view_.source.collection},
+                                   {"min", last_.present() ? doc("_id", last_) : bson::Owned()},
+                                   {"hint", by_id},
+                                   {"sort", by_id},
+                                   {"projection", by_id}});
+    mongo::Cursor cursor = point.open(view_.source.database, bson::joined(query, batch));
+    do {
+      compare(cursor.batch());
+    } while (ledger_.valid() && cursor.fetch(batch));
+  }
+
+  void finish() {
+    while (ledger_.valid()) take_entry();
+    hand_over();
+  }
+
+ private:
+  void compare(bson::Value documents) {
+    int64_t count = 0;
+    bson::Value id;
+    for (const bson::Field& document : documents) {
+      ++count;
+      id = document.value.first();
+      key_.clear();
+      bson::append_ordered_key(key_, id);
+      while (ledger_.valid() && ledger_.key() < key_) take_entry();
+      if (ledger_.valid() && ledger_.key() == key_) ledger_.next();
+    }
+    if (id.present()) last_ = id;
+    progress_.advance(count);
+    throttle_.pass(count);
+  }
+
+  void take_entry() {
+    constexpr size_t kMostBytes = size_t{4} << 20U;
+    bytes_ += missing_.emplace_back(ledger_.key()).size() + sizeof(std::string);
+    ledger_.next();
+    if (bytes_ >= kMostBytes || missing_.size() >= view_.batch_size) hand_over();
+  }
+
+  void hand_over() {
+    if (!missing_.empty()) gone_(missing_);
+    missing_.clear();
+    bytes_ = 0;
+  }
+
+  const config::View& view_;
+  state::Scan ledger_;
+  const Gone& gone_;
+  Progress progress_;
+  Throttle throttle_;
+  bson::Owned last_;
+  std::string key_;
+  std::vector<std::string> missing_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void sweep(ReadPoint& point, const config::View& view, state::Scan ledger, int64_t expected_documents,
+           const std::function<void(std::span<const std::string>)>& gone) {
+  Sweep walk(view, std::move(ledger), expected_documents, gone);
+  point.despite_expiry([&] { walk.read(point); });
+  walk.finish();
+}
+
+}  // namespace viewtide::detect

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "detect/query_feed.h"
+#include "detect/stamps.h"
+
+namespace viewtide::detect {
+
+// Follows a source by its watermark, and its deletes by their tombstones. A position is { mark, tombstones,
+// asOf }. The view's own $match plays no part in this: a soft delete is a document leaving it.
+class WatermarkTracker final : public Tracker {
+ public:
+  // `checkpoint` is the view's last position, or missing if it must not be built on.
+  WatermarkTracker(ReadPoint& point, const config::View& view, const mongo::Collection& source,
+                   bson::Value checkpoint);
+
+  bson::Owned position() override;
+  std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) override;
+
+  // The two halves of `changes`, for a reader that leaves the documents on the server.
+  std::vector<DirtyQuery> source_queries(bson::Value after, bson::Value through);
+  std::vector<DirtyQuery> tombstone_queries(bson::Value after, bson::Value through);
+
+  // As of the last position.
+  const OddStamps& odd_stamps() const { return odd_; }
+
+ private:
+  ReadPoint& point_;
+  const config::View& view_;
+  Stamps source_;
+  std::optional<Stamps> tombstones_;
+  bson::Owned position_;
+  int generation_ = -1;
+  OddStamps odd_;
+};
+
+}  // namespace viewtide::detect

@@ -1,0 +1,154 @@
+#include "plan/buckets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "plan/lineage.h"
+
+namespace viewtide::plan {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::Owned;
+using bson::Value;
+
+Owned null_if_missing(const Owned& expression) { return doc("$ifNull", array({expression, nullptr})); }
+
+bool is_keyed(const Stage& stage) { return stage.name == "$group" || stage.name == "$setWindowFields"; }
+
+size_t find_keyed_stage(std::span<const Stage> stages) {
+  const size_t keyed = std::ranges::find_if(stages, is_keyed) - stages.begin();
+  for (size_t i = 0; i < stages.size(); ++i) {
+    if (i != keyed && !is_row_wise(stages[i]) && stages[i].name != "$sort") {
+      throw UsageError(fmt::format("{} reaches beyond one bucket", stages[i].label()));
+    }
+    if (const auto found = find_operator(stages[i].body, {"$text", "$meta"})) {
+      throw UsageError(fmt::format("{} uses {}, which needs a query over the whole collection",
+                                   stages[i].label(), *found));
+    }
+  }
+  if (keyed == stages.size()) throw UsageError("it has no $group or $setWindowFields to make buckets of");
+  return keyed;
+}
+
+// The key's parts that vary, by name. A constant tells no two buckets apart.
+std::vector<bson::Field> parts_of(Value key) {
+  std::vector<bson::Field> parts{{"", key}};
+  if (key.is(bson::Type::document) && !key.first_name().starts_with('$')) {
+    parts.clear();
+    for (const bson::Field& field : key) parts.push_back(field);
+  }
+  std::erase_if(parts, [](const bson::Field& part) {
+    return !part.value.is_container() && !part.value.as_string().starts_with('$');
+  });
+  return parts;
+}
+
+std::string find_in_target(const bson::Field& part, std::span<const Stage> from_keyed,
+                           std::span<const std::string> row_key) {
+  const Stage& keyed = from_keyed.front();
+  std::optional<std::string> path = part.name.empty() ? "_id" : fmt::format("_id.{}", part.name);
+  if (keyed.name != "$group") path = field_path(part.value);
+  const std::vector<std::string> copies =
+      path ? trace_forward(*path, from_keyed.subspan(keyed.name == "$group" ? 1 : 0))
+           : std::vector<std::string>();
+  if (copies.empty()) {
+    throw UsageError(fmt::format(
+        "a row of the target cannot be traced to its bucket, since no field of it holds {} of {} "
+        "unchanged, so the rows of an emptied bucket could not be found. Keep that value in a field",
+        bson::to_brief_text(part.value), keyed.label()));
+  }
+  // The key's own fields have an index.
+  const auto indexed =
+      std::ranges::find_if(copies, [&](const std::string& copy) { return one_of(copy, row_key); });
+  return indexed == copies.end() ? copies.front() : *indexed;
+}
+
+bool gives_id(std::span<const Stage> stages) {
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    if (stage->name == "$group") return true;
+    if (keeps_field(*stage, "_id") || stage->name == "$redact" || stage->name == "$unwind") continue;
+    const Value id = assignments(*stage)["_id"];
+    return id.is_truthy() && id.as_string() != "$$REMOVE";
+  }
+  return true;
+}
+
+template <typename Drop>
+std::vector<Stage> without(std::span<const Stage> stages, Drop drop) {
+  std::vector<Stage> kept(stages.begin(), stages.end());
+  std::erase_if(kept, drop);
+  return kept;
+}
+
+bool drops_documents(const Stage& stage) { return stage.name == "$match" || stage.name == "$redact"; }
+
+}  // namespace
+
+Owned Buckets::row_key(std::string_view at) const {
+  bson::ArrayBuilder parts;
+  for (const Component& component : components)
+    parts.add(null_if_missing(fmt::format("${}{}", at, component.target_path)));
+  return parts.finish();
+}
+
+Owned Buckets::ends_after(Value bucket_key, Date cutoff) const {
+  if (!period) return true;
+  const Owned end =
+      doc("$ifNull", array({bound_to(period->end, bucket_key, components.size()), Date::max()}));
+  return doc("$gt", array({end, cutoff}));
+}
+
+Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::string> row_key) {
+  const size_t keyed = find_keyed_stage(stages);
+  const auto before = stages.first(keyed);
+  const auto rest = stages.subspan(keyed);
+  const bool grouping = rest.front().name == "$group";
+  if (one_of("_id", row_key) && !gives_id(stages)) {
+    throw UsageError(
+        "its rows have no _id for $merge to go by; set `key` to the fields that tell them apart");
+  }
+
+  Buckets buckets{.before = pipeline_of(before), .rest = pipeline_of(rest), .grouping = grouping};
+  bson::ArrayBuilder key;
+  std::vector<Owned> over_source;
+  for (const bson::Field& part : parts_of(rest.front().body[grouping ? "_id" : "partitionBy"])) {
+    Component& component = buckets.components.emplace_back(
+        Component{.name = std::string(part.name), .target_path = find_in_target(part, rest, row_key)});
+    const Owned traced = trace_back(part.value, before, component.unwound);
+    component.source_path = field_path(traced).value_or("");
+    over_source.push_back(component.unwound ? Owned() : traced);
+    for (std::string& path : paths_in(traced)) buckets.key_inputs.push_back(std::move(path));
+    key.add(null_if_missing(part.value));
+  }
+  buckets.key = key.finish();
+  buckets.period = find_period(over_source);
+
+  std::vector<Stage> deciding = without(before, [](const Stage& stage) { return stage.name == "$sort"; });
+  buckets.to_members = pipeline_of(deciding);
+  buckets.to_candidates = pipeline_of(without(deciding, drops_documents));
+  deciding.push_back({"$replaceWith", buckets.key});
+  if (const auto fields = fields_read(deciding))
+    buckets.deciding_fields.assign(fields->begin(), fields->end());
+
+  const auto keeps_every_row = [](const Stage& stage) {
+    return !drops_documents(stage) && stage.name != "$unwind";
+  };
+  const auto keeps_id = [](const Stage& stage) { return keeps_field(stage, "_id"); };
+  buckets.one_row_per_group = grouping && std::ranges::equal(row_key, std::array{"_id"}) &&
+                              std::ranges::all_of(rest.subspan(1), keeps_every_row) &&
+                              std::ranges::all_of(rest.subspan(1), keeps_id);
+  buckets.id_is_components = grouping && !buckets.components.empty() &&
+                             !buckets.components.front().name.empty() &&
+                             buckets.components.size() == rest.front().body["_id"].count() &&
+                             std::ranges::all_of(rest.subspan(1), keeps_id);
+  return buckets;
+}
+
+}  // namespace viewtide::plan

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "publish/record.h"
+
+// A view's latest refreshes, in _viewtide.history. It is for people: nothing depends on it.
+namespace viewtide::publish {
+
+// An entry takes the place of the one from so many epochs before.
+constexpr int64_t kHistoryLength = 200;
+
+// Never throws: a refresh does not fail for want of its entry.
+void add_to_history(mongo::Client& client, const RecordId& id, int64_t epoch, bson::Value entry);
+
+// Newest first.
+std::vector<bson::Owned> read_history(mongo::Client& client, const RecordId& id, int64_t most);
+
+void delete_history(mongo::Client& client, const RecordId& id);
+
+}  // namespace viewtide::publish

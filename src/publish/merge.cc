@@ -1,0 +1,114 @@
+#include "publish/merge.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/pause_point.h"
+#include "bson/builder.h"
+#include "mongo/cursor.h"
+
+namespace viewtide::publish {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::Owned;
+
+std::string tag_of(const RecordId& id) {
+  return fmt::format("viewtide merge of {}.{}", id.database, id.view);
+}
+
+// It must raise an error: with a filter instead, a late $merge would write the result of no documents.
+Owned fail_after(Date deadline) {
+  const Owned in_time = doc("$lte", array({"$$NOW", deadline}));
+  return doc("$match",
+             doc("$expr", doc("$toInt", doc("$cond", array({in_time, "1", "the lease has ended"})))));
+}
+
+// The server does not write a replacement that changes nothing, but a new stamp would always be a change.
+Owned when_matched(const RowFormat& format) {
+  if (format.stamps.empty()) return "replace";
+  const auto unstamped = [&](Owned row) {
+    for (const std::string& stamp : format.stamps)
+      row = doc("$unsetField", doc({{"field", stamp}, {"input", row}}));
+    return row;
+  };
+  const Owned incoming = doc("$mergeObjects", array({doc("_id", "$_id"), "$$new"}));
+  const Owned same = doc("$eq", array({unstamped("$$ROOT"), unstamped(incoming)}));
+  return array({doc("$replaceWith", doc("$cond", array({same, "$$ROOT", incoming})))});
+}
+
+std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
+  const auto list = [&](bool all_users) {
+    const Owned pipeline =
+        array({doc("$currentOp", doc("allUsers", all_users)),
+               doc("$match", doc("command.comment", tag_of(id))), doc("$project", doc("opid", 1))});
+    return mongo::Cursor(client, "admin", mongo::aggregate_command({}, pipeline)).all();
+  };
+  try {
+    return list(true);
+  } catch (const mongo::Error& error) {
+    if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::server_trouble) throw;
+    return list(false);
+  }
+}
+
+}  // namespace
+
+Owned has_null_key(const delta::RowKey& key) {
+  bson::ArrayBuilder tests;
+  for (const std::string& field : key.fields())
+    tests.add(doc("$eq", array({doc("$ifNull", array({"$" + field, nullptr})), nullptr})));
+  return doc("$or", tests.finish());
+}
+
+void merge_rows(mongo::Client& client, const Fence& fence, const mongo::Namespace& source,
+                bson::Value pipeline, bson::Value options, const mongo::Namespace& target,
+                const RowFormat& format) {
+  bson::ArrayBuilder stages;
+  const Date deadline = fence.lease().renew();
+  stages.add(fail_after(deadline)).add_all(pipeline);
+  stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key)))));
+  for (const std::string& stamp : format.stamps) stages.add(doc("$set", doc(stamp, format.now)));
+  stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
+                                {"on", bson::array_of(format.key.fields())},
+                                {"whenMatched", when_matched(format)},
+                                {"whenNotMatched", "insert"}})));
+  pause_point("merging");
+  const Stopwatch watch;
+  try {
+    client.run_durably(source.database,
+                       mongo::aggregate_command(source, stages.finish(),
+                                                bson::with(options, "comment", tag_of(fence.id()))));
+  } catch (const mongo::Error& error) {
+    // The guard's own error looks like any other, and no document must be blamed for it.
+    if (error.code() == mongo::code::kConversionFailure &&
+        mongo::describe_deployment(client).now > deadline && watch.elapsed() < fence.lease().length()) {
+      fence.lease().renew();
+      throw Overtaken("the lease ended before the $merge began");
+    }
+    throw;
+  }
+  pause_point("merged");
+}
+
+void stop_merges(mongo::Client& client, const RecordId& id) {
+  const Stopwatch watch;
+  for (auto running = running_merges(client, id); !running.empty(); running = running_merges(client, id)) {
+    if (watch.elapsed() > client.patience()) {
+      throw HeldElsewhere(
+          "a $merge that an earlier worker sent is still running; try again when it has ended");
+    }
+    for (const Owned& operation : running) {
+      try {
+        client.run("admin", doc({{"killOp", 1}, {"op", operation["opid"]}}));
+      } catch (const mongo::Error& error) {
+        if (error.fault() != mongo::Fault::denied) throw;
+      }
+    }
+    std::this_thread::sleep_for(Duration(20));
+  }
+}
+
+}  // namespace viewtide::publish

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "publish/fence.h"
+#include "publish/row_writes.h"
+
+// Writing rows with $merge, which cannot join a transaction and goes on after its client is gone. It is
+// fenced twice: it fails as it starts if the lease has ended by then, and it carries a tag by which the next
+// holder ends it.
+namespace viewtide::publish {
+
+// Runs `pipeline` over `source`, and replaces or inserts its rows in `target`. Rows with a null in their key
+// are left out, because $merge refuses them. `options` go to aggregate.
+void merge_rows(mongo::Client& client, const Fence& fence, const mongo::Namespace& source,
+                bson::Value pipeline, bson::Value options, const mongo::Namespace& target,
+                const RowFormat& format);
+
+// An expression: whether merge_rows leaves this row out.
+bson::Owned has_null_key(const delta::RowKey& key);
+
+// Returns once no $merge of the view is running. Kills them where the user may, and otherwise waits.
+void stop_merges(mongo::Client& client, const RecordId& id);
+
+}  // namespace viewtide::publish

@@ -1,0 +1,89 @@
+#include "refresh/advice.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "plan/stage.h"
+#include "refresh/bucket_selection.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using bson::doc;
+using bson::Owned;
+
+struct Need {
+  mongo::Namespace collection;
+  Owned filter;
+  std::vector<std::string> fields;
+};
+
+// A time-series collection is scanned in the order of time, so with bounds a scan is as good as an index.
+bool scans_everything(bson::Value explained) {
+  for (const auto& [name, child] : explained) {
+    if (name == "stage" && one_of(child.as_string(), {"COLLSCAN", "CLUSTERED_IXSCAN"}))
+      return !explained["minRecord"].present();
+    if (name != "rejectedPlans" && name != "command" && scans_everything(child)) return true;
+  }
+  return false;
+}
+
+Need range_of(const mongo::Namespace& collection, const std::string& field, Date now) {
+  return {collection, doc(field, doc({{"$gte", now - std::chrono::minutes(1)}, {"$lte", now}})), {field}};
+}
+
+void add_bucket_needs(const config::View& view, const Source& source, std::vector<Need>& needs) {
+  const plan::Buckets& plan = *source.plan.buckets;
+  const Date now = source.catalog.deployment.now;
+  bson::ArrayBuilder key;
+  Need members{view.source};
+  Need rows{view.target};
+  for (const plan::Component& component : plan.components) {
+    key.add("example");
+    if (!component.source_path.empty() && !one_of(component.source_path, members.fields))
+      members.fields.push_back(component.source_path);
+    if (!one_of(component.target_path, rows.fields)) rows.fields.push_back(component.target_path);
+  }
+  if (plan.period && !one_of(plan.period->field, members.fields))
+    members.fields.push_back(plan.period->field);
+  const Bucket example{.key = key.finish(), .start = now - std::chrono::hours(1), .end = now};
+  const Selection selection = select(source.plan, {&example, 1});
+  members.filter = selection.source_filter;
+  rows.filter = selection.target_stages.first().first();
+  needs.insert(needs.end(), {members, rows});
+}
+
+}  // namespace
+
+std::vector<std::string> advise_indexes(mongo::Client& client, const config::View& view,
+                                        const Source& source) {
+  const Date now = source.catalog.deployment.now;
+  std::vector<Need> needs;
+  if (source.plan.detection == plan::Detection::watermark) {
+    needs.push_back(range_of(view.source, view.watermark->field, now));
+    if (const auto& tombstones = view.watermark->tombstones)
+      needs.push_back(range_of(tombstones->collection, tombstones->watermark, now));
+  }
+  if (source.plan.buckets) add_bucket_needs(view, source, needs);
+
+  std::vector<std::string> commands;
+  for (const Need& need : needs) {
+    if (need.fields.empty()) continue;
+    const Owned query = doc({{"find", need.collection.collection}, {"filter", need.filter}});
+    if (!scans_everything(
+            client.run(need.collection.database, doc({{"explain", query}, {"verbosity", "queryPlanner"}}))))
+      continue;
+    bson::DocumentBuilder index;
+    for (const std::string& field : need.fields) index.add(field, 1);
+    std::string command =
+        fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({})",
+                    bson::to_text(Owned(need.collection.database)),
+                    bson::to_text(Owned(need.collection.collection)), bson::to_text(index.finish()));
+    if (!one_of(command, commands)) commands.push_back(std::move(command));
+  }
+  return commands;
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,182 @@
+#include "refresh/bucket_selection.h"
+
+#include <algorithm>
+#include <map>
+
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+#include "mongo/filters.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::Owned;
+using bson::Type;
+using bson::Value;
+using Keys = std::vector<std::vector<Value>>;
+
+// A query looks into arrays, and an expression does not, so they agree only on other values. An unwound array
+// gives null in more ways than a query for null knows.
+bool can_be_queried(Value value, bool unwound) {
+  return !value.is(Type::array) && !(unwound && value.is(Type::null));
+}
+
+// `path` has one of the keys' values of a component. Missing if no filter can say so.
+Owned component_filter(const std::string& path, const Keys& keys, size_t component, bool unwound) {
+  std::map<std::string, Value> distinct;
+  for (const auto& key : keys) {
+    if (path.empty() || !can_be_queried(key.at(component), unwound)) return {};
+    distinct.emplace(bson::ordered_key(key[component]), key[component]);
+  }
+  std::vector<Value> values;
+  values.reserve(distinct.size());
+  for (const auto& [order, value] : distinct) values.push_back(value);
+  return mongo::equals_any(path, values);
+}
+
+Owned all_of(bson::ArrayBuilder& conditions) {
+  return conditions.count() == 0 ? doc() : doc("$and", conditions.finish());
+}
+
+Owned period_filter(const plan::Period& period, const Bucket& bucket) {
+  if (!bucket.start || !bucket.end)
+    return std::ranges::any_of(bson::elements_of(bucket.key), &Value::is_nullish)
+               ? doc(period.field, doc("$not", doc("$gte", Date::min())))
+               : Owned();
+  return doc(period.field,
+             doc({{"$gte", *bucket.start - period.slack}, {"$lt", *bucket.end + period.slack}}));
+}
+
+// Date operators take these too, and a range of dates would miss them.
+Owned other_kinds_of_time(const plan::Plan& plan) {
+  return plan.dates_only ? Owned()
+                         : doc(plan.buckets->period->field, doc("$type", array({"objectId", "timestamp"})));
+}
+
+size_t plain_components(const plan::Buckets& plan) {
+  return std::ranges::count_if(
+      plan.components, [](const plan::Component& component) { return !component.source_path.empty(); });
+}
+
+// Buckets that share this go into one branch of the filter, so that a compound index is used to its full
+// depth.
+std::string branch_of(const plan::Buckets& plan, const Bucket& bucket) {
+  if (plan.period)
+    return bucket.start ? bson::ordered_key(Owned(*bucket.start)) : bson::ordered_key(bucket.key);
+  return plain_components(plan) > 1 ? bson::ordered_key(bucket.key.first()) : "";
+}
+
+Owned source_filter(const plan::Plan& whole_plan, std::span<const Bucket> buckets) {
+  const plan::Buckets& plan = *whole_plan.buckets;
+  std::map<std::string, std::pair<const Bucket*, Keys>> branches;
+  for (const Bucket& bucket : buckets) {
+    auto& [first, keys] = branches[branch_of(plan, bucket)];
+    first = &bucket;
+    keys.push_back(bson::elements_of(bucket.key));
+  }
+  bson::ArrayBuilder alternatives;
+  for (const auto& [order, branch] : branches) {
+    bson::ArrayBuilder conditions;
+    for (size_t i = 0; i < plan.components.size(); ++i) {
+      conditions.add(
+          component_filter(plan.components[i].source_path, branch.second, i, plan.components[i].unwound));
+    }
+    if (plan.period) {
+      const Owned range = period_filter(*plan.period, *branch.first);
+      const Owned others = other_kinds_of_time(whole_plan);
+      if (range.present() && others.present())
+        alternatives.add(doc("$and", bson::ArrayBuilder(conditions).add(others).finish()));
+      conditions.add(range);
+    }
+    if (conditions.count() == 0) return doc();
+    alternatives.add(all_of(conditions));
+  }
+  return doc("$or", alternatives.finish());
+}
+
+// A compound _id has an index only as a whole.
+Owned whole_id_filter(const plan::Buckets& plan, const Keys& keys) {
+  if (!plan.id_is_components) return {};
+  std::vector<Owned> ids;
+  for (const auto& key : keys) {
+    bson::DocumentBuilder id;
+    for (size_t i = 0; i < key.size(); ++i) {
+      if (key[i].is(Type::null)) return {};
+      id.add(plan.components[i].name, key[i]);
+    }
+    ids.push_back(id.finish());
+  }
+  return mongo::equals_any("_id", std::vector<Value>(ids.begin(), ids.end()));
+}
+
+Owned target_filter(const plan::Buckets& plan, std::span<const Bucket> buckets) {
+  Keys keys;
+  for (const Bucket& bucket : buckets) keys.push_back(bson::elements_of(bucket.key));
+  if (Owned by_id = whole_id_filter(plan, keys); by_id.present()) return by_id;
+  bson::ArrayBuilder conditions;
+  for (size_t i = 0; i < plan.components.size(); ++i)
+    conditions.add(component_filter(plan.components[i].target_path, keys, i, false));
+  return all_of(conditions);
+}
+
+Owned passing(const Owned& test) { return doc("$match", doc("$expr", test)); }
+
+}  // namespace
+
+size_t most_selected(const plan::Buckets& plan) {
+  return plan.period || plain_components(plan) > 1 ? 100 : 5000;
+}
+
+Selection select(const plan::Plan& plan, std::span<const Bucket> buckets) {
+  const plan::Buckets& cut = *plan.buckets;
+  bson::ArrayBuilder list;
+  for (const Bucket& bucket : buckets) list.add(bucket.key);
+  // The server makes a hash set of a constant here; $in would search it from the start for each document.
+  const Owned keys = bson::literal(list.finish());
+  const auto is_selected = [&](const Owned& key) {
+    return passing(doc("$setIsSubset", array({array({key}), keys})));
+  };
+  return {.source_filter = source_filter(plan, buckets),
+          .source_stages = bson::ArrayBuilder().add_all(cut.before).add(is_selected(cut.key)).finish(),
+          .target_stages = array({doc("$match", target_filter(cut, buckets)), is_selected(cut.row_key())})};
+}
+
+Selection select_all(const plan::Plan& plan, std::optional<Date> cutoff) {
+  const plan::Buckets& cut = *plan.buckets;
+  if (!cutoff) return {.source_filter = doc(), .source_stages = cut.before, .target_stages = array()};
+  const plan::Period& period = *cut.period;
+  const Date earliest = *cutoff - period.longest - period.slack;
+  return {
+      .source_filter =
+          doc(period.field, plan.dates_only ? doc("$gte", earliest) : doc("$not", doc("$lt", earliest))),
+      .source_stages =
+          bson::ArrayBuilder().add_all(cut.before).add(passing(cut.ends_after(cut.key, *cutoff))).finish(),
+      .target_stages = array({passing(cut.ends_after(cut.row_key(), *cutoff))})};
+}
+
+Owned to_buckets(const plan::Buckets& plan, Value key) {
+  bson::ArrayBuilder stages;
+  stages.add(doc("$group", doc("_id", doc("key", key))));
+  if (plan.period) {
+    const auto bound = [&](Value expression) {
+      return plan::bound_to(expression, Owned("$_id.key"), plan.components.size());
+    };
+    stages.add(doc("$set", doc({{"start", bound(plan.period->start)}, {"end", bound(plan.period->end)}})));
+  }
+  return stages.finish();
+}
+
+Bucket bucket_from(Value found) {
+  const auto date = [&](std::string_view field) {
+    return found[field].is(Type::date) ? std::optional(found[field].as_date()) : std::nullopt;
+  };
+  return {.key = found["_id"]["key"], .start = date("start"), .end = date("end")};
+}
+
+std::optional<Date> freeze_cutoff(const config::View& view, Date now) {
+  return view.freeze_after ? std::optional(now - *view.freeze_after) : std::nullopt;
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "refresh/attempt.h"
+#include "refresh/bucket_selection.h"
+
+namespace viewtide::refresh {
+
+// Makes a collection's rows right for chosen buckets, inside MongoDB. Keys and groups' rows come to this
+// process; the source's documents do not. Every step can be repeated.
+class BucketWriter {
+ public:
+  BucketWriter(const Attempt& attempt, mongo::Namespace target);
+
+  const mongo::Namespace& target() const { return target_; }
+
+  // Recomputes each bucket from its whole membership, and deletes the rows that it no longer gives. A
+  // document or bucket that cannot be written goes to the quarantine.
+  void write(std::span<const Bucket> buckets);
+
+  // The steps of `write`, for a caller that takes all buckets at once. They throw what the server rejects.
+  struct Survey {
+    int64_t differing = 0;  // rows that the buckets give and that the target is not known to have
+    int64_t existing = 0;   // rows that the target has for the buckets
+    int64_t strays = 0;     // of the existing, those under keys that the buckets do not give
+    bool null_keys = false;
+  };
+  enum class Strays { count, remove };
+  // Compares keys. Throws RowRefused for a key that is an array, or that two rows share.
+  Survey survey(const Selection& selection, Strays strays);
+  void merge(const Selection& selection, bool null_keys);
+
+ private:
+  void write_or_reject(std::span<const Bucket> buckets, bool look_for_culprits);
+  void write_all(std::span<const Bucket> buckets);
+  bool quarantine_culprits(const Selection& selection);
+  void write_null_keyed(const Selection& selection);
+  void remove(std::vector<bson::Owned>& ids);
+  bson::Owned rows_of(const Selection& selection, const bson::Owned& after) const;
+
+  const Attempt& attempt_;
+  const plan::Plan& plan_;
+  mongo::Namespace target_;
+  publish::RowFormat format_;
+};
+
+// Runs `work`. If the server or the target rejects data, returns the cause instead of throwing it.
+std::optional<std::string> rejection_of(const std::function<void()>& work);
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,124 @@
+#include "refresh/dirty_buckets.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+#include "mongo/filters.h"
+#include "refresh/batcher.h"
+#include "refresh/culprits.h"
+
+namespace viewtide::refresh {
+
+using bson::doc;
+using bson::Owned;
+using bson::Value;
+
+DirtyBuckets::DirtyBuckets(const Attempt& attempt, BucketWriter& writer, std::optional<Date> cutoff)
+    : attempt_(attempt), plan_(*attempt.source.plan.buckets), writer_(writer), cutoff_(cutoff) {}
+
+Owned DirtyBuckets::finding(Value first_stage, Value stages) const {
+  return bson::ArrayBuilder().add(first_stage).add_all(stages).add_all(to_buckets(plan_, plan_.key)).finish();
+}
+
+void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
+  const Owned pipeline = finding(doc("$match", sparing_quarantined(filter, attempt_.quarantine)), stages);
+  attempt_.point.aggregate(attempt_.view.source, pipeline, attempt_.source.plan.options)
+      .for_each([&](Value found) {
+        Bucket bucket = bucket_from(found);
+        bucket.occupied = occupied;
+        add(std::move(bucket));
+      });
+}
+
+void DirtyBuckets::add_members(Value filter) {
+  if (!rejection_of([&] { add_matching(filter, plan_.to_members, true); })) return;
+  find_culprits(attempt_.point, attempt_.view, filter, finding({}, plan_.to_members),
+                attempt_.source.plan.options,
+                [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
+  add_matching(filter, plan_.to_members, true);
+}
+
+void DirtyBuckets::add_candidates(Value filter) {
+  if (!rejection_of([&] { add_matching(filter, plan_.to_candidates, false); })) return;
+  add_members(filter);
+  // The filters were shielding the key from these. They have no bucket, which is no fault.
+  std::vector<Owned> keyless;
+  find_culprits(attempt_.point, attempt_.view, filter, finding({}, plan_.to_candidates),
+                attempt_.source.plan.options,
+                [&](publish::Rejection rejection) { keyless.push_back(std::move(rejection.id)); });
+  const Owned others = doc(
+      "$nor", bson::array({mongo::equals_any("_id", std::vector<Value>(keyless.begin(), keyless.end()))}));
+  add_matching(doc("$and", bson::array({filter, others})), plan_.to_candidates, false);
+}
+
+bool DirtyBuckets::add_former_members(const std::vector<Value>& documents) {
+  return add_documents(documents, plan_.to_members);
+}
+
+bool DirtyBuckets::add_former_candidates(const std::vector<Value>& documents) {
+  return add_documents(documents, plan_.to_candidates);
+}
+
+bool DirtyBuckets::add_documents(std::span<const Value> documents, Value stages) {
+  Batcher batcher(documents.size(), documents.size());
+  bool all_evaluated = true;
+  while (!documents.empty()) {
+    const Evaluation evaluation = batcher.next(
+        [&](size_t most) {
+          const auto some = first_few(documents, most);
+          const Owned pipeline = finding(doc("$documents", bson::literal(bson::array_of(some))), stages);
+          return Batcher::Query{some.size(),
+                                mongo::aggregate_command({}, pipeline, attempt_.source.plan.options)};
+        },
+        [&](Value command) {
+          return mongo::Cursor(attempt_.client, attempt_.view.source.database, command);
+        });
+    for (const delta::Evaluated& found : evaluation.documents) add(bucket_from(found.document));
+    all_evaluated = all_evaluated && !evaluation.error;
+    documents = documents.subspan(evaluation.inputs);
+  }
+  return all_evaluated;
+}
+
+void DirtyBuckets::add_rows(const mongo::Namespace& target,
+                            const std::function<bool(const Bucket&)>& wanted) {
+  mongo::Cursor(attempt_.client, target.database,
+                mongo::aggregate_command(target, to_buckets(plan_, plan_.row_key())))
+      .for_each([&](Value found) {
+        if (Bucket bucket = bucket_from(found); wanted(bucket)) add(std::move(bucket));
+      });
+}
+
+void DirtyBuckets::add_key(Value key) {
+  bson::ArrayBuilder pipeline;
+  pipeline.add(doc("$documents", bson::array({doc()}))).add_all(to_buckets(plan_, bson::literal(key)));
+  add(bucket_from(mongo::Cursor(attempt_.client, attempt_.view.source.database,
+                                mongo::aggregate_command({}, pipeline.finish()))
+                      .batch()
+                      .first()));
+}
+
+void DirtyBuckets::add(Bucket bucket) {
+  constexpr size_t kMostBytes = size_t{2} << 20U;
+  if (cutoff_ && bucket.end && *bucket.end <= *cutoff_) {
+    if (counting_late_ && late_.insert(digest(bson::ordered_key(bucket.key))).second)
+      ++attempt_.outcome.late_changes;
+    return;
+  }
+  const auto [entry, added] = gathered_.try_emplace(bson::ordered_key(bucket.key), bucket);
+  entry->second.occupied = entry->second.occupied || bucket.occupied;
+  if (added) bytes_ += entry->first.size() + sizeof bucket;
+  if (bytes_ >= kMostBytes) flush();
+}
+
+void DirtyBuckets::flush() {
+  std::vector<Bucket> live;
+  for (auto& [order, bucket] : std::exchange(gathered_, {})) live.push_back(std::move(bucket));
+  bytes_ = 0;
+  std::ranges::stable_sort(live, {}, &Bucket::start);
+  writer_.write(live);
+}
+
+}  // namespace viewtide::refresh
