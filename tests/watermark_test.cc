@@ -184,6 +184,19 @@ TEST(MergeFences, AMergeThatFailsPartwayIsReplayed) {
   view.refresh_and_confirm("{ mode: 'incremental', changes: 10 }");
 }
 
+TEST(Buckets, ASourceDroppedUnderASweepEmptiesNothing) {
+  Scenario view;
+  view.define(kSums, "strategy = 'bucket'\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
+  view.insert_numbered(0, 10);
+  view.refresh();
+  const auto paused = view.pause_at("detected");
+  ASSERT_TRUE(paused);
+  view.db.run(js("{ drop: 'src' }"));
+  paused->signal(SIGCONT);
+  EXPECT_TRUE(ended(paused->wait(), 1, "does not exist"));
+  EXPECT_EQ(view.db.find("v").size(), 10U);
+}
+
 TEST(Quarantine, FindsOneBadDocumentInFewQueries) {
   for (const std::string strategy : {"delta", "bucket", "full"}) {
     Scenario view;

@@ -156,8 +156,9 @@ class Bench {
     std::vector<double> by_hand;
     for (int i = 0; i < kRounds; ++i) {
       const Shop::Churn churn = shop_.churn(kChanges);
-      bucket.time_refresh();
+      if (i % 2 == 0) bucket.time_refresh();
       by_hand.push_back(seconds_of([&] { merge_by_hand(stages, churn); }));
+      if (i % 2 != 0) bucket.time_refresh();
     }
     bucket.verify();
     fmt::print("\nbucket: hand-written $merge {:.3f} s, refresh {:.3f} s\n", median(by_hand),

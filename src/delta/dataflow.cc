@@ -30,12 +30,14 @@ Dataflow::Dataflow(const plan::Plan& plan, RowKey key, state::Store& store)
 
 Dataflow::~Dataflow() = default;
 
-void Dataflow::apply(size_t step, std::span<const std::string> origins,
+std::vector<std::string> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) const {
+  return store_.get_sorted(state::prefix(state::Table::ledger, step), origins);
+}
+
+void Dataflow::apply(size_t step, std::span<const std::string> origins, std::span<const std::string> ledger,
                      std::span<const Evaluated> evaluated) {
-  const std::string ledger = state::prefix(state::Table::ledger, step);
-  for (const std::string& origin : origins) {
-    replace(step, origin, store_.get({ledger, origin}).value_or(""), take_run(evaluated, origin));
-  }
+  for (size_t i = 0; i < origins.size(); ++i)
+    replace(step, origins[i], ledger[i], take_run(evaluated, origins[i]));
 }
 
 void Dataflow::apply_unseen(size_t step, std::span<const Evaluated> evaluated) {

@@ -28,9 +28,13 @@ class Dataflow {
   Dataflow(const plan::Plan& plan, RowKey key, state::Store& store);
   ~Dataflow();
 
+  // What each origin has contributed, as last committed. May be called from another thread than the rest.
+  std::vector<std::string> read_ledger(size_t step, std::span<const std::string> origins) const;
+
   // From now on each of `origins` contributes exactly its documents in `evaluated`, which may be none. Both
   // are sorted by origin. An origin may be applied once per commit.
-  void apply(size_t step, std::span<const std::string> origins, std::span<const Evaluated> evaluated);
+  void apply(size_t step, std::span<const std::string> origins, std::span<const std::string> ledger,
+             std::span<const Evaluated> evaluated);
   // The same for origins that the ledger has never seen, which spares reading it.
   void apply_unseen(size_t step, std::span<const Evaluated> evaluated);
 

@@ -32,6 +32,7 @@ class QueryFeed final : public Feed {
                               nameless_ == 1 ? "has" : "have", query.tombstone_id));
       }
       nameless_ = 0;
+      openings_ = 0;
       last_ = {};
       ++current_;
     }
@@ -50,6 +51,13 @@ class QueryFeed final : public Feed {
   mongo::Cursor open(const DirtyQuery& query) {
     const bool ordered = !query.ordered_by.empty();
     const bool tombstones = !query.tombstone_id.empty();
+    // With no order to go on in, each opening starts from the beginning.
+    constexpr int kMostOpenings = 4;
+    if (++openings_ > kMostOpenings && !ordered) {
+      throw Error(
+          fmt::format("reading {} keeps outlasting the server's snapshot; mend the documents with odd stamps",
+                      query.collection.full_name()));
+    }
     bson::ArrayBuilder pipeline;
     pipeline.add(doc("$match", query.filter));
     if (last_.present()) pipeline.add(doc("$match", doc(query.ordered_by, doc("$gte", last_))));
@@ -81,6 +89,7 @@ class QueryFeed final : public Feed {
   std::unique_ptr<mongo::Cursor> cursor_;
   bson::Owned last_;
   int64_t nameless_ = 0;
+  int openings_ = 0;
 };
 
 }  // namespace

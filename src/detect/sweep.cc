@@ -1,5 +1,7 @@
 #include "detect/sweep.h"
 
+#include <future>
+
 #include "base/progress.h"
 #include "base/throttle.h"
 #include "bson/builder.h"
@@ -33,9 +35,12 @@ class Sweep {
                                    {"sort", by_id},
                                    {"projection", by_id}});
     mongo::Cursor cursor = point.open(view_.source.database, bson::joined(query, batch));
-    do {
-      compare(cursor.batch());
-    } while (ledger_.valid() && cursor.fetch(batch));
+    for (bool more = true; more && ledger_.valid();) {
+      const bson::Owned documents = cursor.batch();
+      auto fetching = std::async(std::launch::async, [&] { return cursor.fetch(batch); });
+      compare(documents);
+      more = fetching.get();
+    }
   }
 
   void finish() {

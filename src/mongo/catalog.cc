@@ -39,10 +39,14 @@ Collection describe_collection(Client& client, const Namespace& name) {
   if (type == "timeseries") kind = Kind::time_series;
   constexpr size_t kBinaryHeader = 5;
   const bson::Value uuid = entry["info"]["uuid"];
-  return {.name = name,
-          .kind = kind,
-          .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
-          .options = entry["options"]};
+  Collection collection{.name = name,
+                        .kind = kind,
+                        .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
+                        .options = entry["options"]};
+  // Most versions list a time-series collection as a view of its buckets, and only those have a UUID.
+  if (kind == Kind::time_series && !uuid.present())
+    collection.uuid = describe_collection(client, {name.database, "system.buckets." + name.collection}).uuid;
+  return collection;
 }
 
 std::vector<std::string> collections_starting_with(Client& client, const Namespace& prefix) {

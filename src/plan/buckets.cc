@@ -50,6 +50,10 @@ std::vector<bson::Field> parts_of(Value key) {
   return parts;
 }
 
+bool is_in_key(const std::string& path, std::span<const std::string> row_key) {
+  return std::ranges::any_of(row_key, [&](const std::string& field) { return is_path_within(path, field); });
+}
+
 std::string find_in_target(const bson::Field& part, std::span<const Stage> from_keyed,
                            std::span<const std::string> row_key) {
   const Stage& keyed = from_keyed.front();
@@ -66,7 +70,7 @@ std::string find_in_target(const bson::Field& part, std::span<const Stage> from_
   }
   // The key's own fields have an index.
   const auto indexed =
-      std::ranges::find_if(copies, [&](const std::string& copy) { return one_of(copy, row_key); });
+      std::ranges::find_if(copies, [&](const std::string& copy) { return is_in_key(copy, row_key); });
   return indexed == copies.end() ? copies.front() : *indexed;
 }
 
@@ -88,6 +92,40 @@ std::vector<Stage> without(std::span<const Stage> stages, Drop drop) {
 }
 
 bool drops_documents(const Stage& stage) { return stage.name == "$match" || stage.name == "$redact"; }
+
+// Straight from the source's fields where the key can be written over them, since then no other stage can
+// fail.
+void plan_candidates(std::span<const Stage> before, std::span<const Owned> over_source, Buckets& buckets) {
+  if (std::ranges::all_of(over_source, &Value::present)) {
+    bson::ArrayBuilder key;
+    for (const Owned& component : over_source) key.add(null_if_missing(component));
+    buckets.to_candidates = array();
+    buckets.candidate_key = key.finish();
+    return;
+  }
+  std::vector<Stage> stages = without(before, drops_documents);
+  for (Stage& stage : stages) {
+    if (stage.name != "$unwind") continue;
+    stage.body = bson::with(stage.body.is(bson::Type::string) ? doc("path", stage.body) : stage.body,
+                            "preserveNullAndEmptyArrays", true);
+  }
+  buckets.to_candidates = pipeline_of(stages);
+  buckets.candidate_key = buckets.key;
+}
+
+// Buckets are written apart, so $merge would let one overwrite another's row in silence.
+void check_rows_stay_in_buckets(const Buckets& buckets, std::span<const Stage> stages,
+                                std::span<const std::string> row_key) {
+  const auto keeps_documents_apart = [](const Stage& stage) {
+    return stage.name != "$unwind" && keeps_field(stage, "_id");
+  };
+  if (one_of("_id", row_key) && std::ranges::all_of(stages, keeps_documents_apart)) return;
+  for (const Component& component : buckets.components) {
+    if (is_in_key(component.target_path, row_key)) continue;
+    throw UsageError(
+        fmt::format("rows of two buckets could have the same key; add `{}` to `key`", component.target_path));
+  }
+}
 
 }  // namespace
 
@@ -116,6 +154,7 @@ Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::str
   }
 
   Buckets buckets{.before = pipeline_of(before), .rest = pipeline_of(rest), .grouping = grouping};
+  buckets.key_inputs.emplace();
   bson::ArrayBuilder key;
   std::vector<Owned> over_source;
   for (const bson::Field& part : parts_of(rest.front().body[grouping ? "_id" : "partitionBy"])) {
@@ -124,7 +163,8 @@ Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::str
     const Owned traced = trace_back(part.value, before, component.unwound);
     component.source_path = field_path(traced).value_or("");
     over_source.push_back(component.unwound ? Owned() : traced);
-    for (std::string& path : paths_in(traced)) buckets.key_inputs.push_back(std::move(path));
+    if (!traced.present()) buckets.key_inputs.reset();
+    if (buckets.key_inputs) std::ranges::move(paths_in(traced), std::back_inserter(*buckets.key_inputs));
     key.add(null_if_missing(part.value));
   }
   buckets.key = key.finish();
@@ -132,7 +172,8 @@ Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::str
 
   std::vector<Stage> deciding = without(before, [](const Stage& stage) { return stage.name == "$sort"; });
   buckets.to_members = pipeline_of(deciding);
-  buckets.to_candidates = pipeline_of(without(deciding, drops_documents));
+  plan_candidates(deciding, over_source, buckets);
+  check_rows_stay_in_buckets(buckets, stages, row_key);
   deciding.push_back({"$replaceWith", buckets.key});
   if (const auto fields = fields_read(deciding))
     buckets.deciding_fields.assign(fields->begin(), fields->end());

@@ -30,14 +30,15 @@ struct Buckets {
   bson::Owned key;     // a bucket's key, as an expression over what those give
   bson::Owned rest;    // from the stage that groups to the end
 
-  // `before` without its sorting, and then also without its filters: a document that the view does not take
-  // may have just left it.
-  bson::Owned to_members;
+  bson::Owned to_members;  // `before` without its sorting
+  // Stages and a key that give the bucket which a document would be in if nothing dropped it, since it may
+  // have just left the view.
   bson::Owned to_candidates;
+  bson::Owned candidate_key;
   // The top-level fields that decide a document's buckets. Empty if it may take any.
   std::vector<std::string> deciding_fields;
   // The source's paths that the key is computed from, where they are known. Tombstones must carry them.
-  std::vector<std::string> key_inputs;
+  std::optional<std::vector<std::string>> key_inputs;
 
   bool grouping = false;  // by $group; otherwise a bucket is a partition of $setWindowFields
   // The target's _id is the document of the components, and nothing else.

@@ -64,8 +64,10 @@ void create_indexes(mongo::Client& client, const mongo::Namespace& collection,
                          doc({{"createIndexes", collection.collection}, {"indexes", bson::array({index})}}));
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::rejected) throw;
+      // Only a duplicate key is the fault of a row.
       throw mongo::Error(
-          error.fault(), error.code(),
+          error.code() == mongo::code::kDuplicateKey ? error.fault() : mongo::Fault::server_trouble,
+          error.code(),
           fmt::format("cannot create the index {}: {}. Change `indexes` or `key`, or drop the index "
                       "that is in the way",
                       bson::to_brief_text(index), error.what()));

@@ -63,29 +63,30 @@ Owned has_null_key(const delta::RowKey& key) {
   return doc("$or", tests.finish());
 }
 
-void merge_rows(mongo::Client& client, const Fence& fence, const mongo::Namespace& source,
-                bson::Value pipeline, bson::Value options, const mongo::Namespace& target,
-                const RowFormat& format) {
+Merge::Merge(const Fence& fence, const mongo::Namespace& source, bson::Value pipeline, bson::Value options,
+             const mongo::Namespace& target, const RowFormat& format)
+    : deadline_(fence.lease().renew()), lease_length_(fence.lease().length()), database_(source.database) {
   bson::ArrayBuilder stages;
-  const Date deadline = fence.lease().renew();
-  stages.add(fail_after(deadline)).add_all(pipeline);
+  stages.add(fail_after(deadline_)).add_all(pipeline);
   stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key)))));
   for (const std::string& stamp : format.stamps) stages.add(doc("$set", doc(stamp, format.now)));
   stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
                                 {"on", bson::array_of(format.key.fields())},
                                 {"whenMatched", when_matched(format)},
                                 {"whenNotMatched", "insert"}})));
+  command_ =
+      mongo::aggregate_command(source, stages.finish(), bson::with(options, "comment", tag_of(fence.id())));
+}
+
+void Merge::run(mongo::Client& client) const {
   pause_point("merging");
   const Stopwatch watch;
   try {
-    client.run_durably(source.database,
-                       mongo::aggregate_command(source, stages.finish(),
-                                                bson::with(options, "comment", tag_of(fence.id()))));
+    client.run_durably(database_, command_);
   } catch (const mongo::Error& error) {
     // The guard's own error looks like any other, and no document must be blamed for it.
     if (error.code() == mongo::code::kConversionFailure &&
-        mongo::describe_deployment(client).now > deadline && watch.elapsed() < fence.lease().length()) {
-      fence.lease().renew();
+        mongo::describe_deployment(client).now > deadline_ && watch.elapsed() < lease_length_) {
       throw Overtaken("the lease ended before the $merge began");
     }
     throw;

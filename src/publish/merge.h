@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "publish/fence.h"
 #include "publish/row_writes.h"
@@ -11,13 +10,25 @@
 // holder ends it.
 namespace viewtide::publish {
 
-// Runs `pipeline` over `source`, and replaces or inserts its rows in `target`. Rows with a null in their key
-// are left out, because $merge refuses them. `options` go to aggregate.
-void merge_rows(mongo::Client& client, const Fence& fence, const mongo::Namespace& source,
-                bson::Value pipeline, bson::Value options, const mongo::Namespace& target,
-                const RowFormat& format);
+// One $merge: it runs `pipeline` over `source`, and replaces or inserts its rows in `target`. Rows with a
+// null in their key are left out, because $merge refuses them. `options` go to aggregate.
+class Merge {
+ public:
+  // Renews the lease, whose end becomes the deadline.
+  Merge(const Fence& fence, const mongo::Namespace& source, bson::Value pipeline, bson::Value options,
+        const mongo::Namespace& target, const RowFormat& format);
 
-// An expression: whether merge_rows leaves this row out.
+  // On any thread, with that thread's client. Throws Overtaken if the deadline had passed.
+  void run(mongo::Client& client) const;
+
+ private:
+  Date deadline_;
+  Duration lease_length_;
+  std::string database_;
+  bson::Owned command_;
+};
+
+// An expression: whether a Merge leaves this row out.
 bson::Owned has_null_key(const delta::RowKey& key);
 
 // Returns once no $merge of the view is running. Kills them where the user may, and otherwise waits.

@@ -68,6 +68,7 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .quarantine = std::move(quarantine),
                 .swept_at = optional_date(stored["sweptAt"]),
                 .odd_stamps = stored["oddStamps"],
+                .freezing = stored["freezing"],
                 .late_changes = stored["lateChanges"].as_int64(),
                 .backfill = stored["backfill"]};
 }

@@ -61,6 +61,7 @@ struct Record {
   std::vector<Rejection> quarantine;
   std::optional<Date> swept_at;
   bson::Owned odd_stamps;  // { missing, other_type, future }, under a watermark
+  bson::Owned freezing;    // { shape, cutoff }, once the view has frozen rows
   int64_t late_changes = 0;
   bson::Owned backfill;  // { job, next } while one is unfinished
 

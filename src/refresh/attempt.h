@@ -3,6 +3,7 @@
 #include "detect/read_point.h"
 #include "detect/watermark.h"
 #include "refresh/delivery.h"
+#include "refresh/freezing.h"
 #include "refresh/inspection.h"
 #include "refresh/refresh.h"
 #include "state/folder.h"
@@ -21,6 +22,7 @@ struct Attempt {
   Delivery& delivery;
   publish::Quarantine& quarantine;
   const Request& request;
+  const Freezing& freezing;
   Outcome& outcome;
 };
 

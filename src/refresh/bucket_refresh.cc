@@ -27,7 +27,7 @@ class BucketRun {
       : attempt_(attempt),
         plan_(attempt.source.plan),
         delivery_(attempt.delivery),
-        cutoff_(freeze_cutoff(attempt.view, attempt.point.as_of())),
+        cutoff_(attempt.freezing.cutoff),
         checkpoint_{attempt.point.as_of(), attempt.tracker->position()},
         writer_(attempt, attempt.view.target) {}
 
@@ -69,13 +69,22 @@ class BucketRun {
     finish();
   }
 
+  // A frozen bucket is not written, so what kept it incomplete stays in quarantine until it is mended or
+  // thawed.
   void retry_quarantined(DirtyBuckets& dirty) const {
     std::vector<Value> ids;
     for (const publish::Rejection& rejection : delivery_.record().quarantine) {
-      rejection.kind == publish::Rejection::Kind::bucket ? dirty.add_key(rejection.id)
-                                                         : ids.push_back(rejection.id);
+      if (rejection.kind == publish::Rejection::Kind::document) ids.push_back(rejection.id);
+      if (rejection.kind == publish::Rejection::Kind::bucket && !dirty.add_key(rejection.id))
+        attempt_.quarantine.add(rejection);
     }
-    if (!ids.empty()) dirty.add_members(mongo::equals_any("_id", ids));
+    if (ids.empty()) return;
+    const Owned filter = mongo::equals_any("_id", ids);
+    find_culprits(attempt_.point, attempt_.view, filter, plan_.probe_pipeline, plan_.options,
+                  [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
+    dirty.count_late(true);
+    dirty.add_members(filter);
+    dirty.count_late(false);
   }
 
   // A document is in the bucket that it has now, and was in those of its pre-images.
@@ -116,7 +125,8 @@ class BucketRun {
       std::vector<Owned> documents;
       for (const detect::Change& change : changes) {
         const Owned& document = documents.emplace_back(bson::with(change.before, "_id", change.id));
-        traced = traced && std::ranges::all_of(plan_.buckets->key_inputs, [&](const std::string& path) {
+        traced = traced && plan_.buckets->key_inputs &&
+                 std::ranges::all_of(*plan_.buckets->key_inputs, [&](const std::string& path) {
                    return document.at_path(path).present();
                  });
       }
@@ -182,6 +192,11 @@ class BucketRun {
         write_everything(writer, std::nullopt, Guard::none);
       });
     }
+    if (attempt_.freezing.abandons_history) cutoff_.reset();
+    if (cutoff_) {
+      DirtyBuckets unwritten(attempt_, writer_, cutoff_);  // for what is frozen; the rest is written next
+      retry_quarantined(unwritten);
+    }
     write_everything(writer_, first ? std::nullopt : cutoff_, Guard::deletes);
     backfill();
     finish();
@@ -192,10 +207,14 @@ class BucketRun {
     Selection all = select_all(plan_, cutoff);
     all.target_stages = select_all(plan_, cutoff_).target_stages;
     bool guarded = guard == Guard::none;
-    if (!rejection_of([&] { write_at_once(writer, all, guarded); })) return;
+    const auto at_once = [&] { write_at_once(writer, all, guarded); };
+    auto cause = rejection_of(at_once);
+    if (cause && writer.quarantine_culprits(all)) cause = rejection_of(at_once);
+    if (!cause) return;
 
-    // Something cannot be written. Bucket by bucket, it can be found and set aside.
-    if (!guarded) guard_by_buckets(all);
+    // Some row cannot be written. Bucket by bucket, it can be found and set aside.
+    if (!guarded) guard_blindly(*cause);
+    delivery_.align_indexes();
     DirtyBuckets dirty(attempt_, writer, cutoff);
 
     dirty.add_members(all.source_filter);
@@ -227,15 +246,12 @@ class BucketRun {
   }
 
   // With the result not known, every row has to count as one that may go.
-  void guard_by_buckets(const Selection& all) {
-    if (attempt_.quarantine.halts()) {
-      find_culprits(attempt_.point, attempt_.view, all.source_filter, plan_.probe_pipeline, plan_.options,
-                    [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
-    }
+  void guard_blindly(const std::string& cause) {
     const int64_t rows = mongo::estimate_count(attempt_.client, attempt_.view.target);
+    if (rows > 0 && (attempt_.quarantine.halts() || delivery_.checks_fields()))
+      throw Error(cause + ". Mend the data or the pipeline; the next refresh tries again");
     delivery_.guard({.rows = rows, .extra = rows});
     delivery_.unsettle();
-    delivery_.align_indexes();
   }
 
   // The top-level fields that the target's rows have and the view's have not.

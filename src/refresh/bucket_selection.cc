@@ -111,9 +111,7 @@ Owned whole_id_filter(const plan::Buckets& plan, const Keys& keys) {
   return mongo::equals_any("_id", std::vector<Value>(ids.begin(), ids.end()));
 }
 
-Owned target_filter(const plan::Buckets& plan, std::span<const Bucket> buckets) {
-  Keys keys;
-  for (const Bucket& bucket : buckets) keys.push_back(bson::elements_of(bucket.key));
+Owned target_filter(const plan::Buckets& plan, const Keys& keys) {
   if (Owned by_id = whole_id_filter(plan, keys); by_id.present()) return by_id;
   bson::ArrayBuilder conditions;
   for (size_t i = 0; i < plan.components.size(); ++i)
@@ -123,6 +121,31 @@ Owned target_filter(const plan::Buckets& plan, std::span<const Bucket> buckets) 
 
 Owned passing(const Owned& test) { return doc("$match", doc("$expr", test)); }
 
+// A query's $in searches a sorted list, where every expression would search from the start for each document.
+Owned one_of_keys(const Owned& key, std::span<const Bucket> buckets) {
+  bson::ArrayBuilder list;
+  for (const Bucket& bucket : buckets) list.add(doc("key", bucket.key));
+  return array({doc("$set", doc(plan::kOriginField, doc("key", key))),
+                doc("$match", doc(plan::kOriginField, doc("$in", list.finish()))),
+                doc("$unset", plan::kOriginField)});
+}
+
+// Whether source_filter takes nothing but the members, and documents with an array in a key's field.
+bool filter_is_exact(const plan::Buckets& plan, const Keys& keys) {
+  if (plan.period || plan.components.size() > 2 || plain_components(plan) < plan.components.size())
+    return false;
+  return std::ranges::none_of(plan.components, &plan::Component::unwound) &&
+         std::ranges::all_of(keys, [](const auto& key) {
+           return std::ranges::none_of(key, [](Value value) { return value.is(Type::array); });
+         });
+}
+
+Owned holding_no_array(Value key) {
+  bson::ArrayBuilder tests;
+  for (const bson::Field& component : key) tests.add(doc("$isArray", array({component.value})));
+  return array({passing(doc("$not", doc("$or", tests.finish())))});
+}
+
 }  // namespace
 
 size_t most_selected(const plan::Buckets& plan) {
@@ -131,16 +154,16 @@ size_t most_selected(const plan::Buckets& plan) {
 
 Selection select(const plan::Plan& plan, std::span<const Bucket> buckets) {
   const plan::Buckets& cut = *plan.buckets;
-  bson::ArrayBuilder list;
-  for (const Bucket& bucket : buckets) list.add(bucket.key);
-  // The server makes a hash set of a constant here; $in would search it from the start for each document.
-  const Owned keys = bson::literal(list.finish());
-  const auto is_selected = [&](const Owned& key) {
-    return passing(doc("$setIsSubset", array({array({key}), keys})));
-  };
+  Keys keys;
+  for (const Bucket& bucket : buckets) keys.push_back(bson::elements_of(bucket.key));
+  bson::ArrayBuilder source;
+  source.add_all(cut.before)
+      .add_all(filter_is_exact(cut, keys) ? holding_no_array(cut.key) : one_of_keys(cut.key, buckets));
+  bson::ArrayBuilder target;
+  target.add(doc("$match", target_filter(cut, keys))).add_all(one_of_keys(cut.row_key(), buckets));
   return {.source_filter = source_filter(plan, buckets),
-          .source_stages = bson::ArrayBuilder().add_all(cut.before).add(is_selected(cut.key)).finish(),
-          .target_stages = array({doc("$match", target_filter(cut, buckets)), is_selected(cut.row_key())})};
+          .source_stages = source.finish(),
+          .target_stages = target.finish()};
 }
 
 Selection select_all(const plan::Plan& plan, std::optional<Date> cutoff) {
@@ -173,10 +196,6 @@ Bucket bucket_from(Value found) {
     return found[field].is(Type::date) ? std::optional(found[field].as_date()) : std::nullopt;
   };
   return {.key = found["_id"]["key"], .start = date("start"), .end = date("end")};
-}
-
-std::optional<Date> freeze_cutoff(const config::View& view, Date now) {
-  return view.freeze_after ? std::optional(now - *view.freeze_after) : std::nullopt;
 }
 
 }  // namespace viewtide::refresh

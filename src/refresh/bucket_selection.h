@@ -34,7 +34,4 @@ Selection select_all(const plan::Plan& plan, std::optional<Date> cutoff);
 bson::Owned to_buckets(const plan::Buckets& plan, bson::Value key);
 Bucket bucket_from(bson::Value found);
 
-// Buckets that end at or before this moment are frozen.
-std::optional<Date> freeze_cutoff(const config::View& view, Date now);
-
 }  // namespace viewtide::refresh

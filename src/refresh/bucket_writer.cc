@@ -1,11 +1,11 @@
 #include "refresh/bucket_writer.h"
 
 #include <algorithm>
+#include <future>
 
 #include "bson/builder.h"
 #include "mongo/filters.h"
 #include "plan/whole_pipeline.h"
-#include "publish/merge.h"
 #include "refresh/batcher.h"
 #include "refresh/culprits.h"
 
@@ -121,22 +121,41 @@ void BucketWriter::write_or_reject(std::span<const Bucket> buckets, bool look_fo
     write_or_reject(std::span(doubtful).first(buckets.size() / 2), false);
     return write_or_reject(std::span(doubtful).subspan(buckets.size() / 2), false);
   }
-  attempt_.quarantine.add({Kind::bucket, buckets.front().key, *cause});
+
   Selection nothing = select(plan_, buckets);
   nothing.source_filter = mongo::equals_any("_id", {});
-  survey(nothing, Strays::remove);
+  merge(nothing, false);  // if this fails too, the bucket is not to blame
+  const Bucket& bucket = buckets.front();
+  attempt_.quarantine.add({Kind::bucket, bucket.key, *cause});
+  if (!bucket.end || bucket.end > attempt_.freezing.cutoff) survey(nothing, Strays::remove);
 }
 
 void BucketWriter::write_all(std::span<const Bucket> buckets) {
-  std::vector<Bucket> doubtful(buckets.begin(), buckets.end());
-  std::erase_if(doubtful, [&](const Bucket& bucket) {
+  // The sure ones come first: they give one row each, so there is nothing to compare or delete.
+  std::vector<Bucket> ordered(buckets.begin(), buckets.end());
+  const std::span<const Bucket> doubtful = std::ranges::stable_partition(ordered, [&](const Bucket& bucket) {
     return bucket.occupied && plan_.buckets->one_row_per_group && !bucket.key.empty() &&
            !has_value(bucket.key, bson::Type::null) && !has_value(bucket.key, bson::Type::array);
   });
+  const size_t sure = ordered.size() - doubtful.size();
+
+  // A $merge keeps one of the server's cores busy, so part of a large one runs beside the rest of the work.
+  constexpr size_t kWorthSplitting = 200;
+  const size_t aside = sure < kWorthSplitting ? 0 : std::min(sure, ordered.size() * 3 / 5);
+  std::future<void> beside;
+  if (aside > 0) {
+    beside = std::async(
+        std::launch::async,
+        [merge = prepare_merge(select(plan_, std::span(ordered).first(aside))), uri = attempt_.client.uri()] {
+          mongo::Client own(uri);
+          merge.run(own);
+        });
+  }
   const Survey found = doubtful.empty() ? Survey{} : survey(select(plan_, doubtful), Strays::remove);
-  const int64_t rows = found.differing + static_cast<int64_t>(buckets.size() - doubtful.size());
-  if (rows > 0) merge(select(plan_, buckets), found.null_keys);
-  attempt_.outcome.rows.written += rows;
+  if (found.differing > 0 || sure > aside)
+    merge(select(plan_, std::span(ordered).subspan(aside)), found.null_keys);
+  if (beside.valid()) beside.get();
+  attempt_.outcome.rows.written += found.differing + static_cast<int64_t>(sure);
 }
 
 bool BucketWriter::quarantine_culprits(const Selection& selection) {
@@ -194,6 +213,8 @@ BucketWriter::Survey BucketWriter::survey(const Selection& selection, Strays str
 }
 
 void BucketWriter::remove(std::vector<Owned>& ids) {
+  if (ids.empty()) return;
+  check_not_replaced(attempt_.client, attempt_.source);  // a dropped source gives no rows, and no error
   const std::vector<Value> all(ids.begin(), ids.end());
   for (std::span<const Value> rest = all; !rest.empty();) {
     const auto some = first_few(rest, rest.size());
@@ -207,10 +228,22 @@ void BucketWriter::remove(std::vector<Owned>& ids) {
   ids.clear();
 }
 
+publish::Merge BucketWriter::prepare_merge(const Selection& selection) const {
+  return {attempt_.delivery.fence(),
+          attempt_.view.source,
+          rows_of(selection, {}),
+          bson::with(plan_.options, "readConcern", attempt_.point.read_concern()),
+          target_,
+          format_};
+}
+
 void BucketWriter::merge(const Selection& selection, bool null_keys) {
-  publish::merge_rows(
-      attempt_.client, attempt_.delivery.fence(), attempt_.view.source, rows_of(selection, {}),
-      bson::with(plan_.options, "readConcern", attempt_.point.read_concern()), target_, format_);
+  try {
+    prepare_merge(selection).run(attempt_.client);
+  } catch (const Overtaken&) {
+    attempt_.delivery.fence().lease().renew();  // says so if another worker has had the view meanwhile
+    throw;
+  }
   if (null_keys) write_null_keyed(selection);
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "publish/merge.h"
 #include "refresh/attempt.h"
 #include "refresh/bucket_selection.h"
 
@@ -30,11 +31,13 @@ class BucketWriter {
   // Compares keys. Throws RowRefused for a key that is an array, or that two rows share.
   Survey survey(const Selection& selection, Strays strays);
   void merge(const Selection& selection, bool null_keys);
+  // Looks for documents that break the pipeline, and says whether it found any.
+  bool quarantine_culprits(const Selection& selection);
 
  private:
   void write_or_reject(std::span<const Bucket> buckets, bool look_for_culprits);
   void write_all(std::span<const Bucket> buckets);
-  bool quarantine_culprits(const Selection& selection);
+  publish::Merge prepare_merge(const Selection& selection) const;
   void write_null_keyed(const Selection& selection);
   void remove(std::vector<bson::Owned>& ids);
   bson::Owned rows_of(const Selection& selection, const bson::Owned& after) const;

@@ -91,14 +91,21 @@ class DeltaRun {
         (outcome.changes + outcome.documents_read > 0 || !dataflow_.output().outbox_empty()))
       outcome.mode = Mode::incremental;
     deliver();
-    store_.tidy();
+    store_.finish_tidying();
   }
 
  private:
   // Reading can move the read point, and then there is another slice to take.
   void catch_up() {
+    constexpr int kMostSlices = 10;
+    int slices = 0;
     for (bson::Owned end = attempt_.tracker->position(); end != bookmark_.since;
          end = attempt_.tracker->position()) {
+      if (++slices > kMostSlices) {
+        throw Error(
+            "changes keep coming faster than they can be read within the server's snapshot window; try "
+            "again, or shorten the `lookback`");
+      }
       read_all(*attempt_.tracker->changes(bookmark_.since, end));
       bookmark_.since = end;
       commit();
@@ -121,7 +128,7 @@ class DeltaRun {
                   mongo::estimate_count(attempt_.client, attempt_.view.source),
                   [&](std::span<const std::string> gone) {
                     attempt_.outcome.changes += static_cast<int64_t>(gone.size());
-                    dataflow_.apply(0, gone, {});
+                    dataflow_.apply(0, gone, dataflow_.read_ledger(0, gone), {});
                     commit_documents();
                   });
     attempt_.delivery.note_sweep(began);
@@ -139,12 +146,15 @@ class DeltaRun {
       origins.push_back(origin);
       ids.push_back(id);
     }
+    // The ledger is read while the server evaluates.
+    const auto ledger =
+        std::async(std::launch::async, [&] { return dataflow_.read_ledger(0, origins); }).share();
     for (size_t done = 0; done < ids.size();) {
       attempt_.delivery.check_lease();
       const Evaluation evaluation = reader_.read_ids(std::span(ids).subspan(done));
       const auto read = std::span(origins).subspan(done, evaluation.inputs);
       evaluation.error ? rejected_.reject(ids[done], *evaluation.error) : rejected_.accept(read);
-      dataflow_.apply(0, read, evaluation.documents);
+      dataflow_.apply(0, read, std::span(ledger.get()).subspan(done), evaluation.documents);
       count(evaluation);
       commit_documents();
       done += evaluation.inputs;
@@ -205,6 +215,7 @@ class DeltaRun {
     commit();
     store_.sync();
     pause_point("outbox_durable");
+    store_.start_tidying();
     delivery.publish(output, bookmark_.version, checkpoint);
     if (creating) {
       bookmark_.phase = Phase::following;

@@ -15,15 +15,28 @@ using bson::doc;
 using bson::Owned;
 using bson::Value;
 
-DirtyBuckets::DirtyBuckets(const Attempt& attempt, BucketWriter& writer, std::optional<Date> cutoff)
-    : attempt_(attempt), plan_(*attempt.source.plan.buckets), writer_(writer), cutoff_(cutoff) {}
+namespace {
 
-Owned DirtyBuckets::finding(Value first_stage, Value stages) const {
-  return bson::ArrayBuilder().add(first_stage).add_all(stages).add_all(to_buckets(plan_, plan_.key)).finish();
+Owned led_by(Value first_stage, Value stages) {
+  return bson::ArrayBuilder().add(first_stage).add_all(stages).finish();
 }
 
+}  // namespace
+
+DirtyBuckets::DirtyBuckets(const Attempt& attempt, BucketWriter& writer, std::optional<Date> cutoff)
+    : attempt_(attempt),
+      plan_(*attempt.source.plan.buckets),
+      to_members_(
+          bson::ArrayBuilder().add_all(plan_.to_members).add_all(to_buckets(plan_, plan_.key)).finish()),
+      to_candidates_(bson::ArrayBuilder()
+                         .add_all(plan_.to_candidates)
+                         .add_all(to_buckets(plan_, plan_.candidate_key))
+                         .finish()),
+      writer_(writer),
+      cutoff_(cutoff) {}
+
 void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
-  const Owned pipeline = finding(doc("$match", sparing_quarantined(filter, attempt_.quarantine)), stages);
+  const Owned pipeline = led_by(doc("$match", sparing_quarantined(filter, attempt_.quarantine)), stages);
   attempt_.point.aggregate(attempt_.view.source, pipeline, attempt_.source.plan.options)
       .for_each([&](Value found) {
         Bucket bucket = bucket_from(found);
@@ -33,32 +46,30 @@ void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
 }
 
 void DirtyBuckets::add_members(Value filter) {
-  if (!rejection_of([&] { add_matching(filter, plan_.to_members, true); })) return;
-  find_culprits(attempt_.point, attempt_.view, filter, finding({}, plan_.to_members),
-                attempt_.source.plan.options,
+  if (!rejection_of([&] { add_matching(filter, to_members_, true); })) return;
+  find_culprits(attempt_.point, attempt_.view, filter, to_members_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
-  add_matching(filter, plan_.to_members, true);
+  add_matching(filter, to_members_, true);
 }
 
 void DirtyBuckets::add_candidates(Value filter) {
-  if (!rejection_of([&] { add_matching(filter, plan_.to_candidates, false); })) return;
+  if (!rejection_of([&] { add_matching(filter, to_candidates_, false); })) return;
   add_members(filter);
   // The filters were shielding the key from these. They have no bucket, which is no fault.
   std::vector<Owned> keyless;
-  find_culprits(attempt_.point, attempt_.view, filter, finding({}, plan_.to_candidates),
-                attempt_.source.plan.options,
+  find_culprits(attempt_.point, attempt_.view, filter, to_candidates_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { keyless.push_back(std::move(rejection.id)); });
   const Owned others = doc(
       "$nor", bson::array({mongo::equals_any("_id", std::vector<Value>(keyless.begin(), keyless.end()))}));
-  add_matching(doc("$and", bson::array({filter, others})), plan_.to_candidates, false);
+  add_matching(doc("$and", bson::array({filter, others})), to_candidates_, false);
 }
 
 bool DirtyBuckets::add_former_members(const std::vector<Value>& documents) {
-  return add_documents(documents, plan_.to_members);
+  return add_documents(documents, to_members_);
 }
 
 bool DirtyBuckets::add_former_candidates(const std::vector<Value>& documents) {
-  return add_documents(documents, plan_.to_candidates);
+  return add_documents(documents, to_candidates_);
 }
 
 bool DirtyBuckets::add_documents(std::span<const Value> documents, Value stages) {
@@ -68,7 +79,7 @@ bool DirtyBuckets::add_documents(std::span<const Value> documents, Value stages)
     const Evaluation evaluation = batcher.next(
         [&](size_t most) {
           const auto some = first_few(documents, most);
-          const Owned pipeline = finding(doc("$documents", bson::literal(bson::array_of(some))), stages);
+          const Owned pipeline = led_by(doc("$documents", bson::literal(bson::array_of(some))), stages);
           return Batcher::Query{some.size(),
                                 mongo::aggregate_command({}, pipeline, attempt_.source.plan.options)};
         },
@@ -91,26 +102,27 @@ void DirtyBuckets::add_rows(const mongo::Namespace& target,
       });
 }
 
-void DirtyBuckets::add_key(Value key) {
+bool DirtyBuckets::add_key(Value key) {
   bson::ArrayBuilder pipeline;
   pipeline.add(doc("$documents", bson::array({doc()}))).add_all(to_buckets(plan_, bson::literal(key)));
-  add(bucket_from(mongo::Cursor(attempt_.client, attempt_.view.source.database,
-                                mongo::aggregate_command({}, pipeline.finish()))
-                      .batch()
-                      .first()));
+  return add(bucket_from(mongo::Cursor(attempt_.client, attempt_.view.source.database,
+                                       mongo::aggregate_command({}, pipeline.finish()))
+                             .batch()
+                             .first()));
 }
 
-void DirtyBuckets::add(Bucket bucket) {
+bool DirtyBuckets::add(Bucket bucket) {
   constexpr size_t kMostBytes = size_t{2} << 20U;
   if (cutoff_ && bucket.end && *bucket.end <= *cutoff_) {
     if (counting_late_ && late_.insert(digest(bson::ordered_key(bucket.key))).second)
       ++attempt_.outcome.late_changes;
-    return;
+    return false;
   }
   const auto [entry, added] = gathered_.try_emplace(bson::ordered_key(bucket.key), bucket);
   entry->second.occupied = entry->second.occupied || bucket.occupied;
   if (added) bytes_ += entry->first.size() + sizeof bucket;
   if (bytes_ >= kMostBytes) flush();
+  return true;
 }
 
 void DirtyBuckets::flush() {

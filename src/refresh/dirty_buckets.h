@@ -24,7 +24,8 @@ class DirtyBuckets {
   bool add_former_candidates(const std::vector<bson::Value>& documents);
   // The buckets that have rows in `target`, of those for which `wanted` holds.
   void add_rows(const mongo::Namespace& target, const std::function<bool(const Bucket&)>& wanted);
-  void add_key(bson::Value key);
+  // False if the bucket is frozen.
+  bool add_key(bson::Value key);
 
   // Whether frozen buckets that are added from now on count as late changes. What is merely read again does
   // not.
@@ -34,13 +35,15 @@ class DirtyBuckets {
   void flush();
 
  private:
-  bson::Owned finding(bson::Value first_stage, bson::Value stages) const;
   void add_matching(bson::Value filter, bson::Value stages, bool occupied);
   bool add_documents(std::span<const bson::Value> documents, bson::Value stages);
-  void add(Bucket bucket);
+  bool add(Bucket bucket);
 
   const Attempt& attempt_;
   const plan::Buckets& plan_;
+  // Stages from documents to their buckets.
+  bson::Owned to_members_;
+  bson::Owned to_candidates_;
   BucketWriter& writer_;
   std::optional<Date> cutoff_;
   std::map<std::string, Bucket> gathered_;

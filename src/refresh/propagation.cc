@@ -75,7 +75,7 @@ class StepRunner {
     emptied_ = emptied_ && !evaluation.error;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
     unseen_ ? dataflow_.apply_unseen(step_, evaluation.documents)
-            : dataflow_.apply(step_, keys, evaluation.documents);
+            : dataflow_.apply(step_, keys, dataflow_.read_ledger(step_, keys), evaluation.documents);
     for (const std::string& key : keys.first(evaluation.error ? 0 : keys.size())) queue_.erase(key);
     uncommitted_ += keys.size();
     if (dataflow_.is_full() || uncommitted_ >= view_.batch_size) commit();

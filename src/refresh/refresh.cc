@@ -87,6 +87,15 @@ class Refresher {
           plan.prerequisite));
     }
 
+    const Freezing freezing = Freezing::of(view_, plan, destination.record, source.catalog.deployment.now);
+    if (freezing.abandons_history && destination.target.exists() && !request_.confirmed) {
+      throw Blocked(fmt::format(
+          "{} has frozen rows, and with `freeze_after` gone or the buckets' key changed they would be "
+          "rebuilt from "
+          "what the source still has. Undo the edit, or copy the rows and run `viewtide rebuild --yes {}`",
+          view_.target.full_name(), view_.name));
+    }
+
     detect::ReadPoint point(reader, source.catalog, plan);
     pause_point("slice_fixed");
     const publish::Lease lease(writer, id_, folder_.identity(), config_.lease);
@@ -103,12 +112,13 @@ class Refresher {
     Delivery delivery(connections_, view_, source, destination, fence, {adopting, request_.confirmed},
                       quarantine, outcome_.rows);
     if (request_.stretch) delivery.note("backfill", request_.stretch->progress);
-    run_strategy(source, point, delivery, quarantine);
+    delivery.note("freezing", freezing.for_record);
+    run_strategy(source, point, delivery, quarantine, freezing);
     outcome_.quarantined = static_cast<int64_t>(quarantine.size());
   }
 
   void run_strategy(const Source& source, detect::ReadPoint& point, Delivery& delivery,
-                    publish::Quarantine& quarantine) {
+                    publish::Quarantine& quarantine, const Freezing& freezing) {
     const plan::Plan& plan = source.plan;
     outcome_.strategy = plan.strategy;
     outcome_.as_of = point.as_of();
@@ -129,7 +139,7 @@ class Refresher {
 
     const Attempt attempt{view_,      source,        folder_,   connections_.source(),
                           point,      tracker.get(), watermark, delivery,
-                          quarantine, request_,      outcome_};
+                          quarantine, request_,      freezing,  outcome_};
     if (plan.strategy == plan::Strategy::delta) {
       refresh_by_delta(attempt);
     } else {

@@ -6,7 +6,7 @@
 #include "base/progress.h"
 #include "bson/builder.h"
 #include "delta/row_key.h"
-#include "refresh/bucket_selection.h"
+#include "refresh/freezing.h"
 #include "refresh/inspection.h"
 #include "refresh/likeness.h"
 #include "refresh/retry.h"
@@ -123,7 +123,10 @@ Verdict verify_view(Connections& connections, const config::View& view) {
     validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
     // Frozen rows are history, which the source may no longer have.
-    const auto cutoff = freeze_cutoff(view, point.as_of());
+    const auto cutoff =
+        Freezing::of(view, source.plan,
+                     publish::read_record(connections.target(), publish::RecordId::of(view)), point.as_of())
+            .cutoff;
     const auto unfrozen = [&](std::string_view at) {
       if (!cutoff) return bson::array();
       const plan::Buckets& buckets = *source.plan.buckets;

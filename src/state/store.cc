@@ -6,6 +6,9 @@
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace viewtide::state {
 namespace {
 
@@ -65,6 +68,8 @@ rocksdb::Options make_options() {
   // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.compaction_options_universal.size_ratio = 50;
+  // Measured against the oldest run, which is a lone bookmark, this rule would rewrite a new store whole.
+  options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
   options.level0_file_num_compaction_trigger = 7;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
@@ -157,6 +162,29 @@ std::optional<std::string> Store::get(KeyParts key) const {
   return value;
 }
 
+std::vector<std::string> Store::get_sorted(std::string_view prefix, std::span<const std::string> keys) const {
+  constexpr size_t kAtOnce = 64;
+  std::vector<std::string> values;
+  values.reserve(keys.size());
+  while (values.size() < keys.size()) {
+    const auto some = keys.subspan(values.size(), std::min(kAtOnce, keys.size() - values.size()));
+    std::vector<std::string> whole(some.size());
+    std::ranges::transform(some, whole.begin(), [&](const std::string& key) {
+      return joined({prefix, key});
+    });
+    const std::vector<rocksdb::Slice> slices(whole.begin(), whole.end());
+    std::vector<rocksdb::PinnableSlice> found(some.size());
+    std::vector<rocksdb::Status> statuses(some.size());
+    database_->db->MultiGet({}, database_->db->DefaultColumnFamily(), some.size(), slices.data(),
+                            found.data(), statuses.data(), /*sorted_input=*/true);
+    for (size_t i = 0; i < some.size(); ++i) {
+      if (!statuses[i].IsNotFound()) check(statuses[i], database_->path);
+      values.push_back(found[i].ToString());
+    }
+  }
+  return values;
+}
+
 Scan Store::scan(KeyParts prefix, std::string_view from) const {
   std::string start = joined(prefix);
   auto position = std::make_unique<Scan::Position>(database_->path, start, end_of(start));
@@ -182,14 +210,22 @@ void Store::commit_if_large() {
 
 void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
 
-void Store::tidy() {
+void Store::start_tidying() {
   constexpr size_t kMostLogs = 16;
+  tidying_ = true;
   rocksdb::DB& db = *database_->db;
   rocksdb::VectorLogPtr logs;
   check(db.GetSortedWalFiles(logs), database_->path);
   uint64_t log_bytes = 0;
   for (const auto& log : logs) log_bytes += log->SizeFileBytes();
-  if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush({}), database_->path);
+  rocksdb::FlushOptions in_background;
+  in_background.wait = false;
+  if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush(in_background), database_->path);
+}
+
+void Store::finish_tidying() {
+  if (!std::exchange(tidying_, false)) start_tidying();
+  rocksdb::DB& db = *database_->db;
 
   // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing
   // waits.

@@ -2,8 +2,10 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "state/batch.h"
@@ -49,6 +51,9 @@ class Store {
   Store& operator=(const Store&) = delete;
 
   std::optional<std::string> get(KeyParts key) const;
+  // The values of sorted keys under one prefix, empty where there is none. Safe beside another thread's
+  // calls.
+  std::vector<std::string> get_sorted(std::string_view prefix, std::span<const std::string> keys) const;
   // Starts at the first key that is not below `from`.
   Scan scan(KeyParts prefix, std::string_view from = {}) const;
 
@@ -58,13 +63,15 @@ class Store {
   void commit_if_large();
   void sync();
 
-  // Makes the next opening, and the reads after it, quick. Worth calling after much has been written.
-  void tidy();
+  // Tidying makes the next opening, and the reads after it, quick. It runs in the background from its start.
+  void start_tidying();
+  void finish_tidying();
 
  private:
   struct Database;
   std::unique_ptr<Database> database_;
   Batch batch_;
+  bool tidying_ = false;
 };
 
 }  // namespace viewtide::state

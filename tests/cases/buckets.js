@@ -141,6 +141,8 @@
       { define: { pipeline: [{ $match: {} }] } }, { run: ['explain'], exit: 2, says: 'no $group or $setWindowFields' },
       { define: { pipeline: [{ $group: { _id: '$k' } }, { $limit: 1 }] } }, { run: ['explain'], exit: 2, says: '$limit (stage 2) reaches beyond one bucket' },
       { define: { pipeline: [{ $group: { _id: '$k' } }, { $project: { _id: 0, k: '$_id' } }] } }, { run: ['explain'], exit: 2, says: 'set `key`' },
+      { define: { pipeline: [{ $unwind: '$items' }, { $setWindowFields: { partitionBy: '$items', output: { n: { $count: {} } } } }] } },
+      { run: ['explain'], exit: 2, says: 'add `items` to `key`' },
       { run: ['status'], json: { state: 'new' } },
     ],
   },
@@ -196,6 +198,9 @@
       { refresh: { mode: 'build', rows_written: 2 } },
       { insert: [{ at: ISODate('2024-01-01T09:58Z'), sensor: 'a', n: 2 }, { at: ISODate('2024-01-01T11:00Z'), sensor: 'b', n: 3 }] },
       { refresh: { mode: 'incremental', rows_written: 2 } },
+      { command: { drop: 'src' } }, { command: { create: 'src', timeseries: { timeField: 'at', metaField: 'sensor' } } },
+      { insert: [{ at: ISODate('2023-01-01'), sensor: 'a', n: 1 }] },
+      { refresh: { mode: 'rescan', reason: 'source was replaced' } },
       { define: { strategy: 'delta' } },
       { run: ['refresh'], exit: 2, says: 'strategy = "bucket" can follow it' },
     ],
@@ -220,6 +225,60 @@
       { run: ['backfill', 'v', '--thaw', '--from', '2020-01-02', '--to', '2020-01-03'], json: { rows_written: 1, rows_deleted: 0 } },
       { rows: [{ _id: '2020-01-01', sum: 1 }, { _id: '2020-01-02', sum: 12 }, { _id: '2999-01-01', sum: 14 }] },
       { run: ['backfill', 'v', '--thaw', '--from', '2020-01-01', '--to', '2020-01-02'], json: { rows_deleted: 1 } },
+    ],
+  },
+
+  no_edit_loses_frozen_rows_unasked: {
+    strategies: ['bucket'],
+    pipeline: [{ $group: { _id: { day: { $dateTrunc: { date: '$sold', unit: 'day' } } }, n: { $sum: 1 } } }],
+    settings: "time_field = 'sold'\nfreeze_after = '7d'",
+    documents: [{ _id: 1, sold: ISODate('2020-01-01') }, { _id: 2, sold: ISODate('2020-01-02') }],
+    steps: [
+      { refresh: {} }, { delete: { _id: 1 } },
+      { define: { settings: "time_field = 'sold'\nfreeze_after = '5000w'" } },
+      { run: ['rebuild', 'v'], json: { rows_deleted: 0 } }, { run: ['verify'] },
+      { define: { settings: '' } }, { fails: 'has frozen rows' },
+      { define: { settings: "time_field = 'sold'\nfreeze_after = '7d'", pipeline: [{ $group: { _id: { date: { $dateTrunc: { date: '$sold', unit: 'day' } } }, n: { $sum: 1 } } }] } },
+      { fails: 'has frozen rows' },
+      { run: ['rebuild', '--yes', 'v'], json: { rows_written: 1, rows_deleted: 2 } },
+      { refresh: { mode: 'idle' } },
+    ],
+  },
+
+  what_is_frozen_stays_in_quarantine: {
+    strategies: ['bucket'],
+    pipeline: [{ $group: { _id: { $dateTrunc: { date: '$sold', unit: 'day' } }, n: { $sum: { $divide: [1, '$n'] } } } }],
+    settings: "time_field = 'sold'\nfreeze_after = '7d'\non_error = 'quarantine'",
+    documents: [{ _id: 1, n: 0, sold: ISODate('2020-01-01') }, { _id: 2, n: -1, sold: ISODate('2020-01-02') }],
+    steps: [
+      { command: { create: 'v', validator: { n: { $gt: 0 } } } },
+      { run: ['refresh'], exit: 5, json: { quarantined: 2 } },
+      { run: ['refresh'], exit: 5, json: { quarantined: 2 } },
+      { run: ['rebuild', 'v'], exit: 5, json: { quarantined: 2 } },
+      { update: [{}, { $set: { n: 1 } }] },
+      { run: ['backfill', 'v', '--thaw', '--from', '2020', '--to', '2021'], json: { quarantined: 0, rows_written: 2 } },
+    ],
+  },
+
+  an_index_in_the_way_is_no_fault_of_a_bucket: {
+    strategies: ['bucket'],
+    pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }, { $project: { _id: 0, k: '$_id', n: 1 } }],
+    settings: "key = ['k']\non_error = 'quarantine'",
+    steps: [
+      { fill: [0, 3] }, { insert: [{ _id: 'theirs', k: 1, n: 5 }], in: 'v' },
+      { command: { createIndexes: 'v', indexes: [{ key: { k: 1 }, name: 'k_1' }] } },
+      { run: ['refresh', '--adopt', 'v'], exit: 1, says: 'cannot create the index' },
+      { rows: [{ _id: 'theirs', k: 1, n: 5 }] },
+    ],
+  },
+
+  many_buckets_are_merged_side_by_side: {
+    strategies: ['bucket'],
+    pipeline: [{ $group: { _id: '$n', k: { $max: '$k' } } }],
+    steps: [
+      { fill: [0, 500] }, { refresh: {} },
+      { update: [{}, { $inc: { k: 1 } }] }, { insert: [{ _id: 'null', k: 1 }] }, { delete: { _id: 7 } },
+      { refresh: { mode: 'incremental', rows_written: 500, rows_deleted: 1 } },
     ],
   },
 

@@ -205,6 +205,19 @@
     ],
   },
 
+  a_document_that_stops_reaching_the_group_leaves_it: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $match: { deleted: null } }, { $unwind: '$items' }, { $set: { share: { $divide: [1, '$items'] } } }, { $group: { _id: '$k', sum: { $sum: '$share' } } }],
+    settings: "[sources.src]\nwatermark = 'at'\nsweep = 'never'\ntombstones = { collection = 'gone', id = 'order', watermark = 'at' }",
+    documents: [{ _id: 1, k: 1, items: [1], at: 1 }, { _id: 2, k: 2, items: [1], at: 2 }, { _id: 3, k: 3, items: [1], at: 3 }, { _id: 4, k: 4, items: [1], at: 4 }],
+    steps: [
+      { refresh: {} },
+      { update: [{ _id: 1 }, { $set: { items: [], at: 5 } }] }, { update: [{ _id: 2 }, { $set: { deleted: true, items: [0], at: 6 } }] },
+      { delete: { _id: 3 } }, { insert: [{ order: 3, k: 3, at: 7 }], in: 'gone' },
+      { refresh: { mode: 'incremental', rows_deleted: 3 } },
+    ],
+  },
+
   a_hard_delete_goes_by_the_sweep: {
     strategies: ['delta', 'bucket'],
     servers: ['replica_set', 'standalone'],
