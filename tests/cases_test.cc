@@ -57,14 +57,16 @@ class CaseTest : public testing::Test {
   void take(Value step) {
     const std::string_view verb = step.first_name();
     if (verb == "define") return define(step.first());
-    if (verb == "refresh")
+    if (verb == "refresh") {
       return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
+    }
     if (verb == "reads_at_most") return expect_reads(step.first());
     if (verb == "fails") return fails(step.first());
     if (verb == "run") return run(step);
     if (verb == "kill") return kill_at(text_of(step.first()));
-    if (verb == "lose")
+    if (verb == "lose") {
       return static_cast<void>(std::filesystem::remove_all(scenario_->project.state_path()));
+    }
     if (verb == "rows") return expect_rows(step);
     if (verb == "indexes") return expect_indexes(step.first());
     write(step);
@@ -76,9 +78,10 @@ class CaseTest : public testing::Test {
     const std::string_view verb = step.first_name();
     const Value argument = step.first();
     if (verb == "insert") return db.insert(collection, argument);
-    if (verb == "fill")
+    if (verb == "fill") {
       return scenario_->insert_numbered(static_cast<int>(argument["0"].as_int64()),
                                         static_cast<int>(argument["1"].as_int64()));
+    }
     if (verb == "update") return db.update(collection, argument["0"], argument["1"]);
     if (verb == "delete") return db.remove(collection, argument);
     if (verb == "rename") {
@@ -172,8 +175,9 @@ void register_file(const std::filesystem::path& path) {
 
 int main(int count, char** words) try {
   testing::InitGoogleTest(&count, words);
-  for (const auto& file : std::filesystem::directory_iterator(VIEWTIDE_ROOT "/tests/cases"))
+  for (const auto& file : std::filesystem::directory_iterator(VIEWTIDE_ROOT "/tests/cases")) {
     viewtide::test::register_file(file.path());
+  }
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -56,8 +56,9 @@ TEST(Json, HasThePromisedFields) {
       const auto lines = json_lines(view.project.must_run(arguments));
       ASSERT_EQ(lines.size(), 1U);
       EXPECT_EQ(lines[0]["view"].as_string(), "v");
-      for (const std::string& field : fields)
+      for (const std::string& field : fields) {
         EXPECT_TRUE(lines[0][field].present()) << command << " " << field;
+      }
     }
   }
 }

@@ -33,8 +33,9 @@ std::string view(const std::string& pipeline, const std::string& more = "") {
 plan::Plan plan_of(const std::string& pipeline) {
   const config::View read = load(view(pipeline)).views.at(0);
   plan::Catalog catalog{.deployment = {.topology = mongo::Topology::replica_set}};
-  for (const mongo::Namespace& name : read.reads)
+  for (const mongo::Namespace& name : read.reads) {
     catalog.inputs.push_back({.name = name, .kind = mongo::Kind::collection});
+  }
   return plan::make_plan(read, catalog);
 }
 
@@ -83,8 +84,9 @@ TEST(Config, MistakesAreNamed) {
       {kTop + "#" + std::string(5'000'000, 'x'), "larger than 4 MiB"},
       {kTop + "a = " + std::string(100'000, '['), "viewtide.toml:3"},
   };
-  for (const auto& [toml, message] : cases)
+  for (const auto& [toml, message] : cases) {
     EXPECT_TRUE(contains(refusal(toml), message)) << toml.substr(0, 300);
+  }
 }
 
 TEST(Config, AClosingMergeMustMeanTheWholeResult) {
@@ -99,8 +101,9 @@ TEST(Config, AClosingMergeMustMeanTheWholeResult) {
        "counts twice"},
       {"{ $out: 'v' }, { $match: {} }", "only be the last stage"},
   };
-  for (const auto& [stages, message] : cases)
+  for (const auto& [stages, message] : cases) {
     EXPECT_TRUE(contains(refusal(view("[" + stages + "]")), message));
+  }
 
   const config::View merged = load(view("[{ $match: {} }, { $merge: { into: { db: 'reports', coll: 'daily' "
                                         "}, on: ['day', 'shop'] } }]"))

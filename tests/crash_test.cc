@@ -145,8 +145,9 @@ TEST(Crash, AnEditIsUndoneHalfWay) {
 // Hard deletes, moves and edits, with each way of following them that is not `delta` on a stream.
 void kill_while_following(Cluster& cluster, const std::string& settings, const Words& steps) {
   Scenario view(cluster);
-  if (!contains(settings, "[sources"))
+  if (!contains(settings, "[sources")) {
     view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  }
   view.define(kGroups, "batch_size = 4\n" + settings);
   view.insert_numbered(0, 60, 30);
   view.update("{}", "{ $currentDate: { at: true } }");

@@ -133,8 +133,9 @@ TEST(Security, CredentialsAreNeverShownOrStored) {
   attempt(fmt::format("mongodb://root:{}@{}/?tls=true&serverSelectionTimeoutMS=300", kPassword,
                       server.cluster->member(0).address()),
           1, "cannot reach");
-  for (const char* records : {"_viewtide.views", "_viewtide.leases"})
+  for (const char* records : {"_viewtide.views", "_viewtide.leases"}) {
     everything += bson::to_text(bson::array_of(view.db.find(records)));
+  }
   for (const auto& file : std::filesystem::recursive_directory_iterator(view.project.state_path())) {
     if (file.is_regular_file()) everything += harness::read_file(file.path());
   }
@@ -178,8 +179,9 @@ TEST(Restore, OntoAnotherClusterMeansARescan) {
   view.refresh();
   Cluster other(test_server());
   const Database restored(other.client(), view.db.name());
-  for (const char* name : {"src", "v", "_viewtide.views", "_viewtide.leases"})
+  for (const char* name : {"src", "v", "_viewtide.views", "_viewtide.leases"}) {
     restored.insert(name, bson::array_of(view.db.find(name)));
+  }
   restored.remove("src", js("{ _id: 3 }"));
   view.uri = other.uri();
   view.define(kSums);

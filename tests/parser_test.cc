@@ -108,10 +108,12 @@ TEST(Parser, RefusesWhatIsPastItsLimits) {
 }
 
 TEST(Durations, AreReadAsPeopleWriteThem) {
-  for (const char* text : {"90m", "1h30m", "1.5h", " 1 hour 30 mins", "5400s"})
+  for (const char* text : {"90m", "1h30m", "1.5h", " 1 hour 30 mins", "5400s"}) {
     EXPECT_EQ(parse_duration(text), Duration(5'400'000)) << text;
-  for (const char* text : {"", "90", "h", "-1h", "1M", "1,5h", "nan s", "999999999999d"})
+  }
+  for (const char* text : {"", "90", "h", "-1h", "1M", "1,5h", "nan s", "999999999999d"}) {
     EXPECT_EQ(parse_duration(text), std::nullopt) << text;
+  }
   EXPECT_EQ(format_duration(Duration(5'400'000)), "1h30m");
 }
 

@@ -65,8 +65,9 @@ Owned any_number() {
 Owned any_value(int depth) {
   const int64_t kind = between(0, depth > 0 ? 5 : 3);
   if (kind == 0) return any_number();
-  if (kind == 1)
+  if (kind == 1) {
     return one_of_these(R"(['', 'a', 'a\0', 'a\0b', 'a\x01', 'ab', 'B', 'é', '$a', { $symbol: 'a' }])");
+  }
   if (kind == 2) {
     return one_of_these(
         "[null, MinKey(), MaxKey(), true, false, Date(-1), Date(0), Date(5), Timestamp(1, 2), Timestamp(2, "
@@ -212,8 +213,9 @@ TEST(Sum, OfDecimalsMatchesTheServer) {
 TEST(Sum, OfAMixtureMatchesTheServer) {
   EXPECT_TRUE(holds([] {
     check_sums([] {
-      if (between(0, 20) == 0)
+      if (between(0, 20) == 0) {
         return one_of_these("[NaN, Infinity, -Infinity, Decimal128('Infinity'), Decimal128('NaN')]");
+      }
       return one_of_these(
           "[1, -7, Long('3'), 2147483647, 0.5, -0.0, 1024.125, Decimal128('0.10'), Decimal128('5E+3'), "
           "'text', null, [1], true]");

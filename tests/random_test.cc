@@ -38,8 +38,9 @@ class Application {
     switch (generator_.below(5)) {
       case 0:
         view_.remove(filter);
-        if (generator_.below(2) == 0)
+        if (generator_.below(2) == 0) {
           view_.db.insert("gone", bson::array({bson::doc({{"id", js(id)}, {"at", stamp}})}));
+        }
         return;
       case 1: return update(filter, stamp);
       case 2: return update(fmt::format("{{ k: {{ $eq: {} }} }}", generator_.key()), stamp);

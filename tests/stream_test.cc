@@ -267,9 +267,10 @@ TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
   view.db.run(js("{ create: 'src' }"));
   view.refresh();
   // 40 MB of keys, which no single command or reply can hold.
-  for (int i = 0; i < 400; ++i)
+  for (int i = 0; i < 400; ++i) {
     view.db.insert(
         "src", bson::array({doc({{"_id", std::to_string(i) + std::string(100'000, 'k')}, {"text", "x"}})}));
+  }
   view.refresh("{ mode: 'incremental', rows_written: 400 }");
   EXPECT_TRUE(ended(view.project.run({"rebuild", "v", "--json"}), 0, R"("rows_written": 0)"));
 }

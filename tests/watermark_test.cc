@@ -73,6 +73,24 @@ TEST(Watermark, ATransactionThatCommitsAfterALaterStamp) {
   view.refresh_and_confirm("{ mode: 'incremental', rows_written: 1 }");
 }
 
+TEST(Watermark, TheOldFieldsMarkDoesNotSurviveACrashInTheRescan) {
+  for (const auto& [strategy, step] : {std::pair("delta", "rows_committed"), std::pair("bucket", "merged")}) {
+    Scenario view;
+    const std::string settings =
+        fmt::format("strategy = '{}'\nbatch_size = 2\n[sources.src]\nwatermark = ", strategy);
+    view.insert_numbered(0, 10);
+    view.update("{}", "{ $set: { old: 1000 } }");
+    view.define(kSums, settings + "'old'");
+    view.refresh();
+    view.insert_numbered(10, 20);
+    view.define(kSums, settings + "'n'");
+    ASSERT_TRUE(view.pause_at(step));
+    view.refresh();
+    view.insert_numbered(20, 21);
+    view.refresh("{ mode: 'incremental', rows_written: 1 }");
+  }
+}
+
 TEST(Watermark, ALostCursorEndsNeitherASliceNorASweep) {
   Scenario view;
   view.define(kSums, "batch_size = 20\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");

@@ -67,8 +67,9 @@ class TimedView {
 
   double refresh(std::string_view mode) {
     const Exited exited = project_.must_run({"refresh", "--json"});
-    if (!mode.empty() && json_lines(exited).at(0)["mode"].as_string() != mode)
+    if (!mode.empty() && json_lines(exited).at(0)["mode"].as_string() != mode) {
       throw Error(fmt::format("expected mode {}: {}", mode, exited.out));
+    }
     peak_bytes_ = std::max(peak_bytes_, exited.peak_bytes);
     return exited.seconds;
   }
@@ -88,8 +89,9 @@ class Bench {
         database_(cluster_.client(), "shop"),
         shop_(database_, kOrders) {
     const bson::Owned build = cluster_.client().run("admin", doc("buildInfo", 1));
-    if (build["debug"].is_truthy())
+    if (build["debug"].is_truthy()) {
       throw Error("this mongod is a debug build, so its times mean nothing; set $VIEWTIDE_MONGOD to another");
+    }
     fmt::print("MongoDB {}, {} orders, {} changes per refresh\n", build["version"].as_string(), kOrders,
                kChanges);
   }
@@ -104,8 +106,9 @@ class Bench {
                                 .add(doc("$out", "recomputed"))
                                 .finish();
     double out_seconds = std::numeric_limits<double>::max();
-    for (int i = 0; i < kOuts; ++i)
+    for (int i = 0; i < kOuts; ++i) {
       out_seconds = std::min(out_seconds, seconds_of([&] { database_.aggregate("orders", out); }));
+    }
     TimedView view(cluster_, name, key);
     settle();
     for (int i = 0; i < kRounds; ++i) {
@@ -218,9 +221,10 @@ bool run_bench(const Words& chosen) {
   }
   Bench bench;
   if (wanted("few_groups")) bench.against_out("few_groups", "'$region'", 6, 7);
-  if (wanted("daily"))
+  if (wanted("daily")) {
     bench.against_out("daily", "{ day: { $dateTrunc: { date: '$at', unit: 'day' } }, region: '$region' }", 8,
                       4);
+  }
   if (wanted("many_groups")) bench.against_out("many_groups", kByCustomer, 12, 3);
   if (wanted("watermark")) bench.watermark_against_stream();
   if (wanted("bucket")) bench.bucket_against_merge();

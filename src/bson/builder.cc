@@ -61,8 +61,9 @@ std::vector<Value> elements_of(Value array) {
 
 Owned with(Value document, std::string_view name, const Owned& value) {
   DocumentBuilder builder;
-  for (const Field& field : document)
+  for (const Field& field : document) {
     builder.add(field.name, field.name == name ? Value(value) : field.value);
+  }
   if (!document[name].present()) builder.add(name, value);
   return builder.finish();
 }

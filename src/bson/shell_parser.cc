@@ -76,8 +76,9 @@ class Parser {
       pasted_.database = scanner_.at("(") ? string_argument() : std::string(name("a database's name"));
       return true;
     }
-    if (!scanner_.accept_word("const") && !scanner_.accept_word("let") && !scanner_.accept_word("var"))
+    if (!scanner_.accept_word("const") && !scanner_.accept_word("let") && !scanner_.accept_word("var")) {
       return false;
+    }
     const std::string_view variable = name("a variable's name");
     expect("=");
     if (scanner_.at("db.") || scanner_.at("db[")) return false;
@@ -239,13 +240,13 @@ class Parser {
     while (!scanner_.accept("}")) {
       const size_t name_at = scanner_.offset();
       const std::string field = field_name();
-      if (field.find('\0') != std::string::npos)
+      if (field.find('\0') != std::string::npos) {
         throw SyntaxError(name_at, "a field's name cannot hold a NUL");
+      }
       if (!names.insert(field).second) {
-        throw SyntaxError(name_at,
-                          fmt::format("`{}` appears twice in this document, and the shell would keep only "
-                                      "the last; remove one, or join them with $and",
-                                      shortened(field, 40)));
+        throw SyntaxError(name_at, fmt::format("`{}` appears twice in this document, and the shell would "
+                                               "keep only the last; remove one, or join them with $and",
+                                               shortened(field, 40)));
       }
       if (scanner_.at(".")) throw SyntaxError(name_at, "a field's name with a dot needs quotes, like 'a.b'");
       expect(":");
@@ -272,8 +273,9 @@ class Parser {
     std::vector<Owned> values;
     while (!scanner_.accept(close)) {
       values.push_back(sum());
-      if (!scanner_.accept(",") && !scanner_.at(close))
+      if (!scanner_.accept(",") && !scanner_.at(close)) {
         scanner_.fail_expecting(fmt::format("`,` or `{}`", close));
+      }
     }
     return values;
   }
@@ -301,10 +303,9 @@ class Parser {
 
   static void check_nesting(size_t offset, int levels) {
     if (levels > kMaxNesting) {
-      throw SyntaxError(offset,
-                        fmt::format("nested more than {} levels deep; split the expression over several "
-                                    "stages",
-                                    kMaxNesting));
+      throw SyntaxError(
+          offset, fmt::format("nested more than {} levels deep; split the expression over several stages",
+                              kMaxNesting));
     }
   }
 

@@ -55,8 +55,9 @@ size_t matched(std::string_view text) {
 std::optional<uint32_t> take_hex(std::string_view& text, size_t digits) {
   uint32_t code = 0;
   if (text.size() < digits || digits == 0 || digits > 6) return std::nullopt;
-  if (std::from_chars(text.data(), text.data() + digits, code, 16).ptr != text.data() + digits)
+  if (std::from_chars(text.data(), text.data() + digits, code, 16).ptr != text.data() + digits) {
     return std::nullopt;
+  }
   text.remove_prefix(digits);
   return code;
 }
@@ -136,8 +137,9 @@ std::optional<std::string> ShellScanner::accept_string() {
   if (!at("\"") && !at("'") && !at("`")) return std::nullopt;
   const size_t start = offset_;
   const size_t size = matched<String>(rest());
-  if (size == 0)
+  if (size == 0) {
     throw SyntaxError(start, fmt::format("this string is never closed; end it with {}", rest()[0]));
+  }
   const bool is_template = at("`");
   const std::string source = without_carriage_returns(take(size).substr(1, size - 2));
   std::string text;

@@ -13,14 +13,16 @@ namespace {
 using Lines = std::vector<std::string>;
 
 Lines describe_detection(const config::View& view, const plan::Plan& plan) {
-  if (plan.detection == plan::Detection::stream)
+  if (plan.detection == plan::Detection::stream) {
     return {fmt::format("take the changed _ids of {} from a change stream", view.source.full_name())};
+  }
   const config::Watermark& watermark = *view.watermark;
   Lines lines{fmt::format("take the documents of {} whose `{}` has passed the mark, less the lookback",
                           view.source.full_name(), watermark.field)};
-  if (watermark.tombstones)
+  if (watermark.tombstones) {
     lines.push_back(
         fmt::format("take the deleted _ids from {}", watermark.tombstones->collection.full_name()));
+  }
   if (watermark.sweep) {
     lines.push_back(
         fmt::format("sweep for hard deletes {}", *watermark.sweep == Duration::zero()
@@ -44,9 +46,10 @@ Lines describe_steps(const config::View& view, const plan::Plan& plan) {
     lines.emplace_back("recompute their buckets on the server, each from its whole membership");
     lines.push_back(fmt::format("$merge the rows into {}, by {}, and delete those of emptied buckets",
                                 view.target.full_name(), join(view.key)));
-    if (view.freeze_after)
+    if (view.freeze_after) {
       lines.push_back(
           fmt::format("leave a bucket alone from {} after its end", format_duration(*view.freeze_after)));
+    }
     return lines;
   }
   for (const plan::Step& step : plan.steps) {
@@ -56,8 +59,9 @@ Lines describe_steps(const config::View& view, const plan::Plan& plan) {
       lines.push_back(fmt::format("run {} on the server, over the changed {}", join(row_wise),
                                   &step == plan.steps.data() ? "documents" : "rows"));
     }
-    if (grouping)
+    if (grouping) {
       lines.push_back(fmt::format("update the touched groups of {} in local state", step.stages.back()));
+    }
   }
   lines.push_back(publish);
   return lines;
@@ -89,13 +93,16 @@ Exit explain(Invocation& invocation, const config::View& view) {
 
   const Lines steps = describe_steps(view, plan);
   Lines warnings = refresh::warnings_about(connections.source(), view, source);
-  if (!plan.prerequisite.empty())
+  if (!plan.prerequisite.empty()) {
     warnings.push_back("`bucket` needs pre-images, and cannot refresh until you run " + plan.prerequisite);
+  }
   Lines indexes = refresh::advise_indexes(connections.source(), view, source);
-  for (const std::string& command : indexes)
+  for (const std::string& command : indexes) {
     warnings.push_back("each refresh scans a whole collection until you run " + command);
-  for (std::string& warning : warnings_about_target(connections.target(), view, source, destination))
+  }
+  for (std::string& warning : warnings_about_target(connections.target(), view, source, destination)) {
     warnings.push_back(std::move(warning));
+  }
   Lines reads;
   for (const mongo::Namespace& name : view.reads) reads.push_back(name.full_name());
   const auto advised = static_cast<ptrdiff_t>(indexes.size());

@@ -39,8 +39,9 @@ pipeline = '''[
 Exit run_init(const Arguments& arguments) {
   const std::string& path = arguments.config_path;
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "wx"), std::fclose);
-  if (!file && errno == EEXIST)
+  if (!file && errno == EEXIST) {
     throw UsageError(fmt::format("{} already exists; edit it, or name another file with -c", path));
+  }
   if (!file || std::fputs(kStarter, file.get()) < 0 || std::fflush(file.get()) != 0) {
     throw Error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   }

@@ -30,13 +30,15 @@ Invocation::Invocation(const Arguments& arguments)
     : arguments_(arguments), config_(config::load(arguments.config_path)), connections_(config_) {}
 
 void Invocation::require_names(std::string_view what) const {
-  if (arguments_.views.empty())
+  if (arguments_.views.empty()) {
     throw UsageError(fmt::format("`{}` needs the name of each view that it is meant for", what));
+  }
 }
 
 Exit Invocation::for_each_view(const std::function<Exit(const config::View&)>& work) {
-  if (config_.views.empty())
+  if (config_.views.empty()) {
     throw UsageError(fmt::format("{} defines no view; add a [views.NAME] table", arguments_.config_path));
+  }
   std::vector<std::string> names;
   names.reserve(config_.views.size());
   for (const config::View& view : config_.views) names.push_back(view.name);
@@ -45,8 +47,9 @@ Exit Invocation::for_each_view(const std::function<Exit(const config::View&)>& w
     throw UsageError(fmt::format("{} has no view `{}`; the nearest is `{}`", arguments_.config_path, name,
                                  nearest(name, {names.begin(), names.end()})));
   }
-  if (!arguments_.views.empty())
+  if (!arguments_.views.empty()) {
     std::erase_if(names, [&](const std::string& name) { return !one_of(name, arguments_.views); });
+  }
   return for_each_name(names, [&](const std::string& name) {
     return work(*std::ranges::find(config_.views, name, &config::View::name));
   });
@@ -62,8 +65,9 @@ Exit Invocation::for_each_name(const std::vector<std::string>& names,
       if (!unreachable.empty()) throw Error(unreachable);
       status = graver(status, work(name));
     } catch (const std::exception& error) {
-      if (connections_.source().was_unreachable() || connections_.target().was_unreachable())
+      if (connections_.source().was_unreachable() || connections_.target().was_unreachable()) {
         unreachable = error.what();
+      }
       log::error(fmt::format("{}: {}", name, error.what()));
       report(name, bson::doc("error", error.what()), "");
       status = graver(status, exit_for(error));

@@ -12,9 +12,10 @@ std::string describe(const refresh::Outcome& outcome) {
   if (outcome.mode == Mode::idle) return "up to date";
   std::string text(name_of(outcome.mode));
   if (outcome.mode == Mode::incremental) text += ", " + counted(outcome.changes, "change");
-  if (outcome.strategy == config::Strategy::bucket)
+  if (outcome.strategy == config::Strategy::bucket) {
     return fmt::format("{}, {} merged, {} deleted", text, counted(outcome.rows.written, "row"),
                        outcome.rows.deleted);
+  }
   return fmt::format("{}, {} {}, {} written, {} deleted", text,
                      counted(outcome.documents_read, outcome.mode == Mode::full ? "row" : "document"),
                      outcome.mode == Mode::full ? "computed" : "read", counted(outcome.rows.written, "row"),
@@ -25,10 +26,12 @@ std::string describe(const refresh::Outcome& outcome) {
 
 Exit report_outcome(const Invocation& invocation, const config::View& view, const refresh::Outcome& outcome) {
   std::string text = describe(outcome);
-  if (outcome.late_changes > 0)
+  if (outcome.late_changes > 0) {
     text += fmt::format(", {} left as frozen", counted(outcome.late_changes, "bucket"));
-  if (outcome.quarantined > 0)
+  }
+  if (outcome.quarantined > 0) {
     text += fmt::format(", {} in quarantine (see `viewtide status`)", outcome.quarantined);
+  }
   invocation.report(view.name, outcome.to_bson(),
                     fmt::format("{}: {} ({:.2f} s)", view.name, text, outcome.seconds));
   return outcome.quarantined > 0 ? Exit::quarantined : Exit::done;

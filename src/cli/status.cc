@@ -37,18 +37,22 @@ std::string notes_on(const config::View& view, const refresh::Status& status) {
   std::string notes;
   const auto note = [&](std::string_view text) { notes += fmt::format("  {}\n", text); };
   if (!status.error.empty()) note(status.error);
-  for (const publish::Rejection& rejection : status.quarantine)
+  for (const publish::Rejection& rejection : status.quarantine) {
     note("in quarantine: " + rejection.describe());
+  }
   if (by_watermark(view, status)) note(describe_deletes(*view.watermark, status));
   for (const auto& [kind, count] : status.odd_stamps) {
-    if (count.as_int64() > 0)
+    if (count.as_int64() > 0) {
       note(fmt::format("{} with an odd stamp: {}", counted(count.as_int64(), "document"), kind));
+    }
   }
-  if (status.late_changes > 0)
+  if (status.late_changes > 0) {
     note(fmt::format("{} to frozen buckets; `backfill --thaw` applies them",
                      counted(status.late_changes, "late change")));
-  if (status.backfill_next.present())
+  }
+  if (status.backfill_next.present()) {
     note(fmt::format("a backfill stopped at {}; run it again to go on", bson::to_text(status.backfill_next)));
+  }
   return notes.empty() ? "" : fmt::format("\n{}\n{}", view.name, notes);
 }
 

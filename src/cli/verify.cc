@@ -15,12 +15,14 @@ std::string describe(const refresh::Verdict& verdict) {
   std::string text = fmt::format("{} missing, {} extra, {} different, of {}", verdict.missing, verdict.extra,
                                  verdict.different, counted(verdict.rows, "row"));
   for (const auto& [expected, actual] : verdict.examples) {
-    if (expected.present())
+    if (expected.present()) {
       text += fmt::format("\n  {:10}{}", actual.present() ? "expected" : "missing",
                           bson::to_brief_text(expected));
-    if (actual.present())
+    }
+    if (actual.present()) {
       text +=
           fmt::format("\n  {:10}{}", expected.present() ? "  but has" : "extra", bson::to_brief_text(actual));
+    }
   }
   return text;
 }
@@ -41,8 +43,9 @@ Exit verify(Invocation& invocation, const config::View& view) {
   }
   if (quarantined > 0) text += fmt::format("\n{}: {} left out, in quarantine", view.name, quarantined);
   bson::ArrayBuilder examples;
-  for (const auto& [expected, actual] : verdict.examples)
+  for (const auto& [expected, actual] : verdict.examples) {
     examples.add(bson::doc({{"expected", expected}, {"actual", actual}}));
+  }
   invocation.report(view.name,
                     bson::doc({{"missing", verdict.missing},
                                {"extra", verdict.extra},

@@ -44,16 +44,18 @@ std::string parse_text(std::string text) { return text; }
 
 Duration parse_lease(const std::string& text) {
   const auto lease = parse_duration(text);
-  if (!lease || *lease < std::chrono::seconds(1))
+  if (!lease || *lease < std::chrono::seconds(1)) {
     throw UsageError(R"(the lease must be a duration of "1s" or more)");
+  }
   return *lease;
 }
 
 Config read_common(const Setting& root) {
   const auto uri = read_overridable(root, "uri", parse_uri);
-  if (!uri)
+  if (!uri) {
     throw UsageError(
         fmt::format("{}: set `uri` at the top of the file, or $VIEWTIDE_URI", root.file().path()));
+  }
   Config config{.uri = *uri, .target_uri = read_overridable(root, "target_uri", parse_uri)};
   if (config.target_uri == config.uri) config.target_uri.reset();
   config.database = read_overridable(root, "database", parse_text).value_or(uri->database());

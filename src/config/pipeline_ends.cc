@@ -35,10 +35,8 @@ void check_merge_replaces(bson::Value merge) {
   if (matched.is(bson::Type::array)) {
     throw UsageError(
         "the closing $merge has a pipeline as `whenMatched`, which adds to what the target holds and so "
-        "counts twice "
-        "when it is repeated. Compute the whole result in the pipeline, with no filter on recent documents, "
-        "and "
-        "remove `whenMatched`");
+        "counts twice when it is repeated. Compute the whole result in the pipeline, with no filter on "
+        "recent documents, and remove `whenMatched`");
   }
   if (matched.present() && !one_of(matched.as_string(), {"replace", "merge"})) {
     throw UsageError(
@@ -67,8 +65,9 @@ Closing split_closing_stage(bson::Value pipeline, const std::string& database) {
   Closing closing;
   if (!stages.empty() && one_of(stages.back().first_name(), {"$merge", "$out"})) {
     const bson::Value body = stages.back().first();
-    if (body["timeseries"].present())
+    if (body["timeseries"].present()) {
       throw UsageError("a target cannot be a time-series collection; remove `timeseries`");
+    }
     check_merge_replaces(body);
     closing.target = named_by(body["into"].present() ? body["into"] : body, database);
     if (body["on"].is(bson::Type::string)) closing.key.emplace_back(body["on"].as_string());

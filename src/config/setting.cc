@@ -88,15 +88,17 @@ int64_t Setting::positive_integer() const {
 
 Duration Setting::duration() const {
   const auto value = parse_duration(is_text() ? text() : "");
-  if (!value)
+  if (!value) {
     fail(fmt::format(R"(`{}` must be a duration with its unit, like "30s", "10m", "1h30m" or "7d")", name_));
+  }
   return *value;
 }
 
 size_t Setting::choice(const std::vector<std::string_view>& words) const {
   const auto found = std::ranges::find(words, text());
-  if (found == words.end())
+  if (found == words.end()) {
     fail(fmt::format("`{}` must be one of \"{}\"", name_, fmt::join(words, "\", \"")));
+  }
   return found - words.begin();
 }
 
@@ -112,8 +114,9 @@ std::vector<Setting> Setting::list() const {
 std::vector<Setting> Setting::entries() const {
   if (!*this) return {};
   std::vector<Setting> entries;
-  for (const auto& [key, value] : Access::table(*this))
+  for (const auto& [key, value] : Access::table(*this)) {
     entries.push_back({document_, &value, std::string(key.str())});
+  }
   std::ranges::stable_sort(
       entries, {}, [](const Setting& entry) { return Access::node(entry).node()->source().begin.line; });
   return entries;

@@ -32,8 +32,9 @@ bool may_hold_credentials(std::string_view line) {
 TextFile::TextFile(std::string path) : path_(std::move(path)) {
   std::ifstream file(path_, std::ios::binary);
   std::array<char, 16384> block{};
-  while (file.good() && text_.size() <= kMaxFileBytes)
+  while (file.good() && text_.size() <= kMaxFileBytes) {
     text_.append(block.data(), file.read(block.data(), block.size()).gcount());
+  }
   if (text_.size() > kMaxFileBytes) {
     throw UsageError(fmt::format("{} is larger than 4 MiB; keep large data in a collection", path_));
   }

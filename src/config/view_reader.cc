@@ -66,8 +66,9 @@ mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& p
     }
   }
   if (pasted.stages.first().first_name() == "$documents") return {source.database, ""};
-  if (source.collection.empty())
+  if (source.collection.empty()) {
     table.fail("this view needs a `source`: the collection that its pipeline reads");
+  }
   check_namespace(table, source);
   return source;
 }
@@ -149,8 +150,9 @@ void read_strategy(const Setting& table, const Config& common, View& view) {
   }
   if (const Setting time_field = table["time_field"]) view.time_field = read_field(time_field);
   if (const Setting freeze_after = table["freeze_after"]) {
-    if (view.strategy != Strategy::bucket || !view.time_field)
+    if (view.strategy != Strategy::bucket || !view.time_field) {
       freeze_after.fail(R"(`freeze_after` needs strategy = "bucket" and a `time_field`)");
+    }
     view.freeze_after = freeze_after.duration();
   }
 }
@@ -194,8 +196,9 @@ mongo::Namespace read_namespace(const Setting& setting, const std::string& defau
 }
 
 std::string read_field(const Setting& setting) {
-  if (!is_field_path(setting.text()))
+  if (!is_field_path(setting.text())) {
     setting.fail(fmt::format("`{}` must be a field's name, without $", setting.name()));
+  }
   return setting.text();
 }
 
@@ -210,8 +213,9 @@ View read_view(const Setting& table, const Config& common) {
   }
   read_definition(table, common, view);
   read_strategy(table, common, view);
-  if (const Setting on_error = table["on_error"])
+  if (const Setting on_error = table["on_error"]) {
     view.on_error = static_cast<OnError>(on_error.choice({"halt", "quarantine"}));
+  }
   for (const Setting& index : table["indexes"].list()) view.indexes.push_back(read_index(index));
   if (const Setting max_lag = table["max_lag"]) view.max_lag = max_lag.duration();
   if (const Setting max_delete = table["max_delete"]) view.max_delete = read_delete_limit(max_delete);
@@ -219,8 +223,9 @@ View read_view(const Setting& table, const Config& common) {
     view.batch_size = size.positive_integer();
     if (view.batch_size > kLargestBatch) size.fail("`batch_size` can be at most 1000000");
   }
-  if (const Setting rate = table["max_documents_per_second"])
+  if (const Setting rate = table["max_documents_per_second"]) {
     view.max_documents_per_second = rate.positive_integer();
+  }
   return view;
 }
 

@@ -15,8 +15,9 @@ Setting required(const Setting& table, std::string_view key) {
 
 Lookback read_lookback(const Setting& setting) {
   if (!setting.is_number()) return setting.duration();
-  if (!(setting.number() >= 0 && setting.number() < 1e15))
+  if (!(setting.number() >= 0 && setting.number() < 1e15)) {
     setting.fail("`lookback` cannot be negative, or above 1e15");
+  }
   return setting.number();
 }
 
@@ -46,14 +47,16 @@ void read_sources(const Setting& sources, std::vector<View>& views) {
     bool used = false;
     for (View& view : views) {
       if (table.name() != view.source.collection && table.name() != view.source.full_name()) continue;
-      if (view.watermark)
+      if (view.watermark) {
         table.fail(fmt::format("{} already has a [sources] table", view.source.full_name()));
+      }
       view.watermark = read_watermark(table, view.source);
       used = true;
     }
-    if (!used)
+    if (!used) {
       table.fail(fmt::format("no view has `{}` as its source; correct the name, or remove this table",
                              table.name()));
+    }
   }
 }
 

@@ -36,8 +36,9 @@ std::vector<std::string> Dataflow::read_ledger(size_t step, std::span<const std:
 
 void Dataflow::apply(size_t step, std::span<const std::string> origins, std::span<const std::string> ledger,
                      std::span<const Evaluated> evaluated) {
-  for (size_t i = 0; i < origins.size(); ++i)
+  for (size_t i = 0; i < origins.size(); ++i) {
     replace(step, origins[i], ledger[i], take_run(evaluated, origins[i]));
+  }
 }
 
 void Dataflow::apply_unseen(size_t step, std::span<const Evaluated> evaluated) {

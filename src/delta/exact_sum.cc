@@ -124,8 +124,9 @@ Decimal ExactSum::decimal_total() const {
   const int places = -exponent_ - zeros;
   const int least = std::min(-places, cohorts_.begin()->first);
   Integer coefficient = mantissa_ / (Integer(1) << zeros) * power(5, places) * power(10, -places - least);
-  for (const auto& [exponent, cohort] : cohorts_)
+  for (const auto& [exponent, cohort] : cohorts_) {
     coefficient += cohort.coefficient * power(10, exponent - least);
+  }
   return nearest_decimal(coefficient, least);
 }
 
@@ -133,8 +134,9 @@ bson::Owned ExactSum::total() const {
   if (counts_[decimal] > 0) return decimal_total().to_value();
   if (counts_[real] > 0) return double_total();
   const Integer whole = exponent_ == 0 ? mantissa_ : mantissa_ / (Integer(1) << -exponent_);
-  if (whole < std::numeric_limits<int64_t>::min() || whole > std::numeric_limits<int64_t>::max())
+  if (whole < std::numeric_limits<int64_t>::min() || whole > std::numeric_limits<int64_t>::max()) {
     return double_total();
+  }
   const auto number = whole.convert_to<int64_t>();
   return counts_[int64] > 0 ? bson::Owned(number) : bson::narrowest_integer(number);
 }
@@ -167,8 +169,9 @@ void ExactSum::save(std::string& out) const {
 
 void ExactSum::load(ByteReader& in) {
   const unsigned mask = in.number<uint8_t>();
-  for (unsigned kind = 0; kind < kinds; ++kind)
+  for (unsigned kind = 0; kind < kinds; ++kind) {
     counts_.at(kind) = (mask & (1U << kind)) != 0 ? in.number<int64_t>() : 0;
+  }
   exponent_ = in.number<int16_t>();
   mantissa_ = load_integer(in);
   for (auto left = in.number<uint16_t>(); left > 0; --left) {

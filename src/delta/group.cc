@@ -27,8 +27,9 @@ class Spellings {
  public:
   void update(Sign sign, std::string packed) {
     auto entry = std::ranges::lower_bound(counts_, packed, {}, &Count::first);
-    if (entry == counts_.end() || entry->first != packed)
+    if (entry == counts_.end() || entry->first != packed) {
       entry = counts_.emplace(entry, std::move(packed), 0);
+    }
     entry->second += static_cast<int>(sign);
     if (entry->second == 0) counts_.erase(entry);
   }
@@ -156,8 +157,9 @@ class Group final : public InnerOperator {
     if (!added) return *entry;
     State& group = entry->second;
     group.accumulators.reserve(plan_.accumulators.size());
-    for (const plan::Accumulator& planned : plan_.accumulators)
+    for (const plan::Accumulator& planned : plan_.accumulators) {
       group.accumulators.push_back(make_accumulator(planned.function));
+    }
     if (const auto stored = store_.get({prefix_, entry->first})) {
       ByteReader in(*stored);
       group.spellings.load(in);

@@ -91,8 +91,9 @@ bool Output::enqueue_if_absent(bson::Value document) {
 }
 
 void Output::for_each_document(const std::function<void(bson::Value)>& visit) const {
-  for (state::Scan rows = store_.scan({prefix_}); rows.valid(); rows.next())
+  for (state::Scan rows = store_.scan({prefix_}); rows.valid(); rows.next()) {
     visit(decode(rows.value()).document);
+  }
 }
 
 Output::Page Output::outbox(std::string_view after, size_t most_rows) const {

@@ -28,8 +28,9 @@ bson::Owned projection_for(const plan::Plan& plan) {
   bson::DocumentBuilder fields;
   fields.add("operationType", 1).add("documentKey", 1);
   if (plan.buckets) {
-    for (const std::string& field : plan.buckets->deciding_fields)
+    for (const std::string& field : plan.buckets->deciding_fields) {
       fields.add("fullDocumentBeforeChange." + field, 1);
+    }
     if (plan.buckets->deciding_fields.empty()) fields.add("fullDocumentBeforeChange", 1);
   }
   return doc("$project", fields.finish());
@@ -104,10 +105,9 @@ std::vector<Change> ChangeStream::next() {
     // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
     if (finished_ || !changes.empty() || fetches_ == 1) continue;
     if (since_progress.elapsed() > client_.patience()) {
-      throw mongo::Error(
-          mongo::Fault::timed_out, 0,
-          "timed out waiting for the change stream to reach the latest write; check that a majority "
-          "of every replica set is up");
+      throw mongo::Error(mongo::Fault::timed_out, 0,
+                         "timed out waiting for the change stream to reach the latest write; check that a "
+                         "majority of every replica set is up");
     }
     push_oplog();
   }
@@ -116,12 +116,14 @@ std::vector<Change> ChangeStream::next() {
 
 Change ChangeStream::change_in(bson::Value event) const {
   const std::string_view operation = event["operationType"].as_string();
-  if (!event["documentKey"].present())
+  if (!event["documentKey"].present()) {
     throw Discontinuity(fmt::format("the change stream reported a `{}`", operation));
+  }
   const bson::Value before = event["fullDocumentBeforeChange"];
   if (before.is(bson::Type::document)) return {.id = event["documentKey"]["_id"], .before = before};
-  if (pre_images_ && operation != "insert")
+  if (pre_images_ && operation != "insert") {
     throw Discontinuity("the pre-image of a changed document has expired or was never kept");
+  }
   return {.id = event["documentKey"]["_id"]};
 }
 
@@ -139,8 +141,9 @@ void ChangeStream::fetch() {
       throw Discontinuity("the server closed the change stream");
     }
   } catch (const mongo::Error& error) {
-    if (error.fault() == mongo::Fault::history_lost)
+    if (error.fault() == mongo::Fault::history_lost) {
       throw Discontinuity("the oplog no longer reaches back to the checkpoint");
+    }
     if (error.fault() != mongo::Fault::read_expired || !cursor_) throw;
     cursor_.reset();
     fetch();

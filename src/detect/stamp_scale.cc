@@ -100,9 +100,10 @@ Owned StampScale::latest(Date now) const {
 Owned StampScale::looking_back(bson::Value stamp, const std::optional<config::Lookback>& lookback) const {
   const Duration* duration = lookback ? std::get_if<Duration>(&*lookback) : &kUsualLookback;
   if (kind_ != Kind::sequence) {
-    if (duration == nullptr)
+    if (duration == nullptr) {
       throw UsageError(
           fmt::format(R"(the watermark holds {}, so `lookback` must be a duration, like "2m")", name()));
+    }
     return *duration == Duration::zero() ? Owned(stamp) : at(time_of(stamp) - *duration);
   }
   if (lookback && duration != nullptr && *duration > Duration::zero()) {

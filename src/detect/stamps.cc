@@ -42,10 +42,10 @@ void Stamps::sample_scale() {
   std::erase_if(
       sample, [&](const Owned& entry) { return !StampScale::of(entry["stamp"], lookback_, point_.as_of()); });
   if (sample.empty()) {
-    throw Error(fmt::format(
-        "`{}` of {} holds values like {}, which do not sort by time. A watermark must be a date, a "
-        "Timestamp, an ObjectId, a number, or text like '2024-01-31T09:30:00Z'",
-        field_, collection_.full_name(), bson::to_brief_text(example)));
+    throw Error(
+        fmt::format("`{}` of {} holds values like {}, which do not sort by time. A watermark must be a date, "
+                    "a Timestamp, an ObjectId, a number, or text like '2024-01-31T09:30:00Z'",
+                    field_, collection_.full_name(), bson::to_brief_text(example)));
   }
   std::ranges::sort(sample, {}, bson::ordered_key);
   scale_ = StampScale::of(sample[(sample.size() - 1) / 2]["stamp"], lookback_, point_.as_of());
@@ -65,8 +65,9 @@ Owned Stamps::mark() {
     mark_ = candidate["stamp"];
     break;
   }
-  if (mark_.present())
+  if (mark_.present()) {
     scale_->looking_back(mark_, lookback_);  // a lookback that does not suit is refused at once
+  }
   return mark_;
 }
 

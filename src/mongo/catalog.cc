@@ -18,10 +18,9 @@ Deployment describe_deployment(Client& client) {
     throw viewtide::Error("this MongoDB server is older than 6.0, which is the least that Viewtide supports");
   }
   if (!hello["isWritablePrimary"].is_truthy()) {
-    throw Error(
-        Fault::transient, 0,
-        "the server is not a primary, so it may lack acknowledged writes. Name the whole replica set in the "
-        "URI (replicaSet=...), and use readPreference to read from secondaries");
+    throw Error(Fault::transient, 0,
+                "the server is not a primary. If its replica set is new, run rs.initiate(); otherwise name "
+                "the whole set in the URI (replicaSet=...), with a readPreference to read from secondaries");
   }
   if (!deployment.replica_set.empty()) deployment.topology = Topology::replica_set;
   if (hello["msg"].as_string() == "isdbgrid") deployment.topology = Topology::sharded;
@@ -44,8 +43,9 @@ Collection describe_collection(Client& client, const Namespace& name) {
                         .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
                         .options = entry["options"]};
   // Most versions list a time-series collection as a view of its buckets, and only those have a UUID.
-  if (kind == Kind::time_series && !uuid.present())
+  if (kind == Kind::time_series && !uuid.present()) {
     collection.uuid = describe_collection(client, {name.database, "system.buckets." + name.collection}).uuid;
+  }
   return collection;
 }
 
@@ -53,8 +53,9 @@ std::vector<std::string> collections_starting_with(Client& client, const Namespa
   std::vector<std::string> names;
   Cursor(client, prefix.database, doc({{"listCollections", 1}, {"nameOnly", true}}))
       .for_each([&](bson::Value entry) {
-        if (entry["name"].as_string().starts_with(prefix.collection))
+        if (entry["name"].as_string().starts_with(prefix.collection)) {
           names.emplace_back(entry["name"].as_string());
+        }
       });
   return names;
 }

@@ -63,8 +63,9 @@ struct Client::Driver {
     DriverDocument request(command);
     DriverDocument reply;
     bson_error_t error;
-    if (session != nullptr && !mongoc_client_session_append(session, options.get(), &error))
+    if (session != nullptr && !mongoc_client_session_append(session, options.get(), &error)) {
       throw_driver_error(error);
+    }
     if (member.server != 0) BSON_APPEND_INT32(options.get(), "serverId", static_cast<int32_t>(member.server));
     const bool succeeded =
         mongoc_client_command_with_opts(client.get(), database.c_str(), request.get(),
@@ -165,8 +166,9 @@ bson::Owned Transaction::run(const std::string& database, bson::Value command) {
 void Transaction::commit() const {
   DriverDocument reply;
   bson_error_t error;
-  if (mongoc_client_session_commit_transaction(driver_.transaction_session.get(), reply.get(), &error))
+  if (mongoc_client_session_commit_transaction(driver_.transaction_session.get(), reply.get(), &error)) {
     return;
+  }
   if (reply.value()["ok"].present()) check_reply("admin", bson::doc("commitTransaction", 1), reply.value());
   throw_driver_error(error);
 }

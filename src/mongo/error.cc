@@ -96,8 +96,7 @@ std::string describe(Fault fault, const std::string& database, bson::Value comma
     const std::string_view collection = command.first().as_string();
     return fmt::format(
         "the user lacks the `{}` action on {}{}{}, or has not logged in. Viewtide needs the `read` role on "
-        "the "
-        "source's database and `readWrite` on the target's",
+        "the source's database and `readWrite` on the target's",
         needed_action(command), database, collection.empty() ? "" : ".", collection);
   }
   if (fault == Fault::timed_out) {
@@ -121,8 +120,9 @@ void check_reply(const std::string& database, bson::Value command, bson::Value r
     throw Error(fault, code, describe(fault, database, command, failure), write_index);
   };
   if (!reply["ok"].is_truthy()) fail(reply, std::nullopt);
-  if (const bson::Value first = reply["writeErrors"].first(); first.present())
+  if (const bson::Value first = reply["writeErrors"].first(); first.present()) {
     fail(first, first["index"].as_int64());
+  }
   if (const bson::Value concern = reply["writeConcernError"]; concern.present()) fail(concern, std::nullopt);
 }
 

@@ -24,8 +24,7 @@ Uri::Uri(std::string text) : text_(std::move(text)) {
   if (!parsed || has_unescaped_credentials(text_)) {
     throw UsageError(
         "not a valid connection string. Write it like mongodb://user:password@host:27017/?option=value, "
-        "check its "
-        "options, and percent-encode any of @ : / ? % in the user's name or password");
+        "check its options, and percent-encode any of @ : / ? % in the user's name or password");
   }
   if (const char* database = mongoc_uri_get_database(parsed.get())) database_ = database;
 }

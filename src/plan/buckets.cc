@@ -64,8 +64,8 @@ std::string find_in_target(const bson::Field& part, std::span<const Stage> from_
            : std::vector<std::string>();
   if (copies.empty()) {
     throw UsageError(fmt::format(
-        "a row of the target cannot be traced to its bucket, since no field of it holds {} of {} "
-        "unchanged, so the rows of an emptied bucket could not be found. Keep that value in a field",
+        "a row of the target cannot be traced to its bucket, since no field of it holds {} of {} unchanged, "
+        "so the rows of an emptied bucket could not be found. Keep that value in a field",
         bson::to_brief_text(part.value), keyed.label()));
   }
   // The key's own fields have an index.
@@ -131,8 +131,9 @@ void check_rows_stay_in_buckets(const Buckets& buckets, std::span<const Stage> s
 
 Owned Buckets::row_key(std::string_view at) const {
   bson::ArrayBuilder parts;
-  for (const Component& component : components)
+  for (const Component& component : components) {
     parts.add(null_if_missing(fmt::format("${}{}", at, component.target_path)));
+  }
   return parts.finish();
 }
 
@@ -175,8 +176,9 @@ Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::str
   plan_candidates(deciding, over_source, buckets);
   check_rows_stay_in_buckets(buckets, stages, row_key);
   deciding.push_back({"$replaceWith", buckets.key});
-  if (const auto fields = fields_read(deciding))
+  if (const auto fields = fields_read(deciding)) {
     buckets.deciding_fields.assign(fields->begin(), fields->end());
+  }
 
   const auto keeps_every_row = [](const Stage& stage) {
     return !drops_documents(stage) && stage.name != "$unwind";

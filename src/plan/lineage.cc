@@ -42,8 +42,9 @@ void find_copies(Value assigned, const std::string& at, const std::string& path,
                  std::vector<std::string>& copies) {
   for (const auto& [name, value] : assigned) {
     const std::string place = at + std::string(name);
-    if (const auto read = field_path(value); read && is_path_within(path, *read))
+    if (const auto read = field_path(value); read && is_path_within(path, *read)) {
       copies.push_back(place + path.substr(read->size()));
+    }
     if (is_plain_document(value)) find_copies(value, place + ".", path, copies);
   }
 }
@@ -84,8 +85,9 @@ std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages) 
     }
     for (const std::string& path : paths_in(stage.body)) fields.emplace(top_level(path));
     any_field(stage.body, [&](const bson::Field& field) {
-      if (const std::string_view top = top_level(field.name); !top.empty() && !top.starts_with('$'))
+      if (const std::string_view top = top_level(field.name); !top.empty() && !top.starts_with('$')) {
         fields.emplace(top);
+      }
       return false;
     });
   }

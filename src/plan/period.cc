@@ -80,8 +80,9 @@ std::optional<Period> from_truncation(Value arguments, size_t index) {
 std::optional<Period> from_text(Value arguments, size_t index) {
   const auto operand = operand_of(arguments);
   std::string format(arguments["format"].as_string());
-  if (!operand || arguments["onNull"].present() || !is_constant_text(arguments["format"]))
+  if (!operand || arguments["onNull"].present() || !is_constant_text(arguments["format"])) {
     return std::nullopt;
+  }
   size_t parts = 0;
   while (parts < kParts && format.find(kUnits.at(parts).specifier) != std::string::npos) ++parts;
   if (parts == 0 || std::ranges::count(format, '%') != static_cast<ptrdiff_t>(parts)) return std::nullopt;
@@ -121,8 +122,9 @@ std::optional<Period> find_period(std::span<const Owned> components) {
     std::optional<Period> period;
     if (name == "$dateTrunc") period = from_truncation(arguments, i);
     if (name == "$dateToString") period = from_text(arguments, i);
-    if (const auto operand = operand_of(arguments); operand && name == "$year")
+    if (const auto operand = operand_of(arguments); operand && name == "$year") {
       period = from_parts(components, *operand);
+    }
     if (period && (!shortest || period->longest < shortest->longest)) shortest = period;
   }
   return shortest;

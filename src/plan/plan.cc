@@ -36,8 +36,9 @@ Reason depends_on_more_than_data(const config::View& view, std::span<const Stage
 }
 
 Reason has_no_change_stream(const config::View& view, const Catalog& catalog) {
-  if (!catalog.deployment.has_oplog())
+  if (!catalog.deployment.has_oplog()) {
     return "a standalone server has no change stream (a one-member replica set has)";
+  }
   if (catalog.inputs.empty()) return "the pipeline reads no collection";
   for (const mongo::Collection& input : catalog.inputs) {
     if (input.kind == mongo::Kind::view || input.kind == mongo::Kind::time_series) {
@@ -91,8 +92,9 @@ Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Stra
     return reason;
   }
   const mongo::Kind kind = catalog.inputs.front().kind;
-  if (kind == mongo::Kind::view)
+  if (kind == mongo::Kind::view) {
     return fmt::format("{} is a MongoDB view; name its collection as the source", view.source.full_name());
+  }
   if (kind == mongo::Kind::time_series && strategy == Strategy::delta) {
     return fmt::format(
         R"({} is a time-series collection, which has no index on _id; strategy = "bucket" can follow it)",
@@ -121,11 +123,11 @@ void check_freezing(const config::View& view, const Catalog& catalog, const Buck
   }
   // A bucket is recomputed until it freezes, so its oldest member must live that long.
   if (catalog.source_lifetime && *view.freeze_after + buckets.period->longest > *catalog.source_lifetime) {
-    throw UsageError(fmt::format(
-        "{}: the source's TTL of {} would take members from a bucket before it freezes, {} after the "
-        "end of its {}. Shorten `freeze_after`, or lengthen the TTL",
-        view.defined_at, format_duration(*catalog.source_lifetime), format_duration(*view.freeze_after),
-        format_duration(buckets.period->longest)));
+    throw UsageError(
+        fmt::format("{}: the source's TTL of {} would take members from a bucket before it freezes, {} after "
+                    "the end of its {}. Shorten `freeze_after`, or lengthen the TTL",
+                    view.defined_at, format_duration(*catalog.source_lifetime),
+                    format_duration(*view.freeze_after), format_duration(buckets.period->longest)));
   }
 }
 
@@ -159,8 +161,9 @@ void choose_strategy(const config::View& view, const Catalog& catalog, std::span
   if (obstacle) {
     if (view.strategy && wanted != Strategy::full) refuse(view, *obstacle);
     plan.reason = *obstacle;
-    if (!unrepeatable && !view.watermark && !has_no_change_stream(view, catalog))
+    if (!unrepeatable && !view.watermark && !has_no_change_stream(view, catalog)) {
       plan.detection = Detection::stream;
+    }
     return;
   }
   plan.strategy = wanted;
@@ -180,8 +183,9 @@ std::string definition_of(const config::View& view, const Plan& plan) {
                              bson::array_of(view.key), name_of(plan.strategy)}));
   if (plan.detection == Detection::watermark) {
     parts.add(view.watermark->field);
-    if (const auto& tombstones = view.watermark->tombstones)
+    if (const auto& tombstones = view.watermark->tombstones) {
       parts.add(bson::array({tombstones->collection.full_name(), tombstones->id, tombstones->watermark}));
+    }
   }
   return to_hex(digest(parts.finish().bytes()));
 }
@@ -200,7 +204,10 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
 
   plan.collation = effective_collation(view, catalog);
   plan.options = doc({{"let", view.options["let"]}, {"collation", view.options["collation"]}});
-  plan.whole_pipeline = with_origins(settle_order(stages));
+  const std::vector<Stage> settled = settle_order(stages);
+  const auto wrapping = with_origins(settled);
+  plan.whole_pipeline = wrapping.value_or(pipeline_of(settled));
+  plan.wraps_rows = wrapping.has_value();
   plan.probe_pipeline = probe_pipeline(stages);
   plan.set_fields = set_fields(stages);
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();

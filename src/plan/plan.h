@@ -65,9 +65,9 @@ struct Plan {
   // Changes whenever stored state or rows could mean something else. Spacing and comments do not count.
   std::string definition;
 
-  // Computes the view from scratch, as { _id: origin, row: ... } where the origin may be missing. Open orders
-  // are settled by the source's _id.
+  // Computes the view from scratch, with open orders settled by the source's _id.
   bson::Owned whole_pipeline;
+  bool wraps_rows = false;  // as { _id: origin, row: ... }, where the origin may be missing
   // The first stages, which a single document can break, with next to no output. For finding that document
   // when the whole pipeline fails; missing if no filter may come before them.
   bson::Owned probe_pipeline;

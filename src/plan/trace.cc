@@ -37,8 +37,9 @@ Owned conceal_in_expression(Value expression) {
                ? without_origin(expression)
                : doc("$cond", array({is_document, without_origin(expression), expression}));
   }
-  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"}))
+  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"})) {
     return expression;
+  }
   return map_children(expression,
                       [](std::string_view /*name*/, Value child) { return conceal_in_expression(child); });
 }

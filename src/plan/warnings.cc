@@ -11,11 +11,13 @@ using Warnings = std::vector<std::string>;
 
 void warn_about_inputs(const Catalog& catalog, Warnings& warnings) {
   for (const mongo::Collection& input : catalog.inputs) {
-    if (!input.exists())
+    if (!input.exists()) {
       warnings.push_back(fmt::format("{} does not exist, so nothing joins from it", input.name.full_name()));
-    if (input.capped())
+    }
+    if (input.capped()) {
       warnings.push_back(
           fmt::format("{} is capped: what it pushes out leaves the view too", input.name.full_name()));
+    }
   }
 }
 
@@ -39,27 +41,29 @@ void warn_about_watermark(const config::View& view, const Catalog& catalog, cons
       watermark.field == view.time_field || watermark.field == catalog.inputs.front().time_field() ||
       (plan.buckets && plan.buckets->period && watermark.field == plan.buckets->period->field);
   if (watermark.field == "_id" || business_date) {
-    warnings.push_back(fmt::format(
-        "the watermark `{}` does not move when a document is edited, so it shows inserts only, and "
-        "only those that arrive within the lookback",
-        watermark.field));
+    warnings.push_back(
+        fmt::format("the watermark `{}` does not move when a document is edited, so it shows inserts only, "
+                    "and only those that arrive within the lookback",
+                    watermark.field));
   }
   if (!watermark.sweep && !watermark.tombstones) {
     warnings.emplace_back(
         "with no sweep and no tombstones, a hard delete stays in the view until `verify --repair`");
   }
-  if (plan.buckets)
+  if (plan.buckets) {
     warnings.emplace_back(
         "a document that moves to another bucket also counts in its old one until the next sweep");
+  }
 }
 
 void warn_about_buckets(const Buckets& buckets, Warnings& warnings) {
   for (const Component& component : buckets.components) {
     if (!component.source_path.empty()) return;
   }
-  if (!buckets.period)
+  if (!buckets.period) {
     warnings.emplace_back(
         "no index can find a bucket's members from its key, so every change reads the whole source");
+  }
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ std::vector<Stage> settle_order(std::span<const Stage> stages) {
   return settled;
 }
 
-bson::Owned with_origins(std::span<const Stage> stages) {
+std::optional<bson::Owned> with_origins(std::span<const Stage> stages) {
   size_t tail = stages.size();
   while (tail > 0 && (is_row_wise(stages[tail - 1]) || passes_documents_through(stages[tail - 1]))) --tail;
   bson::ArrayBuilder pipeline;
@@ -84,6 +84,10 @@ bson::Owned with_origins(std::span<const Stage> stages) {
   if (one_row) {
     pipeline.add_all(pipeline_of(stages.subspan(tail)));
     return pipeline.add(doc("$replaceWith", doc({{"_id", nullptr}, {"row", "$$ROOT"}}))).finish();
+  }
+  if (std::ranges::all_of(stages.subspan(tail),
+                          [](const Stage& stage) { return keeps_field(stage, "_id"); })) {
+    return std::nullopt;
   }
   Trace trace(Trace::Start::in_id);
   for (const Stage& stage : stages.subspan(tail)) trace.add(stage);
@@ -96,8 +100,9 @@ bson::Owned probe_pipeline(std::span<const Stage> stages) {
   for (const Stage& stage : stages) {
     if (stage.name == "$sort") continue;
     const bool per_document = is_row_wise(stage) || one_of(stage.name, {"$lookup", "$graphLookup"});
-    if (per_document || one_of(stage.name, {"$group", "$bucket", "$sortByCount"}))
+    if (per_document || one_of(stage.name, {"$group", "$bucket", "$sortByCount"})) {
       pipeline.add(stage.document());
+    }
     if (!per_document) break;
   }
   return pipeline.add(measuring_stage()).finish();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "plan/stage.h"
@@ -11,9 +12,9 @@ namespace viewtide::plan {
 // $push, ties in $sort, the members of $addToSet. This picks one of them, by _id, so that two runs agree.
 std::vector<Stage> settle_order(std::span<const Stage> stages);
 
-// Wraps each row as { _id: origin, row: ... }. Rows that have no _id of their own are told apart by the
-// origin, where the pipeline's last stages reveal one.
-bson::Owned with_origins(std::span<const Stage> stages);
+// Wraps each row as { _id: origin, row: ... }, so that rows which lose their _id in the last stages can still
+// be told apart. Nothing if those stages keep it.
+std::optional<bson::Owned> with_origins(std::span<const Stage> stages);
 
 // See Plan::probe_pipeline.
 bson::Owned probe_pipeline(std::span<const Stage> stages);

@@ -102,8 +102,9 @@ void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>&
     // A successor ends our transaction as it takes over. If that is what happened, say so instead of trying
     // again.
     if (error.fault() == mongo::Fault::transient &&
-        read_record(client_, id_).value_or(Record{}).epoch != epoch_)
+        read_record(client_, id_).value_or(Record{}).epoch != epoch_) {
       throw_superseded(epoch_);
+    }
     throw;
   }
 }

@@ -68,8 +68,8 @@ void create_indexes(mongo::Client& client, const mongo::Namespace& collection,
       throw mongo::Error(
           error.code() == mongo::code::kDuplicateKey ? error.fault() : mongo::Fault::server_trouble,
           error.code(),
-          fmt::format("cannot create the index {}: {}. Change `indexes` or `key`, or drop the index "
-                      "that is in the way",
+          fmt::format("cannot create the index {}: {}. Change `indexes` or `key`, or drop the index that is "
+                      "in the way",
                       bson::to_brief_text(index), error.what()));
     }
   }

@@ -92,8 +92,9 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
         fmt::format("another worker ({}) holds this view; if it has died, its lease ends at {}",
                     lease["holder"].as_string(), format_date(lease["expiresAt"].as_date())));
   }
-  if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1)
+  if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1) {
     end_sessions(client, bson::array_of(std::span(all).subspan(1)));
+  }
   heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
     if (change(own, doc("expiresAt", from_now(length))).is_nullish()) lost_ = true;
   });

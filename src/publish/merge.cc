@@ -30,8 +30,9 @@ Owned fail_after(Date deadline) {
 Owned when_matched(const RowFormat& format) {
   if (format.stamps.empty()) return "replace";
   const auto unstamped = [&](Owned row) {
-    for (const std::string& stamp : format.stamps)
+    for (const std::string& stamp : format.stamps) {
       row = doc("$unsetField", doc({{"field", stamp}, {"input", row}}));
+    }
     return row;
   };
   const Owned incoming = doc("$mergeObjects", array({doc("_id", "$_id"), "$$new"}));
@@ -58,8 +59,9 @@ std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
 
 Owned has_null_key(const delta::RowKey& key) {
   bson::ArrayBuilder tests;
-  for (const std::string& field : key.fields())
+  for (const std::string& field : key.fields()) {
     tests.add(doc("$eq", array({doc("$ifNull", array({"$" + field, nullptr})), nullptr})));
+  }
   return doc("$or", tests.finish());
 }
 

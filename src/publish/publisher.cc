@@ -80,8 +80,9 @@ void Publisher::run_pass(Pass pass, const mongo::Namespace& target, const Public
 
 void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, const Publication& publication) {
   leave_out_refused(page.rows);
-  if (pass == Pass::all_but_deletes)
+  if (pass == Pass::all_but_deletes) {
     std::erase_if(page.rows, [](const delta::Row& row) { return !row.document.present(); });
+  }
   RowWrites writes =
       RowWrites::differing(client_, target, page.rows, format_, unique_keys_.value_or(UniqueKeys()));
   if (pass == Pass::deletes_only) writes.drop_all_but_deletes();

@@ -28,8 +28,9 @@ std::string place_of(Rejection::Kind kind, bson::Value id) {
 
 std::string Rejection::describe() const {
   const std::string name = bson::to_brief_text(id);
-  if (kind == Kind::row)
+  if (kind == Kind::row) {
     return fmt::format("cannot write the row {}{}{}", name, error.starts_with('(') ? " " : ": ", error);
+  }
   if (kind == Kind::bucket) return fmt::format("cannot write the bucket {}: {}", name, error);
   return fmt::format("the pipeline fails on the {} with _id {}: {}", name_of(kind), name, error);
 }
@@ -46,8 +47,9 @@ Rejection Rejection::from_bson(bson::Value stored) {
 }
 
 void Quarantine::add(Rejection rejection) {
-  if (halts())
+  if (halts()) {
     throw Error(rejection.describe() + ". Mend the data or the pipeline; the next refresh tries again");
+  }
   release(rejection.kind, rejection.id);
   bytes_ += rejection.id.bytes().size();
   if (entries_.size() == kMostEntries || bytes_ > kMostBytes) {

@@ -42,8 +42,9 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
   const bson::Value contents = stored["contents"];
   const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
   std::vector<Rejection> quarantine;
-  for (const bson::Field& entry : stored["quarantine"])
+  for (const bson::Field& entry : stored["quarantine"]) {
     quarantine.push_back(Rejection::from_bson(entry.value));
+  }
   return Record{.state = text(stored["state"]),
                 .error = text(stored["error"]),
                 .as_of = optional_date(stored["asOf"]),

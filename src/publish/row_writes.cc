@@ -51,8 +51,9 @@ Owned completed(const Row& row, Value id, const RowFormat& format, StampOf stamp
   if (format.stamps.empty() && row.document["_id"].present()) return row.document;
   bson::DocumentBuilder document;
   if (!row.document["_id"].present()) document.add("_id", id);
-  for (const auto& [name, value] : row.document)
+  for (const auto& [name, value] : row.document) {
     document.add(name, one_of(name, format.stamps) ? stamp_of(name) : Owned(value));
+  }
   return document.finish();
 }
 
@@ -168,8 +169,9 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
   while (!writes.empty()) {
     bson::ArrayBuilder statements;
     for (const Write& write : writes.first(std::min(writes.size(), kMostStatements))) {
-      if (statements.count() > 0 && statements.bytes() + write.statement.bytes().size() > kCommandBytes)
+      if (statements.count() > 0 && statements.bytes() + write.statement.bytes().size() > kCommandBytes) {
         break;
+      }
       statements.add(write.statement);
     }
     const size_t count = statements.count();
@@ -177,8 +179,9 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
       send(bson::with(command, list, statements.finish()));
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::rejected) throw;
-      if (const auto index = error.write_index())
+      if (const auto index = error.write_index()) {
         throw RowRefused(*writes[*index].row, error.what(), error.code());
+      }
       // A row that is nested too deeply fails the whole command. Sent alone, it can be named.
       if (count == 1) throw RowRefused(*writes[0].row, error.what(), error.code());
       throw;

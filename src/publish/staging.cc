@@ -53,8 +53,9 @@ Staging::Staging(mongo::Client& client, const Fence& fence, const mongo::Namespa
 
 Staging::~Staging() {
   try {
-    if (!renamed_ && !client_.was_unreachable())
+    if (!renamed_ && !client_.was_unreachable()) {
       client_.run_unconfirmed(target_.database, doc("drop", collection_.name.collection));
+    }
   } catch (const std::exception&) {  // the next build drops it
   }
 }
@@ -66,8 +67,9 @@ void Staging::rename_to_target() {
     renamed_ = true;
   } catch (const mongo::Error& error) {
     if (error.code() == mongo::code::kNamespaceExists) target_appeared(target_);
-    if (error.code() == mongo::code::kNamespaceNotFound)
+    if (error.code() == mongo::code::kNamespaceNotFound) {
       throw Overtaken("the staging collection was dropped");
+    }
     throw;
   }
 }

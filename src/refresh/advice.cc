@@ -23,8 +23,9 @@ struct Need {
 // A time-series collection is scanned in the order of time, so with bounds a scan is as good as an index.
 bool scans_everything(bson::Value explained) {
   for (const auto& [name, child] : explained) {
-    if (name == "stage" && one_of(child.as_string(), {"COLLSCAN", "CLUSTERED_IXSCAN"}))
+    if (name == "stage" && one_of(child.as_string(), {"COLLSCAN", "CLUSTERED_IXSCAN"})) {
       return !explained["minRecord"].present();
+    }
     if (name != "rejectedPlans" && name != "command" && scans_everything(child)) return true;
   }
   return false;
@@ -42,12 +43,14 @@ void add_bucket_needs(const config::View& view, const Source& source, std::vecto
   Need rows{view.target};
   for (const plan::Component& component : plan.components) {
     key.add("example");
-    if (!component.source_path.empty() && !one_of(component.source_path, members.fields))
+    if (!component.source_path.empty() && !one_of(component.source_path, members.fields)) {
       members.fields.push_back(component.source_path);
+    }
     if (!one_of(component.target_path, rows.fields)) rows.fields.push_back(component.target_path);
   }
-  if (plan.period && !one_of(plan.period->field, members.fields))
+  if (plan.period && !one_of(plan.period->field, members.fields)) {
     members.fields.push_back(plan.period->field);
+  }
   const Bucket example{.key = key.finish(), .start = now - std::chrono::hours(1), .end = now};
   const Selection selection = select(source.plan, {&example, 1});
   members.filter = selection.source_filter;
@@ -63,8 +66,9 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
   std::vector<Need> needs;
   if (source.plan.detection == plan::Detection::watermark) {
     needs.push_back(range_of(view.source, view.watermark->field, now));
-    if (const auto& tombstones = view.watermark->tombstones)
+    if (const auto& tombstones = view.watermark->tombstones) {
       needs.push_back(range_of(tombstones->collection, tombstones->watermark, now));
+    }
   }
   if (source.plan.buckets) add_bucket_needs(view, source, needs);
 
@@ -73,8 +77,9 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
     if (need.fields.empty()) continue;
     const Owned query = doc({{"find", need.collection.collection}, {"filter", need.filter}});
     if (!scans_everything(
-            client.run(need.collection.database, doc({{"explain", query}, {"verbosity", "queryPlanner"}}))))
+            client.run(need.collection.database, doc({{"explain", query}, {"verbosity", "queryPlanner"}})))) {
       continue;
+    }
     bson::DocumentBuilder index;
     for (const std::string& field : need.fields) index.add(field, 1);
     std::string command =

@@ -25,8 +25,9 @@ constexpr size_t kLongestStretch = 100'000;
 Owned read_bound(std::string_view flag, const std::string& text, bson::Value example) {
   const auto date = parse_date(text);
   if (example.is(Type::string) && date) return text;
-  if (date && example.is(Type::timestamp))
+  if (date && example.is(Type::timestamp)) {
     return bson::Timestamp{static_cast<uint32_t>(date->time_since_epoch().count() / 1000), 0};
+  }
   if (date && (example.is(Type::date) || !example.present())) return *date;
   try {
     Owned value = bson::parse_value(text);
@@ -35,10 +36,10 @@ Owned read_bound(std::string_view flag, const std::string& text, bson::Value exa
     }
   } catch (const bson::SyntaxError&) {  // the message below says more
   }
-  throw UsageError(fmt::format(
-      "{} {} does not suit `time_field`, which holds values like {}. Write a date as 2024-01-31 or "
-      "2024-01-31T09:30:00+01:00",
-      flag, text, bson::to_brief_text(example)));
+  throw UsageError(
+      fmt::format("{} {} does not suit `time_field`, which holds values like {}. Write a date as 2024-01-31 "
+                  "or 2024-01-31T09:30:00+01:00",
+                  flag, text, bson::to_brief_text(example)));
 }
 
 class Stretches {
@@ -95,8 +96,9 @@ void add_to(Outcome& total, const Outcome& part) {
 
 Outcome backfill_view(Connections& connections, const config::Config& config, const config::View& view,
                       const Backfill& backfill, Request request) {
-  if (!view.time_field)
+  if (!view.time_field) {
     throw UsageError(fmt::format("{}: `backfill` needs the view's `time_field`", view.defined_at));
+  }
   if (backfill.thaw && !view.freeze_after) throw UsageError("--thaw is for views with `freeze_after`");
   const bool in_one_go = inspect_source(connections.source(), view).plan.strategy == plan::Strategy::full;
   // A retry replaces the clients, so none is held across a refresh.

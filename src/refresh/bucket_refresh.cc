@@ -75,8 +75,9 @@ class BucketRun {
     std::vector<Value> ids;
     for (const publish::Rejection& rejection : delivery_.record().quarantine) {
       if (rejection.kind == publish::Rejection::Kind::document) ids.push_back(rejection.id);
-      if (rejection.kind == publish::Rejection::Kind::bucket && !dirty.add_key(rejection.id))
+      if (rejection.kind == publish::Rejection::Kind::bucket && !dirty.add_key(rejection.id)) {
         attempt_.quarantine.add(rejection);
+      }
     }
     if (ids.empty()) return;
     const Owned filter = mongo::equals_any("_id", ids);
@@ -113,8 +114,9 @@ class BucketRun {
   // Returns false if a tombstone does not say which bucket its document was in.
   bool add_stamped(DirtyBuckets& dirty) const {
     const Value after = delivery_.record().checkpoint;
-    for (const detect::DirtyQuery& query : attempt_.watermark->source_queries(after, checkpoint_.position))
+    for (const detect::DirtyQuery& query : attempt_.watermark->source_queries(after, checkpoint_.position)) {
       add_matching(dirty, query.filter);
+    }
     add_news(dirty);
     bool traced = true;
     dirty.count_late(after["tombstones"] != checkpoint_.position["tombstones"]);
@@ -133,10 +135,11 @@ class BucketRun {
       traced = dirty.add_former_candidates({documents.begin(), documents.end()}) && traced;
       attempt_.outcome.changes += static_cast<int64_t>(changes.size());
     }
-    if (!traced)
+    if (!traced) {
       log::warn(
           fmt::format("{}: sweeping, because a tombstone lacks a field that the bucket's key is made from",
                       attempt_.view.name));
+    }
     return traced;
   }
 
@@ -248,8 +251,9 @@ class BucketRun {
   // With the result not known, every row has to count as one that may go.
   void guard_blindly(const std::string& cause) {
     const int64_t rows = mongo::estimate_count(attempt_.client, attempt_.view.target);
-    if (rows > 0 && (attempt_.quarantine.halts() || delivery_.checks_fields()))
+    if (rows > 0 && (attempt_.quarantine.halts() || delivery_.checks_fields())) {
       throw Error(cause + ". Mend the data or the pipeline; the next refresh tries again");
+    }
     delivery_.guard({.rows = rows, .extra = rows});
     delivery_.unsettle();
   }

@@ -41,10 +41,11 @@ Owned all_of(bson::ArrayBuilder& conditions) {
 }
 
 Owned period_filter(const plan::Period& period, const Bucket& bucket) {
-  if (!bucket.start || !bucket.end)
+  if (!bucket.start || !bucket.end) {
     return std::ranges::any_of(bson::elements_of(bucket.key), &Value::is_nullish)
                ? doc(period.field, doc("$not", doc("$gte", Date::min())))
                : Owned();
+  }
   return doc(period.field,
              doc({{"$gte", *bucket.start - period.slack}, {"$lt", *bucket.end + period.slack}}));
 }
@@ -63,8 +64,9 @@ size_t plain_components(const plan::Buckets& plan) {
 // Buckets that share this go into one branch of the filter, so that a compound index is used to its full
 // depth.
 std::string branch_of(const plan::Buckets& plan, const Bucket& bucket) {
-  if (plan.period)
+  if (plan.period) {
     return bucket.start ? bson::ordered_key(Owned(*bucket.start)) : bson::ordered_key(bucket.key);
+  }
   return plain_components(plan) > 1 ? bson::ordered_key(bucket.key.first()) : "";
 }
 
@@ -86,8 +88,9 @@ Owned source_filter(const plan::Plan& whole_plan, std::span<const Bucket> bucket
     if (plan.period) {
       const Owned range = period_filter(*plan.period, *branch.first);
       const Owned others = other_kinds_of_time(whole_plan);
-      if (range.present() && others.present())
+      if (range.present() && others.present()) {
         alternatives.add(doc("$and", bson::ArrayBuilder(conditions).add(others).finish()));
+      }
       conditions.add(range);
     }
     if (conditions.count() == 0) return doc();
@@ -114,8 +117,9 @@ Owned whole_id_filter(const plan::Buckets& plan, const Keys& keys) {
 Owned target_filter(const plan::Buckets& plan, const Keys& keys) {
   if (Owned by_id = whole_id_filter(plan, keys); by_id.present()) return by_id;
   bson::ArrayBuilder conditions;
-  for (size_t i = 0; i < plan.components.size(); ++i)
+  for (size_t i = 0; i < plan.components.size(); ++i) {
     conditions.add(component_filter(plan.components[i].target_path, keys, i, false));
+  }
   return all_of(conditions);
 }
 
@@ -132,8 +136,9 @@ Owned one_of_keys(const Owned& key, std::span<const Bucket> buckets) {
 
 // Whether source_filter takes nothing but the members, and documents with an array in a key's field.
 bool filter_is_exact(const plan::Buckets& plan, const Keys& keys) {
-  if (plan.period || plan.components.size() > 2 || plain_components(plan) < plan.components.size())
+  if (plan.period || plan.components.size() > 2 || plain_components(plan) < plan.components.size()) {
     return false;
+  }
   return std::ranges::none_of(plan.components, &plan::Component::unwound) &&
          std::ranges::all_of(keys, [](const auto& key) {
            return std::ranges::none_of(key, [](Value value) { return value.is(Type::array); });

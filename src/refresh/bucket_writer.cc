@@ -22,8 +22,9 @@ using Kind = publish::Rejection::Kind;
 // do. A window's rows are the source's documents, which stay on the server.
 Owned sorted_keys(const delta::RowKey& key, const plan::Buckets& plan) {
   bson::DocumentBuilder values;
-  for (size_t i = 0; i < key.fields().size(); ++i)
+  for (size_t i = 0; i < key.fields().size(); ++i) {
     values.add("f" + std::to_string(i), doc("$ifNull", array({"$" + key.fields()[i], nullptr})));
+  }
   return array({doc("$replaceWith", doc({{"key", values.finish()},
                                          {"id", "$_id"},
                                          {"row", plan.grouping ? Owned("$$ROOT") : Owned()}})),
@@ -115,8 +116,9 @@ void BucketWriter::write_or_reject(std::span<const Bucket> buckets, bool look_fo
   // A bucket that loses a document may lose its last one, whatever was seen of it before.
   std::vector<Bucket> doubtful(buckets.begin(), buckets.end());
   for (Bucket& bucket : doubtful) bucket.occupied = false;
-  if (look_for_culprits && quarantine_culprits(select(plan_, buckets)))
+  if (look_for_culprits && quarantine_culprits(select(plan_, buckets))) {
     return write_or_reject(doubtful, false);
+  }
   if (buckets.size() > 1) {
     write_or_reject(std::span(doubtful).first(buckets.size() / 2), false);
     return write_or_reject(std::span(doubtful).subspan(buckets.size() / 2), false);
@@ -152,8 +154,9 @@ void BucketWriter::write_all(std::span<const Bucket> buckets) {
         });
   }
   const Survey found = doubtful.empty() ? Survey{} : survey(select(plan_, doubtful), Strays::remove);
-  if (found.differing > 0 || sure > aside)
+  if (found.differing > 0 || sure > aside) {
     merge(select(plan_, std::span(ordered).subspan(aside)), found.null_keys);
+  }
   if (beside.valid()) beside.get();
   attempt_.outcome.rows.written += found.differing + static_cast<int64_t>(sure);
 }
@@ -192,11 +195,13 @@ BucketWriter::Survey BucketWriter::survey(const Selection& selection, Strays str
     existing.next();
   };
   for (std::string previous; produced.valid(); produced.next()) {
-    if (has_value(produced["key"], bson::Type::array))
+    if (has_value(produced["key"], bson::Type::array)) {
       refuse(format_.key, produced["key"], "a key cannot be an array");
-    if (produced.key() == previous)
+    }
+    if (produced.key() == previous) {
       refuse(format_.key, produced["key"],
              "two rows have this key. Set `key` to fields that tell rows apart");
+    }
     previous = produced.key();
     ++found.differing;
     found.null_keys = found.null_keys || has_value(produced["key"], bson::Type::null);
@@ -262,8 +267,9 @@ void BucketWriter::write_null_keyed(const Selection& selection) {
     }
     std::ranges::sort(rows, {}, &delta::Row::key);
     const auto writes = publish::RowWrites::differing(attempt_.client, target_, rows, format_, {});
-    if (!writes.empty())
+    if (!writes.empty()) {
       attempt_.delivery.write_rows([&](const publish::Send& send) { writes.send(target_.collection, send); });
+    }
   } while (cursor.fetch(batch));
 }
 

@@ -60,8 +60,9 @@ void Delivery::note(std::string_view field, const bson::Owned& value) {
 
 bool Delivery::sweep_is_due(Date now) const {
   if (source_.plan.detection != plan::Detection::watermark || !view_.watermark->sweep ||
-      notes_["sweptAt"].present())
+      notes_["sweptAt"].present()) {
     return false;
+  }
   return !record_.swept_at || now - *record_.swept_at >= *view_.watermark->sweep || now < *record_.swept_at;
 }
 
@@ -107,10 +108,9 @@ void Delivery::guard(Damage damage) const {
       "See what differs with `viewtide verify {0}`; to go ahead, run `viewtide rebuild --yes {0}`",
       view_.name);
   if (!fields.empty()) {
-    throw Blocked(
-        fmt::format("rows of {} have fields that the pipeline never writes ({}), which adopting it would "
-                    "erase. {}",
-                    view_.target.full_name(), shortened(join({fields.begin(), fields.end()}), 200), way_on));
+    throw Blocked(fmt::format(
+        "rows of {} have fields that the pipeline never writes ({}), which adopting it would erase. {}",
+        view_.target.full_name(), shortened(join({fields.begin(), fields.end()}), 200), way_on));
   }
   if (const auto cause = doubt(); cause && !consent_.confirmed && view_.max_delete.exceeded_by(extra, rows)) {
     throw Blocked(

@@ -88,8 +88,9 @@ class DeltaRun {
     catch_up();
     propagate(attempt_.client, attempt_.view, plan_, dataflow_, attempt_.quarantine);
     if (outcome.mode == Mode::idle &&
-        (outcome.changes + outcome.documents_read > 0 || !dataflow_.output().outbox_empty()))
+        (outcome.changes + outcome.documents_read > 0 || !dataflow_.output().outbox_empty())) {
       outcome.mode = Mode::incremental;
+    }
     deliver();
     store_.finish_tidying();
   }
@@ -138,8 +139,9 @@ class DeltaRun {
     std::map<std::string, bson::Value> distinct;
     for (const detect::Change& change : dirty) distinct.emplace(bson::ordered_key(change.id), change.id);
     // The scan will get to these, and counts on their being absent from the ledger.
-    if (bookmark_.phase == Phase::scanning)
+    if (bookmark_.phase == Phase::scanning) {
       distinct.erase(distinct.lower_bound(scan_frontier()), distinct.end());
+    }
     std::vector<std::string> origins;
     std::vector<bson::Value> ids;
     for (const auto& [origin, id] : distinct) {
@@ -281,8 +283,9 @@ void refresh_by_delta(const Attempt& attempt) {
   constexpr int kMostScans = 3;
   auto reason = attempt.request.rescan_reason.empty() ? try_to_go_on(attempt) : attempt.request.rescan_reason;
   for (int scans = 1; reason; ++scans) {
-    if (!attempt.delivery.is_first())
+    if (!attempt.delivery.is_first()) {
       log::info(fmt::format("{}: rescanning, because {}", attempt.view.name, *reason));
+    }
     state::remove_directory(attempt.folder.store_path());
     try {
       DeltaRun run(attempt);
@@ -290,10 +293,10 @@ void refresh_by_delta(const Attempt& attempt) {
       return run.run();
     } catch (const detect::Discontinuity& error) {
       if (scans == kMostScans) {
-        throw Error(fmt::format(
-            "gave up after {} scans, because each time {}. The oplog window must be longer than the "
-            "server's snapshot window; enlarge it with replSetResizeOplog",
-            scans, error.what()));
+        throw Error(
+            fmt::format("gave up after {} scans, because each time {}. The oplog window must be longer than "
+                        "the server's snapshot window; enlarge it with replSetResizeOplog",
+                        scans, error.what()));
       }
       reason = error.what();
       attempt.point.advance();

@@ -114,8 +114,9 @@ bool DirtyBuckets::add_key(Value key) {
 bool DirtyBuckets::add(Bucket bucket) {
   constexpr size_t kMostBytes = size_t{2} << 20U;
   if (cutoff_ && bucket.end && *bucket.end <= *cutoff_) {
-    if (counting_late_ && late_.insert(digest(bson::ordered_key(bucket.key))).second)
+    if (counting_late_ && late_.insert(digest(bson::ordered_key(bucket.key))).second) {
       ++attempt_.outcome.late_changes;
+    }
     return false;
   }
   const auto [entry, added] = gathered_.try_emplace(bson::ordered_key(bucket.key), bucket);

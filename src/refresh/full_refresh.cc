@@ -13,8 +13,9 @@ namespace {
 bool nothing_changed(const Attempt& attempt) {
   const publish::Record& record = attempt.delivery.record();
   if (attempt.tracker == nullptr || !attempt.request.rescan_reason.empty() || attempt.request.stretch ||
-      !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled)
+      !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled) {
     return false;
+  }
   try {
     const size_t changes =
         attempt.tracker->changes(record.checkpoint, attempt.tracker->position())->next().size();
@@ -77,8 +78,9 @@ void recompute(const Attempt& attempt) {
 }  // namespace
 
 void refresh_in_full(const Attempt& attempt) {
-  if (nothing_changed(attempt))
+  if (nothing_changed(attempt)) {
     return attempt.delivery.settle({attempt.point.as_of(), attempt.tracker->position()});
+  }
   attempt.outcome.mode = Mode::full;
   attempt.outcome.reason = attempt.source.plan.reason;
   WholeRun::until_done([&] { recompute(attempt); });

@@ -25,8 +25,9 @@ Source inspect_source(mongo::Client& client, const config::View& view) {
         "the source {} does not exist{}; check `source` and `database`. The target is unchanged",
         name.full_name(), close.empty() ? "" : fmt::format(" (the nearest name is `{}`)", close)));
   }
-  if (view.freeze_after && !view.reads.empty())
+  if (view.freeze_after && !view.reads.empty()) {
     source.catalog.source_lifetime = mongo::time_to_live(client, source.catalog.inputs.front());
+  }
   source.plan = plan::make_plan(view, source.catalog);
   return source;
 }
@@ -44,8 +45,9 @@ void check_not_replaced(mongo::Client& client, const Source& source) {
 void validate_pipeline(mongo::Client& client, const config::View& view, const Source& source) {
   const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
   bson::ArrayBuilder pipeline;
-  if (!stages.empty() && !plan::must_come_first(stages.front()))
+  if (!stages.empty() && !plan::must_come_first(stages.front())) {
     pipeline.add(doc("$match", doc("_id", doc("$in", bson::array()))));
+  }
   const bson::Owned options = bson::with(source.plan.options, "cursor", doc("batchSize", 0));
   try {
     const mongo::Cursor unread(
@@ -86,8 +88,9 @@ Ownership check_target(mongo::Client& client, const config::View& view, const So
   for (const mongo::Collection& input : source.catalog.inputs) {
     // Two different URIs may lead to one cluster.
     if (input.uuid.empty() || input.uuid != target.uuid ||
-        deployment.replica_set != source.catalog.deployment.replica_set)
+        deployment.replica_set != source.catalog.deployment.replica_set) {
       continue;
+    }
     throw UsageError(
         fmt::format("{}: `target_uri` leads to the source's cluster, where the pipeline reads {}; choose "
                     "another `target`",

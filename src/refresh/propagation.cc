@@ -60,8 +60,9 @@ class StepRunner {
       changed.keys.emplace_back(entry.key());
       changed.ids.emplace_back(bson::unpack(entry.value()));
       bytes += entry.key().size();
-      for (const bson::Owned& row : changed.rows.emplace_back(dataflow_.inner(step_ - 1).rows(entry.key())))
+      for (const bson::Owned& row : changed.rows.emplace_back(dataflow_.inner(step_ - 1).rows(entry.key()))) {
         bytes += row.bytes().size();
+      }
     }
     return changed;
   }
@@ -70,8 +71,9 @@ class StepRunner {
   size_t pass_on(const Changed& changed, size_t first) {
     const bool has_stages = plan_.steps[step_].pipeline.present();
     const Evaluation evaluation = has_stages ? evaluate(changed, first) : wrap(changed, first);
-    if (evaluation.error)
+    if (evaluation.error) {
       quarantine_.add({publish::Rejection::Kind::group, changed.ids[first], *evaluation.error});
+    }
     emptied_ = emptied_ && !evaluation.error;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
     unseen_ ? dataflow_.apply_unseen(step_, evaluation.documents)
@@ -88,8 +90,9 @@ class StepRunner {
       const size_t count = std::min(most, changed.keys.size() - first);
       bson::ArrayBuilder rows;
       for (size_t i = first; i < first + count; ++i) {
-        for (const bson::Owned& row : changed.rows[i])
+        for (const bson::Owned& row : changed.rows[i]) {
           rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(i)));
+        }
       }
       bson::ArrayBuilder pipeline;
       pipeline.add(doc("$documents", bson::literal(rows.finish()))).add_all(plan_.steps[step_].pipeline);
@@ -135,8 +138,9 @@ class StepRunner {
 
 void propagate(mongo::Client& client, const config::View& view, const plan::Plan& plan,
                delta::Dataflow& dataflow, publish::Quarantine& quarantine) {
-  for (size_t step = 1; step < plan.steps.size(); ++step)
+  for (size_t step = 1; step < plan.steps.size(); ++step) {
     StepRunner(client, view, plan, dataflow, quarantine, step).run();
+  }
 }
 
 }  // namespace viewtide::refresh

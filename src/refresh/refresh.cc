@@ -77,23 +77,24 @@ class Refresher {
     const bool adopting = check_adoption(writer, view_, source, destination, request_);
     if (!destination.record || destination.record->definition != plan.definition) {
       validate_pipeline(reader, view_, source);
-      for (const std::string& warning : warnings_about(reader, view_, source))
+      for (const std::string& warning : warnings_about(reader, view_, source)) {
         log::warn(fmt::format("{}: {}", view_.name, warning));
+      }
     }
     if (!plan.prerequisite.empty()) {
-      throw Error(fmt::format(
-          "`bucket` needs pre-images to see which bucket a document has left. Run {}, or follow the "
-          "source by a watermark",
-          plan.prerequisite));
+      throw Error(
+          fmt::format("`bucket` needs pre-images to see which bucket a document has left. Run {}, or follow "
+                      "the source by a watermark",
+                      plan.prerequisite));
     }
 
     const Freezing freezing = Freezing::of(view_, plan, destination.record, source.catalog.deployment.now);
     if (freezing.abandons_history && destination.target.exists() && !request_.confirmed) {
-      throw Blocked(fmt::format(
-          "{} has frozen rows, and with `freeze_after` gone or the buckets' key changed they would be "
-          "rebuilt from "
-          "what the source still has. Undo the edit, or copy the rows and run `viewtide rebuild --yes {}`",
-          view_.target.full_name(), view_.name));
+      throw Blocked(
+          fmt::format("{} has frozen rows, and with `freeze_after` gone or the buckets' key changed they "
+                      "would be rebuilt from what the source still has. Undo the edit, or copy the rows and "
+                      "run `viewtide rebuild --yes {}`",
+                      view_.target.full_name(), view_.name));
     }
 
     detect::ReadPoint point(reader, source.catalog, plan);
@@ -128,7 +129,8 @@ class Refresher {
       tracker =
           detect::make_stream_tracker(connections_.source(), source.catalog, plan, point, view_.batch_size);
     } else if (plan.detection == plan::Detection::watermark) {
-      const bool continues = !delivery.doubt() && request_.rescan_reason.empty();
+      // Until an edit has been published in full, the checkpoint may be of another field.
+      const bool continues = !delivery.doubt() && delivery.record().settled && request_.rescan_reason.empty();
       tracker = std::make_unique<detect::WatermarkTracker>(
           point, view_, source.catalog.inputs.front(),
           continues ? delivery.record().checkpoint : bson::Owned());
@@ -159,8 +161,7 @@ class Refresher {
     if (odd.total() == 0) return;
     log::warn(fmt::format(
         "{}: `{}` is missing in {}, of another type in {}, and in the future in {}. Those documents are in "
-        "the "
-        "view, but every refresh reads them again until their stamps are mended",
+        "the view, but every refresh reads them again until their stamps are mended",
         view_.name, view_.watermark->field, counted(odd.missing, "document"), odd.other_type, odd.future));
   }
 
@@ -171,9 +172,10 @@ class Refresher {
 
   void add_to_history(const bson::Owned& error) {
     outcome_.seconds = watch_.seconds();
-    if (leased_)
+    if (leased_) {
       publish::add_to_history(connections_.target(), id_, *epoch_,
                               bson::with(outcome_.to_bson(), "error", error));
+    }
   }
 
   Connections& connections_;

@@ -9,8 +9,9 @@ using Kind = publish::Rejection::Kind;
 
 RejectedDocuments::RejectedDocuments(state::Store& store, publish::Quarantine& quarantine)
     : queue_(store, state::prefix(state::Table::rejected)), quarantine_(quarantine) {
-  for (state::Scan entry = queue_.scan(); entry.valid(); entry.next())
+  for (state::Scan entry = queue_.scan(); entry.valid(); entry.next()) {
     ids_.emplace(entry.key(), bson::unpack(entry.value()));
+  }
 }
 
 std::vector<bson::Owned> RejectedDocuments::ids() const {

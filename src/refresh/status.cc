@@ -22,8 +22,9 @@ Status read_status(Connections& connections, const config::View& view) {
                 .backfill_next = record->backfill["next"]};
   if (record->as_of) status.lag = std::max(Duration::zero(), deployment.now - *record->as_of);
   const bool late = view.max_lag ? status.lag > view.max_lag : record->stale_at < deployment.now;
-  if (status.state == "fresh" && (late || target.uuid != record->contents.target_uuid))
+  if (status.state == "fresh" && (late || target.uuid != record->contents.target_uuid)) {
     status.state = "stale";
+  }
 
   if (const bson::Value time = record->checkpoint["time"]; time.present()) {
     if (const auto start = detect::oplog_start(connections.source())) {

@@ -45,8 +45,9 @@ class Comparison {
   void observe(Value row) {
     if (!std::exchange(observing_, true)) store_.commit();
     const std::string key = delta::RowKey::encode(key_.values_of(row));
-    if (!has_unkeyed_ || store_.scan({state::prefix(Table::expected), key}).valid())
+    if (!has_unkeyed_ || store_.scan({state::prefix(Table::expected), key}).valid()) {
       return file(Table::observed, key, row);
+    }
     file(Table::stray, likeness_key(normalized(bson::with(row, "_id", {}), plan_)), row);
   }
 
@@ -136,7 +137,7 @@ Verdict verify_view(Connections& connections, const config::View& view) {
     publish::Quarantine quarantine(view.on_error);
     WholeRun::until_done([&] {
       Comparison comparison(view, source.plan);
-      WholeRun(point, view, source.plan, quarantine, unfrozen("row."))
+      WholeRun(point, view, source.plan, quarantine, unfrozen(source.plan.wraps_rows ? "row." : ""))
           .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
       check_not_replaced(connections.source(), source);
       Progress progress(view.name + ": comparing", "rows",

@@ -18,8 +18,8 @@ int64_t WholeRun::for_each_row(const std::function<void(bson::Value, bson::Value
   int64_t rows = 0;
   try {
     point_.aggregate(view_.source, pipeline.add_all(after_).finish(), plan_.options)
-        .for_each([&](bson::Value wrapped) {
-          visit(wrapped["_id"], wrapped["row"]);
+        .for_each([&](bson::Value result) {
+          visit(result["_id"], plan_.wraps_rows ? result["row"] : result);
           ++rows;
           progress.advance(1);
         });

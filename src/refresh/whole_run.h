@@ -10,7 +10,8 @@ namespace viewtide::refresh {
 // Runs a view's pipeline from scratch, as `full` and `verify` do.
 class WholeRun {
  public:
-  // `after` are more stages, which see { _id: origin, row }. All references must outlive this object.
+  // `after` are more stages, for the end of the plan's whole pipeline. All references must outlive this
+  // object.
   WholeRun(detect::ReadPoint& point, const config::View& view, const plan::Plan& plan,
            publish::Quarantine& quarantine, bson::Owned after = {})
       : point_(point), view_(view), plan_(plan), quarantine_(quarantine), after_(std::move(after)) {}

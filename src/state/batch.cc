@@ -44,8 +44,9 @@ void Batch::sort(std::span<Entry> entries, size_t depth) {
     return;
   }
   for (Entry& entry : entries) entry.digit = digit_at(key_of(entry), depth);
-  if (!std::ranges::is_sorted(entries, {}, &Entry::digit))
+  if (!std::ranges::is_sorted(entries, {}, &Entry::digit)) {
     std::ranges::stable_sort(entries, {}, &Entry::digit);
+  }
   while (!entries.empty()) {
     const auto end =
         std::ranges::find_if(entries, [&](const Entry& entry) { return entry.digit != entries[0].digit; });

@@ -24,8 +24,8 @@ void check(const rocksdb::Status& status, const std::string& path) {
     throw Damaged(fmt::format("the local state in {} is damaged ({})", path, status.ToString()));
   }
   throw Error(
-      fmt::format("cannot use the local state in {} ({}). Check the disk's free space and permissions; "
-                  "the next refresh goes on from where this one stopped",
+      fmt::format("cannot use the local state in {} ({}). Check the disk's free space and permissions; the "
+                  "next refresh goes on from where this one stopped",
                   path, status.ToString()));
 }
 

@@ -28,8 +28,9 @@ std::string Generator::number() {
 std::string Generator::field(std::string_view name) {
   if (name == "k") return key();
   if (name == "j") return pick({"'a'", "'b'", "null", "[]", "['a', 'b']"});
-  if (name == "sub")
+  if (name == "sub") {
     return below(4) == 0 ? key() : fmt::format("{{ k: {}, n: {} }}", field("j"), pick({"1", "2.5", "null"}));
+  }
   if (name != "items") return number();
   std::string items;
   for (int i = below(4); i > 0; --i) items += field("sub") + ", ";

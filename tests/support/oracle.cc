@@ -28,8 +28,9 @@ bool same(Value left, Value right, Numbers numbers) {
   if (!left.is_container() || left.type() != right.type() || left.count() != right.count()) return false;
   auto other = right.begin();
   for (const auto& [name, value] : left) {
-    if (name != other->name || !same(value, other->value, name == "_id" ? Numbers::by_value : numbers))
+    if (name != other->name || !same(value, other->value, name == "_id" ? Numbers::by_value : numbers)) {
       return false;
+    }
     ++other;
   }
   return true;

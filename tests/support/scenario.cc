@@ -31,8 +31,9 @@ Cluster& standalone() {
 int wire_version() { return mongo::describe_deployment(replica_set().client()).wire_version; }
 
 AssertionResult contains(const std::string& text, std::string_view part) {
-  if (text.find(part) != std::string::npos)
+  if (text.find(part) != std::string::npos) {
     return AssertionSuccess() << "found `" << part << "` in:\n" << text;
+  }
   return AssertionFailure() << "no `" << part << "` in:\n" << shortened(text, 3000);
 }
 
@@ -49,9 +50,10 @@ AssertionResult has_fields(bson::Value actual, bson::Value wanted) {
         found.is(bson::Type::string) ? std::string(found.as_string()) : bson::to_text(found);
     const bool matches =
         value.is(bson::Type::string) ? contains(text, value.as_string()) : text == bson::to_text(value);
-    if (!matches)
+    if (!matches) {
       return AssertionFailure() << name << " should be " << bson::to_text(value) << " in "
                                 << bson::to_text(actual);
+    }
   }
   return AssertionSuccess();
 }
