@@ -84,6 +84,8 @@ TEST(SeveralViews, GoSourcesFirstAndPastAFailure) {
       "'scr'\npipeline = '[]'";
   view.define("[{ $group: { _id: '$k', n: { $sum: 1 } } }]");
   view.insert_numbered(0, 13);
+  EXPECT_TRUE(ended(view.project.run({"explain", "top"}), 0, "does not exist yet"));
+  EXPECT_TRUE(ended(view.project.run({"refresh", "top"}), 1, "run `viewtide refresh v` first"));
   const Exited exited = view.project.run({"refresh", "--json"});
   EXPECT_TRUE(ended(exited, 1, "the nearest name is `src`"));
   const auto lines = json_lines(exited);

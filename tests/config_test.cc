@@ -55,6 +55,8 @@ TEST(Config, MistakesAreNamed) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {view("[]", "max_delte = '5%'"),
        "viewtide.toml:6:1: unknown key `max_delte`; the nearest known key here is `max_delete`"},
+      {view("[]", "watermark = 'at'"), "belongs in a [sources"},
+      {view("[{ $match: { a: True } }]"), "write true"},
       {view("[]", "max_delete = 50"), "must be a share"},
       {view("[]", "max_lag = '5'"), "must be a duration"},
       {view("[]", "strategy = 'fast'"), R"(must be one of "auto", "delta")"},

@@ -221,6 +221,9 @@ class Parser {
     if (word == "null" || word == "undefined") return nullptr;
     if (word == "Infinity") return std::numeric_limits<double>::infinity();
     if (word == "NaN") return std::numeric_limits<double>::quiet_NaN();
+    if (one_of(word, {"True", "False", "None"})) {
+      throw SyntaxError(offset, "this is Python; write true, false or null");
+    }
     const auto variable = variables_.find(word);
     if (variable == variables_.end()) {
       throw SyntaxError(offset,

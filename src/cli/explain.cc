@@ -86,7 +86,7 @@ std::string section(std::string_view title, const Lines& lines) {
 
 Exit explain(Invocation& invocation, const config::View& view) {
   refresh::Connections& connections = invocation.connections();
-  const refresh::Source source = refresh::inspect_source(connections.source(), view);
+  const refresh::Source source = refresh::preview_source(connections.source(), view);
   refresh::validate_pipeline(connections.source(), view, source);
   const refresh::Destination destination = refresh::inspect_destination(connections.target(), view);
   const plan::Plan& plan = source.plan;

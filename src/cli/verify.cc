@@ -30,6 +30,9 @@ std::string describe(const refresh::Verdict& verdict) {
 Exit verify(Invocation& invocation, const config::View& view) {
   const refresh::Verdict verdict = refresh::verify_view(invocation.connections(), view);
   std::string text = fmt::format("{}: {}", view.name, describe(verdict));
+  if (verdict.frozen > 0) {
+    text += fmt::format("\n{}: {} not compared", view.name, counted(verdict.frozen, "frozen row"));
+  }
   int64_t quarantined = verdict.quarantined;
   const bool repairing = invocation.arguments().repair && !verdict.exact();
   if (repairing) {
@@ -52,6 +55,7 @@ Exit verify(Invocation& invocation, const config::View& view) {
                                {"different", verdict.different},
                                {"rows", verdict.rows},
                                {"quarantined", quarantined},
+                               {"frozen", verdict.frozen},
                                {"repaired", repairing},
                                {"examples", examples.finish()}}),
                     text);

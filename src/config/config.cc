@@ -96,6 +96,9 @@ class Ordering {
     path_.pop_back();
     placed_.insert(&view);
     ordered_.push_back(view);
+    if (targets_are_readable_ && writers_.contains(view.source)) {
+      ordered_.back().source_view = writers_.at(view.source)->name;
+    }
   }
 
   bool targets_are_readable_;

@@ -55,6 +55,7 @@ struct View {
   bson::Owned options;   // aggregate's second argument
   // Every collection that the pipeline reads, the source first.
   std::vector<mongo::Namespace> reads;
+  std::optional<std::string> source_view;  // the view whose target is the source, if there is one
   std::vector<std::string> key{"_id"};
   std::optional<Strategy> strategy;  // unset for "auto"
   std::vector<bson::Owned> indexes;

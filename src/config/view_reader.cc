@@ -203,6 +203,14 @@ std::string read_field(const Setting& setting) {
 }
 
 View read_view(const Setting& table, const Config& common) {
+  for (const Setting& entry : table.entries()) {
+    if (one_of(entry.name(), {"uri", "target_uri", "database", "state_dir", "lease"})) {
+      entry.fail(fmt::format("`{}` belongs at the top of the file, before any table", entry.name()));
+    }
+    if (one_of(entry.name(), {"watermark", "lookback", "sweep", "tombstones"})) {
+      entry.fail(fmt::format("`{}` belongs in a [sources.COLLECTION] table", entry.name()));
+    }
+  }
   table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
                     "max_delete", "on_error", "batch_size", "max_documents_per_second", "time_field",
                     "freeze_after"});

@@ -38,6 +38,16 @@ Stored decode(std::string_view bytes) {
   return {.origin_id = bson::unpack(in.sized()), .document = bson::Value(bson::Type::document, in.sized())};
 }
 
+std::string advice_on_duplicate(const RowKey& key, bson::Value values) {
+  if (key.is_id()) {
+    return "Each row needs an _id of its own, or none: end the pipeline with { $unset: '_id' }";
+  }
+  for (const auto& [field, value] : values) {
+    if (value.is_nullish()) return fmt::format("Neither has `{}`; check its spelling in `key`", field);
+  }
+  return "Set `key` to fields that tell rows apart";
+}
+
 std::string flaw_of(const Row& row) {
   for (const auto& [field, value] : row.key_values) {
     if (value.is(bson::Type::array)) return fmt::format("`{}` is an array, which a key cannot be", field);
@@ -121,9 +131,9 @@ Row Output::read_row(state::Scan& rows, std::string_view key, bson::Value key_va
   rows.next();
   if (row.flaw.empty() && rows.valid() && rows.key().starts_with(key)) {
     const bson::Value rival = decode(rows.value()).origin_id;
-    row.flaw = fmt::format("another row{} has the same key. Set `key` to fields that tell rows apart{}",
+    row.flaw = fmt::format("another row{} has the same key. {}",
                            rival.present() ? ", from _id " + bson::to_brief_text(rival) + "," : "",
-                           key_.is_id() ? ", or end the pipeline with { $unset: '_id' }" : "");
+                           advice_on_duplicate(key_, key_values));
   }
   if (!row.flaw.empty()) row.document = {};
   return row;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/print.h"
 
 namespace viewtide::detect {
 namespace {
@@ -24,6 +25,7 @@ class QueryFeed final : public Feed {
       const DirtyQuery& query = queries_[current_];
       if (point_.despite_expiry([&] { return fetch(query); })) {
         take_batch(query, changes);
+        if (!query.tombstone_id.empty() && !changes.empty()) check_id_type(query, changes.back().id);
         continue;
       }
       if (nameless_ > 0) {
@@ -70,6 +72,23 @@ class QueryFeed final : public Feed {
                             doc("cursor", doc("batchSize", batch_size_)));
   }
 
+  // An ObjectId that was stored as text would match nothing, in silence.
+  void check_id_type(const DirtyQuery& query, bson::Value id) {
+    const auto finds = [&](const bson::Owned& filter) {
+      return !point_
+                  .aggregate(query.deleted_from, bson::array({doc("$match", filter), doc("$limit", 1),
+                                                              doc("$project", doc("_id", 1))}))
+                  .batch()
+                  .empty();
+    };
+    const bson::Owned type =
+        id.is_number() ? bson::Owned("number") : bson::Owned(int32_t{static_cast<int8_t>(id.type())});
+    if (std::exchange(type_checked_, true) || finds(doc("_id", doc("$type", type))) || !finds(doc())) return;
+    log::warn(fmt::format(
+        "no _id in {} has the type of the tombstone's {}, so only a sweep can find what was deleted",
+        query.deleted_from.full_name(), bson::to_brief_text(id)));
+  }
+
   void take_batch(const DirtyQuery& query, std::vector<Change>& changes) {
     for (const auto& [index, found] : cursor_->batch()) {
       if (!query.ordered_by.empty() && !found["place"].is(bson::Type::array)) last_ = found["place"];
@@ -90,6 +109,7 @@ class QueryFeed final : public Feed {
   bson::Owned last_;
   int64_t nameless_ = 0;
   int openings_ = 0;
+  bool type_checked_ = false;
 };
 
 }  // namespace

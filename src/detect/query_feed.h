@@ -18,6 +18,7 @@ struct DirtyQuery {
   std::string ordered_by;
   // If set, the documents are tombstones, and this field holds the _id of the one that each stands for.
   std::string tombstone_id;
+  mongo::Namespace deleted_from;  // for tombstones
 };
 
 // Lists what the queries find, in turn. A tombstone comes as the document's last known state.

@@ -44,8 +44,8 @@ std::vector<DirtyQuery> WatermarkTracker::tombstone_queries(bson::Value after, b
   if (!tombstones_) return {};
   const std::string& id = view_.watermark->tombstones->id;
   return {{tombstones_->collection(), tombstones_->window(after["tombstones"], through["tombstones"]),
-           tombstones_->field(), id},
-          {tombstones_->collection(), tombstones_->odd(), "", id}};
+           tombstones_->field(), id, view_.source},
+          {tombstones_->collection(), tombstones_->odd(), "", id, view_.source}};
 }
 
 std::unique_ptr<Feed> WatermarkTracker::changes(bson::Value after, bson::Value through) {

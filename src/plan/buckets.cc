@@ -74,16 +74,6 @@ std::string find_in_target(const bson::Field& part, std::span<const Stage> from_
   return indexed == copies.end() ? copies.front() : *indexed;
 }
 
-bool gives_id(std::span<const Stage> stages) {
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    if (stage->name == "$group") return true;
-    if (keeps_field(*stage, "_id") || stage->name == "$redact" || stage->name == "$unwind") continue;
-    const Value id = assignments(*stage)["_id"];
-    return id.is_truthy() && id.as_string() != "$$REMOVE";
-  }
-  return true;
-}
-
 template <typename Drop>
 std::vector<Stage> without(std::span<const Stage> stages, Drop drop) {
   std::vector<Stage> kept(stages.begin(), stages.end());

@@ -94,6 +94,18 @@ std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages) 
   return fields;
 }
 
+bool gives_id(std::span<const Stage> stages) {
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    if (!is_row_wise(*stage) && !keeps_field(*stage, "_id")) {
+      return !one_of(stage->name, {"$count", "$facet"});
+    }
+    if (keeps_field(*stage, "_id") || stage->name == "$redact" || stage->name == "$unwind") continue;
+    const Value id = assignments(*stage)["_id"];
+    return id.is_truthy() && id.as_string() != "$$REMOVE";
+  }
+  return true;
+}
+
 std::vector<std::string> paths_in(Value expression) {
   std::vector<std::string> paths;
   any_field(bson::array({expression}), [&](const bson::Field& field) {

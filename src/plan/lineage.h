@@ -22,6 +22,9 @@ std::vector<std::string> trace_forward(const std::string& path, std::span<const 
 // document.
 std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages);
 
+// Whether the stages plainly leave an _id in each row.
+bool gives_id(std::span<const Stage> stages);
+
 // The paths that an expression reads.
 std::vector<std::string> paths_in(bson::Value expression);
 

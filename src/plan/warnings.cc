@@ -12,7 +12,7 @@ using Warnings = std::vector<std::string>;
 void warn_about_inputs(const Catalog& catalog, Warnings& warnings) {
   for (const mongo::Collection& input : catalog.inputs) {
     if (!input.exists()) {
-      warnings.push_back(fmt::format("{} does not exist, so nothing joins from it", input.name.full_name()));
+      warnings.push_back(fmt::format("{} does not exist yet", input.name.full_name()));
     }
     if (input.capped()) {
       warnings.push_back(

@@ -104,6 +104,10 @@ Outcome backfill_view(Connections& connections, const config::Config& config, co
   // A retry replaces the clients, so none is held across a refresh.
   const auto stretches = [&] { return Stretches(connections.source(), view); };
   const Owned example = stretches().example();
+  if (!example.present() && !backfill.thaw) {
+    throw UsageError(fmt::format("no document of {} has `{}`; check `time_field`", view.source.full_name(),
+                                 *view.time_field));
+  }
   const Owned from = read_bound("--from", backfill.from, example);
   const Owned to = read_bound("--to", backfill.to, example);
   if (bson::ordered_key(from) >= bson::ordered_key(to)) throw UsageError("--from must be before --to");

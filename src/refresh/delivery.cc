@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
-#include "plan/stage.h"
+#include "plan/lineage.h"
 #include "publish/indexes.h"
 #include "publish/staging.h"
 
@@ -107,6 +107,13 @@ void Delivery::guard(Damage damage) const {
   const std::string way_on = fmt::format(
       "See what differs with `viewtide verify {0}`; to go ahead, run `viewtide rebuild --yes {0}`",
       view_.name);
+  if (checks_fields() && rows > 0 && extra == rows && one_of("_id", view_.key) &&
+      !plan::gives_id(plan::stages_of(view_.pipeline))) {
+    throw Blocked(fmt::format(
+        "the pipeline gives no _id, so the rows of {0} cannot be matched, and would all be replaced. Set "
+        "`key` to the fields that tell them apart, or run `viewtide rebuild --yes {1}`",
+        view_.target.full_name(), view_.name));
+  }
   if (!fields.empty()) {
     throw Blocked(fmt::format(
         "rows of {} have fields that the pipeline never writes ({}), which adopting it would erase. {}",

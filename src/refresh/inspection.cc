@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
+#include "mongo/filters.h"
 #include "plan/stage.h"
 
 namespace viewtide::refresh {
@@ -12,13 +15,23 @@ namespace viewtide::refresh {
 using bson::doc;
 
 Source inspect_source(mongo::Client& client, const config::View& view) {
+  Source source = preview_source(client, view);
+  if (view.source_view && !source.catalog.inputs.front().exists()) {
+    throw Error(fmt::format(
+        "the source is the target of the view `{0}`, which is not built; run `viewtide refresh {0}` first",
+        *view.source_view));
+  }
+  return source;
+}
+
+Source preview_source(mongo::Client& client, const config::View& view) {
   Source source{.catalog = {.deployment = mongo::describe_deployment(client)}};
   source.identity = source.catalog.deployment.replica_set;
   for (const mongo::Namespace& name : view.reads) {
     const mongo::Collection& input =
         source.catalog.inputs.emplace_back(mongo::describe_collection(client, name));
     source.identity += "/" + input.uuid;
-    if (input.exists() || name != view.source) continue;
+    if (input.exists() || name != view.source || view.source_view) continue;
     const std::vector<std::string> names = mongo::collections_starting_with(client, {name.database, ""});
     const std::string_view close = nearest(name.collection, {names.begin(), names.end()});
     throw Error(fmt::format(
@@ -44,19 +57,31 @@ void check_not_replaced(mongo::Client& client, const Source& source) {
 
 void validate_pipeline(mongo::Client& client, const config::View& view, const Source& source) {
   const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
-  bson::ArrayBuilder pipeline;
-  if (!stages.empty() && !plan::must_come_first(stages.front())) {
-    pipeline.add(doc("$match", doc("_id", doc("$in", bson::array()))));
-  }
-  const bson::Owned options = bson::with(source.plan.options, "cursor", doc("batchSize", 0));
-  try {
-    const mongo::Cursor unread(
-        client, view.source.database,
-        mongo::aggregate_command(view.source, pipeline.add_all(view.pipeline).finish(), options));
-  } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::rejected) throw;
-    throw UsageError(fmt::format("{}: the server rejects the pipeline: {}", view.defined_at, error.what()));
-  }
+  const auto objection_to = [&](std::span<const plan::Stage> some) -> std::optional<std::string> {
+    bson::ArrayBuilder pipeline;
+    if (!some.empty() && !plan::must_come_first(some.front())) {
+      pipeline.add(doc("$match", mongo::equals_any("_id", {})));
+    }
+    const bson::Owned options = bson::with(source.plan.options, "cursor", doc("batchSize", 0));
+    try {
+      const mongo::Cursor unread(
+          client, view.source.database,
+          mongo::aggregate_command(view.source, pipeline.add_all(plan::pipeline_of(some)).finish(), options));
+      return std::nullopt;
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::rejected) throw;
+      return error.what();
+    }
+  };
+  const auto objection = objection_to(stages);
+  if (!objection) return;
+  // The server does not say which stage it means: it is the last of the shortest start that it rejects.
+  const auto culprit = std::ranges::partition_point(stages, [&](const plan::Stage& stage) {
+    return !objection_to(std::span(stages).first(stage.position));
+  });
+  const bool one_stage = culprit != stages.end() && (!view.options.present() || !objection_to({}));
+  throw UsageError(fmt::format("{}: the server rejects the pipeline{}: {}", view.defined_at,
+                               one_stage ? " at " + culprit->label() : "", *objection));
 }
 
 std::vector<std::string> warnings_about(mongo::Client& client, const config::View& view,

@@ -21,6 +21,8 @@ struct Source {
 
 // Throws if the source does not exist: a missing source must never empty a view.
 Source inspect_source(mongo::Client& client, const config::View& view);
+// The same, but a source that another view has yet to build passes.
+Source preview_source(mongo::Client& client, const config::View& view);
 
 // Throws Overtaken if a collection has been replaced since `source` was inspected. A snapshot read of a
 // collection that was dropped or renamed can come back empty without an error.

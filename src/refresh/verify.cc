@@ -140,8 +140,8 @@ Verdict verify_view(Connections& connections, const config::View& view) {
       WholeRun(point, view, source.plan, quarantine, unfrozen(source.plan.wraps_rows ? "row." : ""))
           .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
       check_not_replaced(connections.source(), source);
-      Progress progress(view.name + ": comparing", "rows",
-                        mongo::estimate_count(connections.target(), view.target));
+      const int64_t stored = mongo::estimate_count(connections.target(), view.target);
+      Progress progress(view.name + ": comparing", "rows", stored);
       mongo::Cursor(connections.target(), view.target.database,
                     mongo::aggregate_command(view.target, unfrozen("")))
           .for_each([&](Value row) {
@@ -149,6 +149,9 @@ Verdict verify_view(Connections& connections, const config::View& view) {
             progress.advance(1);
           });
       verdict = comparison.finish();
+      if (cutoff) {
+        verdict.frozen = std::max<int64_t>(0, stored - (verdict.rows - verdict.missing + verdict.extra));
+      }
       verdict.quarantined = static_cast<int64_t>(quarantine.size());
     });
   });

@@ -18,6 +18,7 @@ struct Verdict {
   int64_t extra = 0;
   int64_t different = 0;
   int64_t quarantined = 0;           // documents that were left out because the pipeline fails on them
+  int64_t frozen = 0;                // rows of the target that were not compared
   std::vector<Difference> examples;  // the first few of each kind
 
   bool exact() const { return missing + extra + different == 0; }

@@ -217,7 +217,7 @@
       { delete: { _id: 1 } }, { update: [{ _id: { $gt: 1 } }, { $inc: { n: 10, at: 10 } }] },
       { run: ['refresh'], json: { rows_written: 1, rows_deleted: 0, late_changes: 1 } },
       { run: ['refresh'], json: { late_changes: 0 } },
-      { run: ['verify', '--repair', 'v'], json: { missing: 0, extra: 0, different: 0, rows: 1 } },
+      { run: ['verify', '--repair', 'v'], json: { missing: 0, extra: 0, different: 0, rows: 1, frozen: 2 } },
       { run: ['rebuild', '--yes', 'v'], json: { rows_written: 0, rows_deleted: 0 } },
       { run: ['status'], says: '1 late change to frozen buckets' },
       { run: ['backfill', 'v', '--from', '2020-01-01', '--to', '2021-01-01'], json: { rows_written: 0, rows_deleted: 0 } },

@@ -116,8 +116,8 @@
     pipeline: [{ $group: { _id: '$k', sum: { $sum: ['$n', 1] } } }],
     steps: [
       { run: ['explain'], exit: 2, says: 'viewtide.toml:4: the server rejects the pipeline' },
-      { define: { pipeline: [{ $grop: {} }] } },
-      { run: ['refresh'], exit: 2, says: '$grop' },
+      { define: { pipeline: [{ $match: {} }, { $grop: {} }, { $match: {} }] } },
+      { run: ['refresh'], exit: 2, says: 'at $grop (stage 2)' },
       { run: ['status'], json: { state: 'new', as_of: null } },
     ],
   },

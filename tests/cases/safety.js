@@ -28,6 +28,16 @@
     ],
   },
 
+  rows_without_an_id_need_a_key_to_be_adopted: {
+    pipeline: [{ $project: { _id: 0, n: 1 } }],
+    steps: [
+      { fill: [0, 2] }, { insert: [{ _id: 'a', n: 0 }, { _id: 'b', n: 1 }], in: 'v' },
+      { run: ['refresh', '--adopt', 'v'], exit: 1, says: 'Set `key`' },
+      { define: { settings: "key = 'm'" } }, { run: ['refresh'], exit: 1, says: 'Neither has `m`' },
+      { define: { settings: "key = 'n'" } }, { refresh: { rows_written: 0, rows_deleted: 0 } },
+    ],
+  },
+
   adoption_would_erase_a_field: {
     pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }],
     steps: [

@@ -201,6 +201,8 @@
       // Without the key's field, `bucket` has to sweep to find the row.
       { delete: { _id: 2 } }, { insert: [{ order: 2, when: ISODate('2024-03-01') }], in: 'gone' },
       { refresh: { mode: 'incremental', rows_deleted: 1 } },
+      { insert: [{ order: '3', when: ISODate('2024-04-01') }], in: 'gone' },
+      { run: ['refresh'], says: "has the type of the tombstone's '3'" },
       { run: ['status'], says: 'a hard delete with no tombstone goes unseen until `verify --repair`' },
     ],
   },
@@ -253,6 +255,8 @@
       { run: ['status'], json: { checkpoint: 'mark: 2' } },
       { run: ['backfill', 'v', '--from', '2024', '--to', '2025'] },
       { refresh: { rows_written: 0 } },
+      { define: { settings: "time_field = 'solld'\n[sources.src]\nwatermark = 'at'" } },
+      { run: ['backfill', 'v', '--from', '2024', '--to', '2025'], exit: 2, says: 'check `time_field`' },
     ],
   },
 }

@@ -24,7 +24,8 @@ std::vector<char*> pointers_to(Words& words) {
 }
 
 pid_t spawn(Words command, const Environment& environment, const std::string& directory) {
-  Words variables;
+  // The driver keeps counters in /dev/shm, which a process that we kill would leave behind.
+  Words variables{"MONGOC_DISABLE_SHM=1"};
   for (const auto& [name, value] : environment) variables.emplace_back(name).append("=").append(value);
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with("VIEWTIDE_")) variables.emplace_back(*variable);
