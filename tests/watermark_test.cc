@@ -10,7 +10,6 @@ namespace viewtide::test {
 namespace {
 
 using bson::doc;
-using harness::Project;
 
 constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' }, count: { $sum: 1 } } }]";
 
@@ -127,14 +126,6 @@ TEST(Backfill, GoesOnWhereItStoppedAndLeavesTheMarkAlone) {
   }
 }
 
-Exited take_over(const Scenario& view) {
-  const Project other;
-  other.configure(view.toml());
-  Exited exited;
-  harness::poll_until("the lease has ended", [&] { return (exited = other.run({"refresh"})).status != 4; });
-  return exited;
-}
-
 TEST(MergeFences, OneThatIsSentLateFailsAsItStarts) {
   Scenario view;
   keep_pre_images(view);
@@ -145,7 +136,7 @@ TEST(MergeFences, OneThatIsSentLateFailsAsItStarts) {
   view.insert_numbered(10, 12);
   const auto sleeper = view.pause_at("merging");
   ASSERT_TRUE(sleeper);
-  ASSERT_TRUE(ended(take_over(view), 0));
+  ASSERT_TRUE(ended(view.take_over(), 0));
   // Were the late $merge to run, it would publish this.
   view.insert_numbered(20, 22);
   const auto rows = view.db.find("v");

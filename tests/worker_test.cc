@@ -13,12 +13,6 @@ using harness::Project;
 
 constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' }, max: { $max: '$n' } } }]";
 
-Exited take_over(const Project& other) {
-  Exited exited;
-  harness::poll_until("the lease has ended", [&] { return (exited = other.run({"refresh"})).status != 4; });
-  return exited;
-}
-
 TEST(Workers, OneFolderServesOneProcess) {
   Scenario view;
   view.define(kSums);
@@ -78,9 +72,7 @@ TEST(Workers, OneThatWakesPastItsLeaseWritesNothing) {
       ASSERT_TRUE(sleeper);
 
       view.remove("{ _id: { $gte: 10 } }");
-      const Project other;
-      other.configure(view.toml());
-      ASSERT_TRUE(ended(take_over(other), 0));
+      ASSERT_TRUE(ended(view.take_over(), 0));
       sleeper->signal(SIGCONT);
       EXPECT_TRUE(ended(sleeper->wait(), 4, "another worker"));
       EXPECT_TRUE(view.exact());
@@ -97,9 +89,7 @@ TEST(Workers, OneThatFixedAnOldSliceDoesNotPublishIt) {
   const auto sleeper = view.pause_at("slice_fixed");
   ASSERT_TRUE(sleeper);
   view.remove("{ _id: 3 }");
-  const Project other;
-  other.configure(view.toml());
-  other.must_run({"refresh"});
+  ASSERT_TRUE(ended(view.take_over(), 0));
   sleeper->signal(SIGCONT);
   EXPECT_TRUE(ended(sleeper->wait(), 0, "trying again"));
   EXPECT_TRUE(view.exact());
@@ -113,9 +103,7 @@ TEST(Workers, ALateBuildNeverReplacesTheTarget) {
   const auto sleeper = view.pause_at("staged");
   ASSERT_TRUE(sleeper);
   view.remove("{ _id: 9 }");
-  const Project other;
-  other.configure(view.toml());
-  ASSERT_TRUE(ended(take_over(other), 0));
+  ASSERT_TRUE(ended(view.take_over(), 0));
   sleeper->signal(SIGCONT);
   EXPECT_TRUE(ended(sleeper->wait(), 4));
   EXPECT_TRUE(view.exact());
@@ -144,9 +132,7 @@ TEST(Workers, OneThatFindsItsViewRedefinedStandsDown) {
   const auto sleeper = view.pause_at("slice_fixed");
   ASSERT_TRUE(sleeper);
   view.define("[{ $match: { k: 1 } }]");
-  const Project other;
-  other.configure(view.toml());
-  other.must_run({"refresh"});
+  ASSERT_TRUE(ended(view.take_over(), 0));
   sleeper->signal(SIGCONT);
   EXPECT_TRUE(ended(sleeper->wait(), 4, "redefined"));
   EXPECT_TRUE(view.exact());

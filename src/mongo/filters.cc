@@ -21,7 +21,9 @@ bool looks_like_syntax(bson::Value value) {
 }  // namespace
 
 bson::Owned equals(std::string_view field, bson::Value value) {
-  return doc(field, looks_like_syntax(value) ? doc("$eq", value) : bson::Owned(value));
+  if (!looks_like_syntax(value)) return doc(field, value);
+  // Given $eq and a DBRef, 8.3 takes its shortcut for _id and then fails on the reference's fields.
+  return doc(field, value.is(Type::regex) ? doc("$eq", value) : doc({{"$gte", value}, {"$lte", value}}));
 }
 
 bson::Owned equals_any(std::string_view field, std::span<const bson::Value> values) {

@@ -147,6 +147,17 @@ std::unique_ptr<harness::Process> Scenario::pause_at(const std::string& step, co
   return nullptr;
 }
 
+Exited Scenario::take_over() const {
+  const harness::Project other;
+  other.configure(toml());
+  Exited exited;
+  harness::poll_until("the lease has ended", [&] {
+    exited = other.run({"refresh"});
+    return exited.status != 4;
+  });
+  return exited;
+}
+
 bson::Owned Scenario::status() const {
   return harness::json_lines(project.must_run({"status", "v", "--json"})).at(0);
 }

@@ -87,6 +87,8 @@ class Scenario {
   // Runs until the process stops itself at a step. Null if it ended without getting there.
   std::unique_ptr<harness::Process> pause_at(const std::string& step,
                                              const Words& arguments = {"refresh", "--json"}) const;
+  // Refreshes from another state folder, once the lease lets it.
+  Exited take_over() const;
   bson::Owned status() const;
 
   testing::AssertionResult exact() const;
