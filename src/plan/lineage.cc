@@ -95,15 +95,14 @@ std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages) 
 }
 
 bool gives_id(std::span<const Stage> stages) {
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    if (!is_row_wise(*stage) && !keeps_field(*stage, "_id")) {
-      return !one_of(stage->name, {"$count", "$facet"});
-    }
-    if (keeps_field(*stage, "_id") || stage->name == "$redact" || stage->name == "$unwind") continue;
-    const Value id = assignments(*stage)["_id"];
-    return id.is_truthy() && id.as_string() != "$$REMOVE";
+  if (stages.empty()) return true;
+  const Stage& last = stages.back();
+  if (keeps_field(last, "_id") || one_of(last.name, {"$redact", "$unwind"})) {
+    return gives_id(stages.first(stages.size() - 1));
   }
-  return true;
+  if (!is_row_wise(last)) return !one_of(last.name, {"$count", "$facet"});
+  const Value id = assignments(last)["_id"];
+  return id.is_truthy() && id.as_string() != "$$REMOVE";
 }
 
 std::vector<std::string> paths_in(Value expression) {

@@ -95,7 +95,9 @@ void Delivery::compare(delta::Output& output) {
 }
 
 void Delivery::guard(Damage damage) const {
-  auto& [rows, extra, fields] = damage;
+  const int64_t rows = damage.rows;
+  const int64_t extra = damage.extra;
+  FieldNames fields = std::move(damage.foreign_fields);
   // A field that the last stage names is the pipeline's, even if no row has it today.
   fields.erase("_id");
   if (const auto stages = plan::stages_of(view_.pipeline);
