@@ -19,3 +19,5 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
 endforeach()
+
+add_test(NAME chaos COMMAND chaos 20 1)

@@ -58,9 +58,14 @@ class CaseTest : public testing::Test {
     const std::string_view verb = step.first_name();
     if (verb == "define") return define(step.first());
     if (verb == "refresh") {
-      return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
+      scenario_->refresh_and_confirm(bson::to_text(step.first()));
+      return;
     }
     if (verb == "reads_at_most") return expect_reads(step.first());
+    if (verb == "examined_at_most") {
+      EXPECT_LE(scenario_->last_work.input_reads, step.first().as_int64());
+      return;
+    }
     if (verb == "fails") return fails(step.first());
     if (verb == "run") return run(step);
     if (verb == "kill") return kill_at(text_of(step.first()));
@@ -79,8 +84,9 @@ class CaseTest : public testing::Test {
     const Value argument = step.first();
     if (verb == "insert") return db.insert(collection, argument);
     if (verb == "fill") {
-      return scenario_->insert_numbered(static_cast<int>(argument["0"].as_int64()),
-                                        static_cast<int>(argument["1"].as_int64()));
+      return scenario_->insert_numbered(
+          static_cast<int>(argument["0"].as_int64()), static_cast<int>(argument["1"].as_int64()),
+          argument["2"].present() ? static_cast<int>(argument["2"].as_int64()) : 10, collection);
     }
     if (verb == "update") return db.update(collection, argument["0"], argument["1"]);
     if (verb == "delete") return db.remove(collection, argument);
@@ -141,6 +147,7 @@ class CaseTest : public testing::Test {
   bool on_standalone_;
   std::string strategy_;
   std::unique_ptr<Scenario> scenario_;
+
   std::string pipeline_;
   std::string settings_;
 };

@@ -141,14 +141,14 @@ Owned accumulate(plan::Function function, const Values& kept, const Values& pass
   static const state::ScratchDirectory directory;
   static state::Store store(directory.path());
   const auto first = delta::make_sum(function);
-  for (const Owned& value : passing) first->update(delta::Sign::added, {}, value, {store, ""});
-  for (const Owned& value : kept) first->update(delta::Sign::added, {}, value, {store, ""});
+  for (const Owned& value : passing) first->update(delta::Sign::added, {}, {value}, {store, ""});
+  for (const Owned& value : kept) first->update(delta::Sign::added, {}, {value}, {store, ""});
   std::string saved;
   first->save(saved);
   const auto second = delta::make_sum(function);
   ByteReader in(saved);
   second->load(in);
-  for (const Owned& value : passing) second->update(delta::Sign::removed, {}, value, {store, ""});
+  for (const Owned& value : passing) second->update(delta::Sign::removed, {}, {value}, {store, ""});
   return second->result({store, ""});
 }
 

@@ -5,7 +5,10 @@ target_link_libraries(viewtide_harness PUBLIC viewtide_state)
 set_source_files_properties(harness/project.cc PROPERTIES COMPILE_DEFINITIONS VIEWTIDE_PROGRAM="$<TARGET_FILE:viewtide>")
 add_dependencies(viewtide_harness viewtide)
 
-foreach(tool demo bench)
-  add_executable(${tool} ${tool}.cc)
+foreach(tool demo bench chaos)
+  file(GLOB sources CONFIGURE_DEPENDS ${tool}.cc ${tool}/*.cc)
+  add_executable(${tool} ${sources})
+  # They spend their time waiting for servers.
+  target_compile_options(${tool} PRIVATE -O0)
   target_link_libraries(${tool} PRIVATE viewtide_harness)
 endforeach()

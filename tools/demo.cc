@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
+#include <thread>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
@@ -119,10 +122,61 @@ void run_demo() {
   show(project, {"status"});
 }
 
+constexpr std::string_view kLiveViews = R"toml(
+[views.sales_by_tier]
+source = "orders"
+pipeline = """[
+  { $match: { status: 'paid' } },
+  { $lookup: { from: 'customers', localField: 'customer', foreignField: '_id', as: 'buyer' } },
+  { $group: { _id: { $first: '$buyer.tier' }, total: { $sum: '$amount' } } },
+]"""
+
+
+[views.best_regions]
+source = "sales_by_region"
+pipeline = "[{ $sort: { total: -1 } }, { $limit: 3 }]"
+refresh = "10s"
+)toml";
+
+// Ends on SIGINT or SIGTERM, and stops what it started.
+void run_live() {
+  constexpr int kLiveOrders = 50'000;
+  static volatile std::sig_atomic_t stopping = 0;
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int /*number*/) { stopping = 1; });
+  heading(fmt::format("Starting a throwaway replica set and generating {} orders", kLiveOrders));
+  Cluster cluster({});
+  const Database database(cluster.client(), "shop");
+  Shop shop(database, kLiveOrders);
+  shop.add_customers();
+  const Project project;
+  project.configure(
+      fmt::format("uri = \"{}\"\ndatabase = \"shop\"\n[views.sales_by_region]\nsource = \"orders\"\npipeline "
+                  "= '''{}'''\n{}",
+                  cluster.uri(), kByRegion, kLiveViews));
+  const Service service = project.serve();
+  heading(fmt::format("The status page is at {}\nOrders and customers keep changing. Press Ctrl-C to end.",
+                      service.url));
+  try {
+    for (int tick = 0; stopping == 0; ++tick) {
+      shop.churn(20 + std::abs(tick % 200 - 100) / 4);
+      shop.churn_customers(1);
+      std::this_thread::sleep_for(Duration(100));
+    }
+  } catch (const Error&) {
+    if (stopping == 0) throw;  // Ctrl-C reaches the server too
+  }
+}
+
 }  // namespace
+
 }  // namespace viewtide::harness
 
-int main() try { viewtide::harness::run_demo(); } catch (const std::exception& error) {
+int main(int count, char** words) try {
+  if (count > 2 || (count == 2 && std::string_view(words[1]) != "--live")) {
+    throw viewtide::Error("the only option is --live");
+  }
+  count == 2 ? viewtide::harness::run_live() : viewtide::harness::run_demo();
+} catch (const std::exception& error) {
   std::fprintf(stderr, "demo: %s\n", error.what());
   return 1;
 }

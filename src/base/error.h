@@ -29,6 +29,12 @@ class Blocked : public Error {
   using Error::Error;
 };
 
+// The work was asked to stop, and has stopped between two steps.
+class Stopped : public Error {
+ public:
+  Stopped() : Error("the worker is stopping") {}
+};
+
 // Something moved under a refresh. Starting it again is safe and is likely to work.
 class Overtaken : public Error {
  public:

@@ -1,7 +1,6 @@
 #include "base/progress.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -24,7 +23,7 @@ Progress::Progress(std::string label, std::string unit, int64_t total, int64_t d
       total_(total),
       inherited_(done),
       done_(done),
-      on_terminal_(isatty(STDERR_FILENO) == 1),
+      on_terminal_(log::is_interactive()),
       next_show_(on_terminal_ ? kFirstBar : kLineInterval) {}
 
 Progress::~Progress() {

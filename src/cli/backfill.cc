@@ -1,5 +1,3 @@
-#include "refresh/backfill.h"
-
 #include "cli/commands.h"
 
 namespace viewtide::cli {
@@ -7,12 +5,7 @@ namespace viewtide::cli {
 Exit run_backfill(Invocation& invocation) {
   invocation.require_names("backfill");
   const Arguments& arguments = invocation.arguments();
-  return invocation.for_each_view([&](const config::View& view) {
-    return report_outcome(invocation, view,
-                          refresh::backfill_view(invocation.connections(), invocation.config(), view,
-                                                 {arguments.from, arguments.to, arguments.thaw},
-                                                 {.since_start = invocation.since_start()}));
-  });
+  return run_task(invocation, {.backfill = refresh::Backfill{arguments.from, arguments.to, arguments.thaw}});
 }
 
 }  // namespace viewtide::cli

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/invocation.h"
-#include "refresh/refresh.h"
+#include "refresh/task.h"
 
 // One function, and one file, per command.
 namespace viewtide::cli {
@@ -15,8 +15,13 @@ Exit run_status(Invocation& invocation);
 Exit run_history(Invocation& invocation);
 Exit run_backfill(Invocation& invocation);
 Exit run_drop(Invocation& invocation);
+Exit run_wait(Invocation& invocation);
+Exit run_pause(Invocation& invocation);
+Exit run_resume(Invocation& invocation);
+Exit run_service(Invocation& invocation);
 
 Exit report_outcome(const Invocation& invocation, const config::View& view, const refresh::Outcome& outcome);
-Exit refresh_and_report(Invocation& invocation, const config::View& view, const refresh::Request& request);
+// On each view, here or in the service that holds it.
+Exit run_task(Invocation& invocation, const refresh::Task& task);
 
 }  // namespace viewtide::cli

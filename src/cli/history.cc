@@ -26,7 +26,7 @@ std::vector<std::string> cells_of(bson::Value entry) {
           number("rows_written"),
           number("rows_deleted"),
           fmt::format("{:.2f}", entry["seconds"].as_double()),
-          std::string(entry[failed ? "error" : "reason"].as_string())};
+          failed ? std::string(entry["error"].as_string()) : refresh::Outcome::from_bson(entry).note()};
 }
 
 }  // namespace

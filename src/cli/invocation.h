@@ -26,6 +26,7 @@ struct Arguments {
   std::string from;
   std::string to;
   int64_t limit = 20;
+  std::string timeout = "1m";
 };
 
 // What every command but `init` starts from: the configuration, its connections, and a way to report on
@@ -37,7 +38,6 @@ class Invocation {
   const Arguments& arguments() const { return arguments_; }
   const config::Config& config() const { return config_; }
   refresh::Connections& connections() { return connections_; }
-  const Stopwatch& since_start() const { return since_start_; }
 
   // Throws UsageError unless views were named. `what` is the command or flag that needs them.
   void require_names(std::string_view what) const;
@@ -53,7 +53,6 @@ class Invocation {
   void report(const std::string& view, bson::Value fields, std::string_view text) const;
 
  private:
-  Stopwatch since_start_;
   const Arguments& arguments_;
   config::Config config_;
   refresh::Connections connections_;

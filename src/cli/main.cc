@@ -2,6 +2,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <csignal>
+
 #include "base/log.h"
 #include "cli/commands.h"
 
@@ -25,6 +27,13 @@ class CommandLine {
     }));
     add("explain", "Show how each view is kept, and why; writes nothing", run_explain);
     add_adopt(add("refresh", "Bring views up to date; builds them the first time", run_refresh));
+    add("run", "Keep views on their schedules until SIGTERM, and serve a status page and metrics",
+        run_service);
+    add("wait", "Return once each view covers every write acknowledged before the call", run_wait)
+        .add_option("--timeout", arguments_.timeout, "How long to wait at most (default: 1m)")
+        ->type_name("DURATION");
+    add("pause", "Have `run` leave views as they are", run_pause);
+    add("resume", "Have `run` go on with paused views", run_resume);
     add("status", "Show each view's state, lag and last error", run_status);
     add("verify", "Compare each target with its pipeline run from scratch", run_verify)
         .add_flag("--repair", arguments_.repair, "Mend the differences, in the target and in local state");
@@ -61,7 +70,8 @@ class CommandLine {
     command
         .add_option("-c,--config", arguments_.config_path, "The configuration file (default: viewtide.toml)")
         ->type_name("FILE");
-    command.add_flag("--json", arguments_.json, "Print one JSON object per view and line");
+    command.add_flag("--json", arguments_.json,
+                     "Print one JSON object per view and line; for `run`, log as JSON");
   }
 
   CLI::App& add(const std::string& name, const std::string& description, Exit (*run)(Invocation&)) {
@@ -90,6 +100,7 @@ class CommandLine {
 
 int main(int count, char** words) {
   using viewtide::cli::Exit;
+  std::signal(SIGXFSZ, SIG_IGN);  // a write past a limit then fails as one to a full disk does
   try {
     return static_cast<int>(viewtide::cli::CommandLine().run(count, words));
   } catch (const viewtide::UsageError& error) {

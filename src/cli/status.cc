@@ -66,30 +66,33 @@ bson::Owned quarantine_of(const refresh::Status& status) {
 
 Exit run_status(Invocation& invocation) {
   std::vector<std::vector<std::string>> table{
-      {"VIEW", "STATE", "STRATEGY", "AS OF", "LAG", "OPLOG HEADROOM", "HOLDER"}};
+      {"VIEW", "STATE", "STRATEGY", "AS OF", "LAG", "MAX LAG", "OPLOG HEADROOM", "HOLDER"}};
   std::string notes;
   const Exit exit = invocation.for_each_view([&](const config::View& view) {
     const refresh::Status status = refresh::read_status(invocation.connections(), view);
     const std::string as_of = status.as_of ? format_date(*status.as_of) : "";
     invocation.report(
         view.name,
-        bson::doc({{"state", status.state},
-                   {"strategy", text_or_null(status.strategy)},
-                   {"as_of", text_or_null(as_of)},
-                   {"lag_seconds", seconds_or_null(status.lag)},
-                   {"oplog_headroom_seconds", seconds_or_null(status.oplog_headroom)},
-                   {"checkpoint", status.checkpoint.present() ? status.checkpoint : nullptr},
-                   {"holder", text_or_null(status.holder.value_or(""))},
-                   {"quarantined", static_cast<int64_t>(status.quarantine.size())},
-                   {"quarantine", quarantine_of(status)},
-                   {"hard_delete_unseen_seconds", seconds_or_null(hard_delete_delay(view, status))},
-                   {"swept_at", text_or_null(status.swept_at ? format_date(*status.swept_at) : "")},
-                   {"odd_stamps", status.odd_stamps.present() ? status.odd_stamps : nullptr},
-                   {"late_changes", status.late_changes},
-                   {"error", text_or_null(status.error)}}),
+        bson::doc(
+            {{"state", status.state},
+             {"strategy", text_or_null(status.strategy)},
+             {"as_of", text_or_null(as_of)},
+             {"lag_seconds", seconds_or_null(status.lag)},
+             {"max_lag_seconds", seconds_or_null(status.max_lag)},
+             {"oplog_headroom_seconds", seconds_or_null(status.oplog_headroom)},
+             {"checkpoint", status.checkpoint.present() ? status.checkpoint : nullptr},
+             {"holder", text_or_null(status.holder.value_or(""))},
+             {"quarantined", static_cast<int64_t>(status.quarantine.size())},
+             {"quarantine", quarantine_of(status)},
+             {"hard_delete_unseen_seconds", seconds_or_null(hard_delete_delay(view, status))},
+             {"swept_at", text_or_null(status.swept_at ? format_date(*status.swept_at) : "")},
+             {"reconciled_at", text_or_null(status.reconciled_at ? format_date(*status.reconciled_at) : "")},
+             {"odd_stamps", status.odd_stamps.present() ? status.odd_stamps : nullptr},
+             {"late_changes", status.late_changes},
+             {"error", text_or_null(status.error)}}),
         "");
     table.push_back({view.name, status.state, status.strategy.empty() ? "-" : status.strategy,
-                     as_of.empty() ? "-" : as_of, duration_cell(status.lag),
+                     as_of.empty() ? "-" : as_of, duration_cell(status.lag), duration_cell(status.max_lag),
                      duration_cell(status.oplog_headroom), status.holder.value_or("-")});
     notes += notes_on(view, status);
     return Exit::done;

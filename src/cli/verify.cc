@@ -37,9 +37,9 @@ Exit verify(Invocation& invocation, const config::View& view) {
   const bool repairing = invocation.arguments().repair && !verdict.exact();
   if (repairing) {
     // A rescan mends the local state along with the target, so the drift cannot come back from there.
-    const refresh::Outcome outcome = refresh::refresh_view(
+    const refresh::Outcome outcome = refresh::run_or_hand_over(
         invocation.connections(), invocation.config(), view,
-        {.rescan_reason = "`verify` found differences", .since_start = invocation.since_start()});
+        {.request = {.rescan = refresh::Doubt{refresh::Cause::requested, "`verify` found differences"}}});
     quarantined = outcome.quarantined;
     text += fmt::format("\n{}: repaired, {} written, {} deleted", view.name,
                         counted(outcome.rows.written, "row"), outcome.rows.deleted);

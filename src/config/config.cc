@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,7 +28,7 @@ auto read_overridable(const Setting& root, const std::string& key, Parse parse)
     -> std::optional<decltype(parse(std::string()))> {
   const std::string variable = "VIEWTIDE_" + absl::AsciiStrToUpper(key);
   const char* given = std::getenv(variable.c_str());
-  const bool overridden = given != nullptr && *given != '\0';
+  const bool overridden = given != nullptr && (*given != '\0' || key == "listen");
   if (!overridden && !root[key]) return std::nullopt;
   const std::string text = overridden ? given : root[key].text();
   try {
@@ -50,6 +51,18 @@ Duration parse_lease(const std::string& text) {
   return *lease;
 }
 
+std::optional<Address> parse_listen(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const size_t colon = text.rfind(':');
+  Address address{.host = text.substr(0, colon)};
+  if (colon == std::string::npos || colon == 0 || !absl::SimpleAtoi(text.substr(colon + 1), &address.port) ||
+      address.port < 0 || address.port > UINT16_MAX) {
+    throw UsageError(R"(write `listen` as "host:port", like "127.0.0.1:9184", or as "" for no HTTP)");
+  }
+  std::erase_if(address.host, [](char letter) { return letter == '[' || letter == ']'; });
+  return address;
+}
+
 Config read_common(const Setting& root) {
   const auto uri = read_overridable(root, "uri", parse_uri);
   if (!uri) {
@@ -62,6 +75,7 @@ Config read_common(const Setting& root) {
   config.state_dir = std::filesystem::path(root.file().path()).parent_path() /
                      read_overridable(root, "state_dir", parse_text).value_or(".viewtide");
   config.lease = read_overridable(root, "lease", parse_lease).value_or(config.lease);
+  config.listen = read_overridable(root, "listen", parse_listen).value_or(config.listen);
   return config;
 }
 
@@ -96,8 +110,10 @@ class Ordering {
     path_.pop_back();
     placed_.insert(&view);
     ordered_.push_back(view);
-    if (targets_are_readable_ && writers_.contains(view.source)) {
-      ordered_.back().source_view = writers_.at(view.source)->name;
+    for (const mongo::Namespace& input : view.reads) {
+      if (!targets_are_readable_ || !writers_.contains(input)) continue;
+      ordered_.back().upstream_views.push_back(writers_.at(input)->name);
+      if (input == view.source) ordered_.back().source_view = writers_.at(input)->name;
     }
   }
 
@@ -115,13 +131,22 @@ std::string_view name_of(Strategy strategy) {
   return strategy == Strategy::delta ? "delta" : "full";
 }
 
+Duration View::interval(Strategy chosen) const {
+  return refresh.value_or(chosen == Strategy::full ? std::chrono::minutes(5) : Duration::zero());
+}
+
+Duration View::allowed_lag(Strategy chosen) const {
+  return max_lag.value_or(interval(chosen) > Duration::zero() ? 2 * interval(chosen)
+                                                              : std::chrono::minutes(1));
+}
+
 Config load(const std::string& path) {
   if (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && !unreadable) {
     throw UsageError(
         fmt::format("{} does not exist; write one with `viewtide init`, or name another with -c", path));
   }
   const Setting root = Setting::parse(TextFile(path));
-  root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "views", "sources"});
+  root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "listen", "views", "sources"});
   Config config = read_common(root);
   std::vector<View> views;
   for (const Setting& table : root["views"].entries()) {

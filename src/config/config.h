@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -22,6 +23,7 @@ std::string_view name_of(Strategy strategy);
 struct DeleteLimit {
   double share = 0.5;
 
+  bool operator==(const DeleteLimit&) const = default;
   bool exceeded_by(int64_t deletes, int64_t rows) const {
     constexpr int64_t kAlwaysAllowed = 100;
     return deletes > kAlwaysAllowed && static_cast<double>(deletes) > share * static_cast<double>(rows);
@@ -36,6 +38,8 @@ struct Tombstones {
   mongo::Namespace collection;
   std::string id;  // the field with the deleted document's _id
   std::string watermark;
+
+  bool operator==(const Tombstones&) const = default;
 };
 
 // How a source is followed when it is not by a change stream.
@@ -44,6 +48,8 @@ struct Watermark {
   std::optional<Lookback> lookback;                       // unset: two minutes for times, none for a sequence
   std::optional<Duration> sweep = std::chrono::hours(1);  // zero for "always", unset for "never"
   std::optional<Tombstones> tombstones;
+
+  bool operator==(const Watermark&) const = default;
 };
 
 struct View {
@@ -55,18 +61,34 @@ struct View {
   bson::Owned options;   // aggregate's second argument
   // Every collection that the pipeline reads, the source first.
   std::vector<mongo::Namespace> reads;
-  std::optional<std::string> source_view;  // the view whose target is the source, if there is one
+  std::optional<std::string> source_view;   // the view whose target is the source, if there is one
+  std::vector<std::string> upstream_views;  // those whose targets are among `reads`
   std::vector<std::string> key{"_id"};
   std::optional<Strategy> strategy;  // unset for "auto"
   std::vector<bson::Owned> indexes;
+  std::optional<Duration> refresh;  // zero for "continuous"; unset where the strategy decides
+  std::optional<Duration> reconcile = std::chrono::hours(24);  // unset for "never"
   std::optional<Duration> max_lag;
   DeleteLimit max_delete;
   OnError on_error = OnError::halt;
-  std::optional<Watermark> watermark;
+  std::optional<Watermark> watermark;  // of the source
+  std::map<mongo::Namespace, Watermark> joined_watermarks;
   std::optional<std::string> time_field;
   std::optional<Duration> freeze_after;
   size_t batch_size = 1'000'000;
   std::optional<int64_t> max_documents_per_second;
+
+  // Between refreshes under `run`; zero for continuous.
+  Duration interval(Strategy chosen) const;
+  Duration allowed_lag(Strategy chosen) const;
+  bool operator==(const View&) const = default;
+};
+
+struct Address {
+  std::string host;
+  int port = 0;
+
+  bool operator==(const Address&) const = default;
 };
 
 struct Config {
@@ -75,8 +97,10 @@ struct Config {
   std::string database;
   std::string state_dir;
   Duration lease{15'000};
+  std::optional<Address> listen = Address{"127.0.0.1", 9184};
   // A view comes after every view whose target it reads.
   std::vector<View> views;
+  Stopwatch since_loaded;
 };
 
 // Reads the file and the VIEWTIDE_* variables. Throws UsageError, naming the file and the line.

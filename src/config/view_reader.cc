@@ -157,6 +157,23 @@ void read_strategy(const Setting& table, const Config& common, View& view) {
   }
 }
 
+// Nothing for `word`.
+std::optional<Duration> read_interval(const Setting& setting, std::string_view word) {
+  if (setting.is_text() && setting.text() == word) return std::nullopt;
+  const auto interval = setting.is_text() ? parse_duration(setting.text()) : std::nullopt;
+  if (!interval || *interval <= Duration::zero()) {
+    setting.fail(fmt::format(R"(`{}` must be "{}", or an interval such as "10m")", setting.name(), word));
+  }
+  return interval;
+}
+
+void read_schedule(const Setting& table, View& view) {
+  if (const Setting refresh = table["refresh"]) {
+    view.refresh = read_interval(refresh, "continuous").value_or(Duration::zero());
+  }
+  if (const Setting reconcile = table["reconcile"]) view.reconcile = read_interval(reconcile, "never");
+}
+
 void read_definition(const Setting& table, const Config& common, View& view) {
   const Setting inline_text = table["pipeline"];
   const Setting file = table["pipeline_file"];
@@ -204,7 +221,7 @@ std::string read_field(const Setting& setting) {
 
 View read_view(const Setting& table, const Config& common) {
   for (const Setting& entry : table.entries()) {
-    if (one_of(entry.name(), {"uri", "target_uri", "database", "state_dir", "lease"})) {
+    if (one_of(entry.name(), {"uri", "target_uri", "database", "state_dir", "lease", "listen"})) {
       entry.fail(fmt::format("`{}` belongs at the top of the file, before any table", entry.name()));
     }
     if (one_of(entry.name(), {"watermark", "lookback", "sweep", "tombstones"})) {
@@ -213,7 +230,7 @@ View read_view(const Setting& table, const Config& common) {
   }
   table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
                     "max_delete", "on_error", "batch_size", "max_documents_per_second", "time_field",
-                    "freeze_after"});
+                    "freeze_after", "refresh", "reconcile"});
   View view{.name = table.name(), .defined_at = table.place()};
   if (view.name.empty() || view.name.size() > kLongestViewName ||
       std::ranges::any_of(view.name, absl::ascii_iscntrl)) {
@@ -221,6 +238,7 @@ View read_view(const Setting& table, const Config& common) {
   }
   read_definition(table, common, view);
   read_strategy(table, common, view);
+  read_schedule(table, view);
   if (const Setting on_error = table["on_error"]) {
     view.on_error = static_cast<OnError>(on_error.choice({"halt", "quarantine"}));
   }

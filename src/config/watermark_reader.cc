@@ -46,16 +46,20 @@ void read_sources(const Setting& sources, std::vector<View>& views) {
     table.allow_only({"watermark", "lookback", "sweep", "tombstones"});
     bool used = false;
     for (View& view : views) {
-      if (table.name() != view.source.collection && table.name() != view.source.full_name()) continue;
-      if (view.watermark) {
-        table.fail(fmt::format("{} already has a [sources] table", view.source.full_name()));
+      for (const mongo::Namespace& name : view.reads) {
+        if (table.name() != name.collection && table.name() != name.full_name()) continue;
+        if (name == view.source ? view.watermark.has_value() : view.joined_watermarks.contains(name)) {
+          table.fail(fmt::format("{} already has a [sources] table", name.full_name()));
+        }
+        (name == view.source ? view.watermark.emplace() : view.joined_watermarks[name]) =
+            read_watermark(table, name);
+        used = true;
       }
-      view.watermark = read_watermark(table, view.source);
-      used = true;
     }
     if (!used) {
-      table.fail(fmt::format("no view has `{}` as its source; correct the name, or remove this table",
-                             table.name()));
+      table.fail(
+          fmt::format("no view has `{}` as its source or joins it; correct the name, or remove this table",
+                      table.name()));
     }
   }
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/bytes.h"
@@ -18,13 +20,21 @@ struct Shelf {
   std::string_view prefix;
 };
 
+// What a member brings to one accumulator.
+struct Argument {
+  bson::Value value;
+  bson::Value sorted_by;  // for $top and $bottom
+};
+
 // One accumulator's state in one group. What `save` writes stays small however many members there are.
 class Accumulator {
  public:
   virtual ~Accumulator() = default;
 
   // A removal repeats the member and the argument of an earlier addition.
-  virtual void update(Sign sign, const Member& member, bson::Value argument, Shelf shelf) = 0;
+  virtual void update(Sign sign, const Member& member, Argument argument, Shelf shelf) = 0;
+  // Called before `save`, and once per commit.
+  virtual void flush(Shelf /*shelf*/) {}
   // Every update must have been committed.
   virtual bson::Owned result(Shelf shelf) = 0;
 
@@ -32,7 +42,25 @@ class Accumulator {
   virtual void load(ByteReader& in) = 0;
 };
 
+// `plan` must outlive the accumulator.
+std::unique_ptr<Accumulator> make_accumulator(const plan::Accumulator& plan);
+
 std::unique_ptr<Accumulator> make_sum(plan::Function function);
-std::unique_ptr<Accumulator> make_extremum(plan::Function function);
+std::unique_ptr<Accumulator> make_deviation(plan::Function function);
+std::unique_ptr<Accumulator> make_extremum(const plan::Accumulator& plan);
+std::unique_ptr<Accumulator> make_listing(const plan::Accumulator& plan);
+std::unique_ptr<Accumulator> make_set(plan::Function function);
+
+// For the accumulators that keep their members in order: the member's key on the shelf, best first, and its
+// value.
+struct Shelved {
+  std::string place;
+  std::string packed;
+};
+// Nothing if the accumulator passes the member over.
+std::optional<Shelved> shelve(const plan::Accumulator& plan, const Member& member, Argument argument);
+
+// The values of a shelf's entries as an array: at most `most`, and no more than make it too large for a row.
+bson::Owned read_shelf(Shelf shelf, int64_t most, const std::function<bson::Owned(std::string_view)>& decode);
 
 }  // namespace viewtide::delta

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "delta/join.h"
 #include "delta/output.h"
-#include "plan/plan.h"
+#include "delta/partitions.h"
+#include "plan/steps.h"
 
 namespace viewtide::delta {
 
@@ -17,51 +19,73 @@ struct Evaluated {
   bson::Value document;
 };
 
+// What a step's pipeline and its probes gave for some inputs, each sorted by origin.
+struct Results {
+  std::vector<Evaluated> documents;
+  std::vector<Evaluated> probes;
+};
+
 // A plan's operators and ledgers over one store. It is told what inputs evaluate to, and does no I/O but the
 // store's.
 //
-// Each step's ledger remembers what every origin contributed. New contribution minus old is what the operator
-// gets, so applying the same evaluation twice changes nothing.
+// Each step's ledger remembers what every origin contributed, and what it probed. New contribution minus old
+// is what the operator gets, so applying the same evaluation twice changes nothing.
 class Dataflow {
  public:
+  struct LedgerEntry {
+    std::string contributions;
+    std::string probes;
+  };
+
   // `plan` and `store` must outlive this object.
-  Dataflow(const plan::Plan& plan, RowKey key, state::Store& store);
+  Dataflow(const plan::Steps& plan, RowKey key, state::Store& store);
   ~Dataflow();
 
-  // What each origin has contributed, as last committed. May be called from another thread than the rest.
-  std::vector<std::string> read_ledger(size_t step, std::span<const std::string> origins) const;
+  // For an empty store.
+  void start();
 
-  // From now on each of `origins` contributes exactly its documents in `evaluated`, which may be none. Both
-  // are sorted by origin. An origin may be applied once per commit.
-  void apply(size_t step, std::span<const std::string> origins, std::span<const std::string> ledger,
-             std::span<const Evaluated> evaluated);
+  // As last committed. May be called from another thread than the rest.
+  std::vector<LedgerEntry> read_ledger(size_t step, std::span<const std::string> origins) const;
+  // From now on each of `origins`, which are sorted, contributes and probes exactly what `results` has for
+  // it, which may be nothing. An origin may be applied once per commit.
+  void apply(size_t step, std::span<const std::string> origins, std::span<const LedgerEntry> ledger,
+             const Results& results);
   // The same for origins that the ledger has never seen, which spares reading it.
-  void apply_unseen(size_t step, std::span<const Evaluated> evaluated);
-
+  void apply_unseen(size_t step, const Results& results);
+  // For an input on which a step of a join's side fails: what stands for it, once every row has been dirtied.
+  Results excuse(size_t step, std::string_view origin);
   // Its keys are the origins that contribute anything.
   state::Scan ledger(size_t step) const;
+  bool has_seen_nothing(size_t step) const;
+
+  // The origins that a step has to evaluate again, each with its packed _id.
+  state::Queue& dirty(size_t step);
+  // Once a join's steps are done and committed: dirties the origins that its changes reach, and commits.
+  void spread(size_t join_number);
 
   // Writes the ledgers, the operators' state, their queues and whatever else is in the store's batch,
   // atomically.
   void commit();
-
   // Whether enough has gathered in memory that it is time to commit.
   bool is_full() const;
 
-  // For every step but the last: its keys that have changed, which are the next step's dirty origins.
-  state::Queue& changed(size_t step) { return *queues_.at(step); }
-  InnerOperator& inner(size_t step) { return *inner_.at(step); }
-  Output& output() { return output_; }
+  // The operator must be of that kind.
+  InnerOperator& inner(size_t op) { return static_cast<InnerOperator&>(*operators_.at(op)); }
+  Partitions& partitions(size_t op) { return static_cast<Partitions&>(*operators_.at(op)); }
+  Output& output() { return static_cast<Output&>(*operators_.back()); }
 
  private:
-  Operator& operator_of(size_t step);
-  void replace(size_t step, std::string_view origin, std::string_view before,
-               std::span<const Evaluated> documents);
+  Join& join(size_t op) { return static_cast<Join&>(*operators_.at(op)); }
+  void replace_contributions(size_t step, std::string_view origin, std::string_view before,
+                             std::span<const Evaluated> documents);
+  void replace_probes(size_t step, std::string_view origin, std::string_view before,
+                      std::span<const Evaluated> probes);
+  void write_entry(const std::string& table, std::string_view origin, std::string_view before);
 
+  const plan::Steps& plan_;
   state::Store& store_;
-  std::vector<std::unique_ptr<state::Queue>> queues_;
-  std::vector<std::unique_ptr<InnerOperator>> inner_;
-  Output output_;
+  std::vector<std::unique_ptr<state::Queue>> dirty_;  // by step
+  std::vector<std::unique_ptr<Operator>> operators_;
   std::string entry_;  // reused for each ledger entry
 };
 

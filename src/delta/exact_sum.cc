@@ -71,13 +71,13 @@ void ExactSum::add(bson::Value value, int times) {
   }
 }
 
-void ExactSum::add_binary(int64_t mantissa, int exponent, int times) {
+void ExactSum::add_binary(const Integer& mantissa, int exponent, int times) {
   if (mantissa == 0) return;
   if (exponent < exponent_) {
     mantissa_ *= Integer(1) << (exponent_ - exponent);
     exponent_ = exponent;
   }
-  const Integer term = abs(Integer(mantissa)) << (exponent - exponent_);
+  const Integer term = abs(mantissa) << (exponent - exponent_);
   if ((mantissa > 0) == (times > 0)) {
     mantissa_ += term;
   } else {
@@ -146,6 +146,28 @@ bson::Owned ExactSum::average() const {
   if (count == 0) return nullptr;
   if (counts_[decimal] > 0) return (decimal_total() / Decimal::from_int64(count)).to_value();
   return double_total() / static_cast<double>(count);
+}
+
+void ExactSum::add_square(double number, int times) {
+  if (!std::isfinite(number)) return;
+  int exponent = 0;
+  const Integer mantissa = static_cast<int64_t>(std::frexp(number, &exponent) * 0x1p53);
+  add_binary(mantissa * mantissa, 2 * (exponent - kDoubleBits), times);
+}
+
+bson::Owned ExactSum::deviation(const ExactSum& squares, int lost_degrees) const {
+  const int64_t count = counts_[real];
+  if (count <= lost_degrees) return nullptr;
+  if (special()) return std::numeric_limits<double>::quiet_NaN();
+  // count * squares - sum^2, with an even exponent so that the root's is whole.
+  const int exponent = std::min(squares.exponent_, 2 * exponent_);
+  const Integer spread = (squares.mantissa_ * count << (squares.exponent_ - exponent)) -
+                         (mantissa_ * mantissa_ << (2 * exponent_ - exponent));
+  if (spread == 0) return 0.0;
+  const int half_length = static_cast<int>(msb(spread)) / 2;
+  const double variance = nearest_double(spread, -2 * half_length) / static_cast<double>(count) /
+                          static_cast<double>(count - lost_degrees);
+  return std::ldexp(std::sqrt(variance), exponent / 2 + half_length);
 }
 
 void ExactSum::save(std::string& out) const {

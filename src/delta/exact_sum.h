@@ -22,6 +22,10 @@ class ExactSum {
   bson::Owned total() const;
   bson::Owned average() const;
 
+  // For a standard deviation: one sum takes doubles, and another their squares.
+  void add_square(double number, int times);
+  bson::Owned deviation(const ExactSum& squares, int lost_degrees) const;
+
   void save(std::string& out) const;
   void load(ByteReader& in);
 
@@ -38,7 +42,7 @@ class ExactSum {
     Integer coefficient;
   };
 
-  void add_binary(int64_t mantissa, int exponent, int times);
+  void add_binary(const Integer& mantissa, int exponent, int times);
   void add_double(double number, int times);
   void add_decimal(bson::Decimal number, int times);
   std::optional<double> special() const;

@@ -1,27 +1,26 @@
-#include "bson/ordered_key.h"
+
 #include "delta/accumulator.h"
 
 namespace viewtide::delta {
 namespace {
 
-// $min and $max. Of equal values, such as 1 and 1.0, the one from the first origin is shown.
-// Rule: removing the best value exposes the runner-up, so all values are kept on the shelf, best first.
-// Cost: one write per change, and one seek when the best value goes.
+// $min, $max, $first, $last, $top and $bottom. Of equal values, such as 1 and 1.0, the one from the first
+// origin is shown. Rule: removing the best value exposes the runner-up, so all values are kept on the shelf,
+// best first. Cost: one write per change, and one seek when the best value goes.
 class Extremum final : public Accumulator {
  public:
-  explicit Extremum(plan::Function function) : descending_(function == plan::Function::greatest) {}
+  explicit Extremum(const plan::Accumulator& plan) : plan_(plan) {}
 
-  void update(Sign sign, const Member& member, bson::Value argument, Shelf shelf) override {
-    if (argument.is_nullish()) return;
-    std::string place = bson::ordered_key(argument);
-    if (descending_) invert_from(place, 0);
-    member.append_to(place);
+  void update(Sign sign, const Member& member, Argument argument, Shelf shelf) override {
+    auto shelved = shelve(plan_, member, argument);
+    if (!shelved) return;
+    auto& [place, packed] = *shelved;
     if (sign == Sign::removed) {
       shelf.store.batch().erase({shelf.prefix, place});
       if (place == front_) best_.clear();
       return;
     }
-    std::string packed = bson::pack(argument);
+
     shelf.store.batch().put({shelf.prefix, place}, packed);
     if (front_.empty() || place <= front_) {
       front_ = std::move(place);
@@ -49,15 +48,15 @@ class Extremum final : public Accumulator {
   }
 
  private:
-  bool descending_;
+  const plan::Accumulator& plan_;
   std::string front_;  // no entry on the shelf comes before this; empty if the shelf is
   std::string best_;   // the value at front_; empty once that entry has been removed
 };
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_extremum(plan::Function function) {
-  return std::make_unique<Extremum>(function);
+std::unique_ptr<Accumulator> make_extremum(const plan::Accumulator& plan) {
+  return std::make_unique<Extremum>(plan);
 }
 
 }  // namespace viewtide::delta

@@ -7,6 +7,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "delta/accumulator.h"
+#include "delta/spellings.h"
 #include "state/layout.h"
 
 namespace viewtide::delta {
@@ -16,47 +17,6 @@ namespace {
 constexpr size_t kCacheBytes = size_t{96} << 20U;
 constexpr size_t kBytesPerGroup = 160;
 constexpr size_t kBytesPerAccumulator = 160;
-
-std::unique_ptr<Accumulator> make_accumulator(plan::Function function) {
-  const bool ordered = function == plan::Function::least || function == plan::Function::greatest;
-  return ordered ? make_extremum(function) : make_sum(function);
-}
-
-// Members spell one key in different ways, such as 1 and 1.0. The row shows a spelling that some member has.
-class Spellings {
- public:
-  void update(Sign sign, std::string packed) {
-    auto entry = std::ranges::lower_bound(counts_, packed, {}, &Count::first);
-    if (entry == counts_.end() || entry->first != packed) {
-      entry = counts_.emplace(entry, std::move(packed), 0);
-    }
-    entry->second += static_cast<int>(sign);
-    if (entry->second == 0) counts_.erase(entry);
-  }
-
-  bool empty() const { return counts_.empty(); }
-  const std::string& shown() const { return counts_.front().first; }
-
-  void save(std::string& out) const {
-    append_little_endian(out, static_cast<uint32_t>(counts_.size()));
-    for (const auto& [packed, count] : counts_) {
-      append_sized(out, packed);
-      append_little_endian(out, count);
-    }
-  }
-
-  void load(ByteReader& in) {
-    counts_.resize(in.number<uint32_t>());
-    for (auto& [packed, count] : counts_) {
-      packed = in.sized();
-      count = in.number<int64_t>();
-    }
-  }
-
- private:
-  using Count = std::pair<std::string, int64_t>;
-  std::vector<Count> counts_;
-};
 
 class Group final : public InnerOperator {
  public:
@@ -97,12 +57,13 @@ class Group final : public InnerOperator {
     return {row.finish()};
   }
 
-  bool is_full() const override { return cached_bytes_ >= kCacheBytes; }
+  bool is_full() const override { return cached_bytes_ + unflushed_bytes_ >= memory_share(kCacheBytes); }
 
   void flush() override {
     for (Entry* entry : unsaved_) {
       auto& [key, group] = *entry;
       group.unsaved = false;
+      for (size_t i = 0; i < group.accumulators.size(); ++i) group.accumulators[i]->flush(shelf(key, i));
       if (group.spellings.empty()) {
         store_.batch().erase({prefix_, key});
         continue;
@@ -113,6 +74,7 @@ class Group final : public InnerOperator {
       group.counted_bytes = std::max(bytes.size(), group.counted_bytes);
     }
     unsaved_.clear();
+    unflushed_bytes_ = 0;
     if (!is_full()) return;
     cache_.clear();
     cached_bytes_ = 0;
@@ -142,11 +104,15 @@ class Group final : public InnerOperator {
     State& group = entry.second;
     std::string packed = bson::pack(key);
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
-    group.spellings.update(sign, std::move(packed));
+    group.spellings.add(std::move(packed), static_cast<int>(sign));
     for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
       const plan::Accumulator& planned = plan_.accumulators[i];
-      const bson::Value argument =
-          planned.constant.present() ? bson::Value(planned.constant) : field_of(fields, planned.argument);
+      const Argument argument{
+          planned.constant.present() ? bson::Value(planned.constant) : field_of(fields, planned.argument),
+          planned.sort_by.present() ? field_of(fields, planned.sort_argument) : bson::Value()};
+      if (planned.function == plan::Function::set || planned.function == plan::Function::set_size) {
+        unflushed_bytes_ += kBytesPerAccumulator + 2 * argument.value.bytes().size();
+      }
       group.accumulators[i]->update(sign, member, argument, shelf(entry.first, i));
     }
     mark_unsaved(entry);
@@ -158,7 +124,7 @@ class Group final : public InnerOperator {
     State& group = entry->second;
     group.accumulators.reserve(plan_.accumulators.size());
     for (const plan::Accumulator& planned : plan_.accumulators) {
-      group.accumulators.push_back(make_accumulator(planned.function));
+      group.accumulators.push_back(make_accumulator(planned));
     }
     if (const auto stored = store_.get({prefix_, entry->first})) {
       ByteReader in(*stored);
@@ -197,6 +163,8 @@ class Group final : public InnerOperator {
   bson::Owned absent_key_;
   absl::node_hash_map<std::string, State> cache_;
   size_t cached_bytes_ = 0;
+  size_t unflushed_bytes_ = 0;  // of changes to sets
+
   std::vector<Entry*> unsaved_;
   std::string shelf_prefix_;
 };

@@ -9,13 +9,20 @@
 
 namespace viewtide::delta {
 
-// One of the documents that a step's stages made of one input. Members sort by origin, then by ordinal, which
-// is how every order that a pipeline leaves open is settled.
+constexpr size_t kLargestRow = size_t{16} << 20U;
+
+// One of the documents that a step's stages made of one input. Members sort by their fields, with `order`
+// first, which is how every order that a pipeline leaves open is settled.
 struct Member {
   std::string_view origin;  // the input's ordered key
   uint32_t ordinal = 0;     // an input gives several documents after $unwind
 
+  std::string_view order;   // by a $sort before the operator; see plan::Step
+  std::string_view branch;  // tells the steps of one operator apart
+
   void append_to(std::string& key) const;
+  // Without its order, which can change while it stays the same member.
+  void append_identity_to(std::string& key) const;
 };
 
 // A keyed operator: it takes members in and out, and notes in its queue which of its own keys that changed.
@@ -32,6 +39,8 @@ class Operator {
                    std::string_view contribution) = 0;
   virtual void remove(const Member& member, std::string_view contribution) = 0;
 
+  // Called once, on an empty store.
+  virtual void start() {}
   // Puts whatever is held in memory into the store's batch.
   virtual void flush() {}
   // Whether so much is held that it should be flushed soon.

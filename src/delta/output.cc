@@ -15,7 +15,6 @@ namespace {
 
 constexpr size_t kDigestBytes = 16;
 constexpr size_t kPageBytes = size_t{8} << 20U;
-constexpr size_t kLargestDocument = size_t{16} << 20U;
 
 std::string place_of(const Member& member) {
   std::string place;
@@ -52,7 +51,7 @@ std::string flaw_of(const Row& row) {
   for (const auto& [field, value] : row.key_values) {
     if (value.is(bson::Type::array)) return fmt::format("`{}` is an array, which a key cannot be", field);
   }
-  return row.document.bytes().size() > kLargestDocument ? "it is larger than 16 MiB" : "";
+  return row.document.bytes().size() > kLargestRow ? "it is larger than 16 MiB" : "";
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ class QueryFeed final : public Feed {
         ++nameless_;
         continue;
       }
-      changes.push_back({.id = found["id"], .before = found["before"]});
+      changes.push_back({.id = found["id"], .before = found["before"], .input = query.input});
     }
   }
 

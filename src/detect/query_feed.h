@@ -19,6 +19,7 @@ struct DirtyQuery {
   // If set, the documents are tombstones, and this field holds the _id of the one that each stands for.
   std::string tombstone_id;
   mongo::Namespace deleted_from;  // for tombstones
+  size_t input = 0;               // for the changes
 };
 
 // Lists what the queries find, in turn. A tombstone comes as the document's last known state.

@@ -23,6 +23,9 @@ class ReadPoint {
 
   // Fixes a later point, for when the snapshot has expired.
   void advance();
+  // Goes back to an earlier point, whose snapshot the server may still have.
+  void go_back_to(bson::Timestamp time) { time_ = time; }
+  bool reads_snapshots() const { return snapshots_ && time_; }
   // How often it has advanced.
   int generation() const { return generation_; }
   // From now on, reads see at least this point, and may see more. For a query that outlasts any snapshot.

@@ -15,8 +15,10 @@ using bson::doc;
 class Sweep {
  public:
   using Gone = std::function<void(std::span<const std::string>)>;
-  Sweep(const config::View& view, state::Scan ledger, int64_t expected, const Gone& gone)
+  Sweep(const config::View& view, const mongo::Namespace& source, state::Scan ledger, int64_t expected,
+        const Gone& gone)
       : view_(view),
+        source_(source),
         ledger_(std::move(ledger)),
         gone_(gone),
         progress_(view.name + ": sweeping", "documents", expected),
@@ -29,12 +31,12 @@ class Sweep {
     const bson::Owned batch =
         doc("batchSize", std::min({kBatchSize, static_cast<int64_t>(view_.batch_size),
                                    view_.max_documents_per_second.value_or(kBatchSize)}));
-    const bson::Owned query = doc({{"find", view_.source.collection},
+    const bson::Owned query = doc({{"find", source_.collection},
                                    {"min", last_.present() ? doc("_id", last_) : bson::Owned()},
                                    {"hint", by_id},
                                    {"sort", by_id},
                                    {"projection", by_id}});
-    mongo::Cursor cursor = point.open(view_.source.database, bson::joined(query, batch));
+    mongo::Cursor cursor = point.open(source_.database, bson::joined(query, batch));
     for (bool more = true; more && ledger_.valid();) {
       const bson::Owned documents = cursor.batch();
       auto fetching = std::async(std::launch::async, [&] { return cursor.fetch(batch); });
@@ -79,6 +81,7 @@ class Sweep {
   }
 
   const config::View& view_;
+  const mongo::Namespace& source_;
   state::Scan ledger_;
   const Gone& gone_;
   Progress progress_;
@@ -91,9 +94,9 @@ class Sweep {
 
 }  // namespace
 
-void sweep(ReadPoint& point, const config::View& view, state::Scan ledger, int64_t expected_documents,
-           const std::function<void(std::span<const std::string>)>& gone) {
-  Sweep walk(view, std::move(ledger), expected_documents, gone);
+void sweep(ReadPoint& point, const config::View& view, const mongo::Namespace& source, state::Scan ledger,
+           int64_t expected_documents, const std::function<void(std::span<const std::string>)>& gone) {
+  Sweep walk(view, source, std::move(ledger), expected_documents, gone);
   point.despite_expiry([&] { walk.read(point); });
   walk.finish();
 }

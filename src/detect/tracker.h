@@ -17,9 +17,10 @@ class Discontinuity : public Error {
 struct Change {
   bson::Owned id;
   bson::Owned before;  // what is known of the document before the change, if that was asked for
+  size_t input = 0;    // its collection, among the catalog's
 };
 
-// The most changes that a feed lists at a time.
+// The most changes that a feed lists at a time, and the most documents that one query names.
 constexpr size_t kMostChanges = 20'000;
 
 // The documents that may have changed in one slice. A document may come more than once, or come though it has

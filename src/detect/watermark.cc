@@ -4,15 +4,18 @@
 
 namespace viewtide::detect {
 
-WatermarkTracker::WatermarkTracker(ReadPoint& point, const config::View& view,
-                                   const mongo::Collection& source, bson::Value checkpoint)
+WatermarkTracker::WatermarkTracker(ReadPoint& point, const config::Watermark& watermark,
+                                   const mongo::Collection& source, size_t input, size_t batch_size,
+                                   bson::Value checkpoint)
     : point_(point),
-      view_(view),
-      source_(point, view.source, view.watermark->field, view.watermark->lookback, checkpoint["mark"]) {
-  if (source.time_field() == view.watermark->field) source_.trust_type();
-  if (const auto& tombstones = view.watermark->tombstones) {
+      watermark_(watermark),
+      input_(input),
+      batch_size_(batch_size),
+      source_(point, source.name, watermark.field, watermark.lookback, checkpoint["mark"]) {
+  if (source.time_field() == watermark.field) source_.trust_type();
+  if (const auto& tombstones = watermark.tombstones) {
     // A lookback in a sequence's units means nothing to the tombstones' own stamps.
-    auto lookback = view.watermark->lookback;
+    auto lookback = watermark.lookback;
     if (lookback && std::holds_alternative<double>(*lookback)) lookback.reset();
     tombstones_.emplace(point, tombstones->collection, tombstones->watermark, lookback,
                         checkpoint["tombstones"]);
@@ -35,23 +38,24 @@ bson::Owned WatermarkTracker::position() {
 
 std::vector<DirtyQuery> WatermarkTracker::source_queries(bson::Value after, bson::Value through) {
   std::vector<DirtyQuery> queries{
-      {view_.source, source_.window(after["mark"], through["mark"]), source_.field()}};
-  if (odd_.total() > 0) queries.push_back({view_.source, source_.odd()});
+      {source_.collection(), source_.window(after["mark"], through["mark"]), source_.field()}};
+  if (odd_.total() > 0) queries.push_back({source_.collection(), source_.odd()});
   return queries;
 }
 
 std::vector<DirtyQuery> WatermarkTracker::tombstone_queries(bson::Value after, bson::Value through) {
   if (!tombstones_) return {};
-  const std::string& id = view_.watermark->tombstones->id;
+  const std::string& id = watermark_.tombstones->id;
   return {{tombstones_->collection(), tombstones_->window(after["tombstones"], through["tombstones"]),
-           tombstones_->field(), id, view_.source},
-          {tombstones_->collection(), tombstones_->odd(), "", id, view_.source}};
+           tombstones_->field(), id, source_.collection()},
+          {tombstones_->collection(), tombstones_->odd(), "", id, source_.collection()}};
 }
 
 std::unique_ptr<Feed> WatermarkTracker::changes(bson::Value after, bson::Value through) {
   std::vector<DirtyQuery> queries = source_queries(after, through);
   for (DirtyQuery& query : tombstone_queries(after, through)) queries.push_back(std::move(query));
-  return make_query_feed(point_, std::move(queries), view_.batch_size);
+  for (DirtyQuery& query : queries) query.input = input_;
+  return make_query_feed(point_, std::move(queries), batch_size_);
 }
 
 }  // namespace viewtide::detect

@@ -9,9 +9,10 @@ namespace viewtide::detect {
 // asOf }. The view's own $match plays no part in this: a soft delete is a document leaving it.
 class WatermarkTracker final : public Tracker {
  public:
-  // `checkpoint` is the view's last position, or missing if it must not be built on.
-  WatermarkTracker(ReadPoint& point, const config::View& view, const mongo::Collection& source,
-                   bson::Value checkpoint);
+  // For one of the catalog's inputs. `checkpoint` is its last position, or missing if it must not be built
+  // on.
+  WatermarkTracker(ReadPoint& point, const config::Watermark& watermark, const mongo::Collection& source,
+                   size_t input, size_t batch_size, bson::Value checkpoint);
 
   bson::Owned position() override;
   std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) override;
@@ -20,12 +21,15 @@ class WatermarkTracker final : public Tracker {
   std::vector<DirtyQuery> source_queries(bson::Value after, bson::Value through);
   std::vector<DirtyQuery> tombstone_queries(bson::Value after, bson::Value through);
 
+  const Stamps& stamps() const { return source_; }
   // As of the last position.
   const OddStamps& odd_stamps() const { return odd_; }
 
  private:
   ReadPoint& point_;
-  const config::View& view_;
+  const config::Watermark& watermark_;
+  size_t input_;
+  size_t batch_size_;
   Stamps source_;
   std::optional<Stamps> tombstones_;
   bson::Owned position_;

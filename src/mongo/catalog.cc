@@ -65,6 +65,10 @@ std::vector<bson::Owned> list_indexes(Client& client, const Collection& collecti
   return Cursor(client, collection.name.database, doc("listIndexes", collection.name.collection)).all();
 }
 
+bool is_sharded(Client& client, const Namespace& name) {
+  return client.run(name.database, doc("collStats", name.collection))["sharded"].is_truthy();
+}
+
 std::optional<Duration> time_to_live(Client& client, const Collection& collection) {
   std::vector<bson::Owned> places = list_indexes(client, collection);
   places.push_back(collection.options);

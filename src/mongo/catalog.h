@@ -36,6 +36,8 @@ struct Collection {
   bool capped() const { return options["capped"].is_truthy(); }
   bool clustered() const { return options["clusteredIndex"].is_truthy(); }
   bool keeps_pre_images() const { return options["changeStreamPreAndPostImages"]["enabled"].is_truthy(); }
+  // What a MongoDB view is a view of.
+  Namespace view_on() const { return {name.database, std::string(options["viewOn"].as_string())}; }
   // Empty unless it is a time-series collection.
   std::string_view time_field() const { return options["timeseries"]["timeField"].as_string(); }
   // Missing for the simple collation.
@@ -48,6 +50,8 @@ std::vector<std::string> collections_starting_with(Client& client, const Namespa
 // Empty for a view, or a collection that does not exist.
 std::vector<bson::Owned> list_indexes(Client& client, const Collection& collection);
 
+// Asks a router.
+bool is_sharded(Client& client, const Namespace& name);
 // How long documents stay before the server expires them, if it does.
 std::optional<Duration> time_to_live(Client& client, const Collection& collection);
 

@@ -99,6 +99,11 @@ Client::Client(const Uri& uri) : uri_(uri), driver_(std::make_unique<Driver>()) 
 
 Client::~Client() = default;
 
+void Client::reconnect() {
+  Client fresh(uri_);
+  driver_.swap(fresh.driver_);
+}
+
 Duration Client::patience() const {
   const int64_t chosen =
       mongoc_write_concern_get_wtimeout_int64(mongoc_client_get_write_concern(driver_->client.get()));

@@ -28,6 +28,9 @@ class Client {
   Client& operator=(const Client&) = delete;
 
   const Uri& uri() const { return uri_; }
+  // Forgets sessions and what was known of the topology, after a failure. No cursor or transaction may be
+  // open.
+  void reconnect();
   // How long to wait for a majority of the members: the URI's wTimeoutMS, or 30 s.
   Duration patience() const;
 

@@ -94,6 +94,14 @@ std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages) 
   return fields;
 }
 
+std::optional<std::set<std::string>> fields_of_expression(Value expression) {
+  const Stage stage{"$replaceWith", expression};
+  if (!fields_read({&stage, 1})) return std::nullopt;
+  std::set<std::string> fields;
+  for (const std::string& path : paths_in(expression)) fields.emplace(top_level(path));
+  return fields;
+}
+
 bool gives_id(std::span<const Stage> stages) {
   if (stages.empty()) return true;
   const Stage& last = stages.back();

@@ -22,6 +22,8 @@ std::vector<std::string> trace_forward(const std::string& path, std::span<const 
 // document.
 std::optional<std::set<std::string>> fields_read(std::span<const Stage> stages);
 
+// The top-level fields that an expression reads. Nothing if it may need the whole document.
+std::optional<std::set<std::string>> fields_of_expression(bson::Value expression);
 // Whether the stages plainly leave an _id in each row.
 bool gives_id(std::span<const Stage> stages);
 

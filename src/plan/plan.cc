@@ -9,6 +9,10 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "plan/cutter.h"
+#include "plan/exact_order.h"
+#include "plan/obstacles.h"
+#include "plan/simplify.h"
 #include "plan/stamps.h"
 #include "plan/steps.h"
 #include "plan/warnings.h"
@@ -20,7 +24,11 @@ namespace {
 using bson::doc;
 using Reason = std::optional<std::string>;
 
-Reason depends_on_more_than_data(const config::View& view, std::span<const Stage> stages) {
+Reason depends_on_more_than_data(const config::View& view, const Catalog& catalog,
+                                 std::vector<Stage> stages) {
+  for (const mongo::Collection& joined : catalog.views) {
+    std::ranges::move(catalog.resolve(joined.name).stages, std::back_inserter(stages));
+  }
   if (const auto found = find_volatile({"$set", view.options["let"]})) {
     return fmt::format("the `let` option uses {}, so the result can change when no document does", *found);
   }
@@ -35,43 +43,41 @@ Reason depends_on_more_than_data(const config::View& view, std::span<const Stage
   return std::nullopt;
 }
 
-Reason has_no_change_stream(const config::View& view, const Catalog& catalog) {
+Reason has_no_change_stream(const Catalog& catalog, const mongo::Collection& input) {
   if (!catalog.deployment.has_oplog()) {
     return "a standalone server has no change stream (a one-member replica set has)";
   }
-  if (catalog.inputs.empty()) return "the pipeline reads no collection";
-  for (const mongo::Collection& input : catalog.inputs) {
-    if (input.kind == mongo::Kind::view || input.kind == mongo::Kind::time_series) {
-      return fmt::format("{} is a {}, which has no change stream", input.name.full_name(),
-                         input.kind == mongo::Kind::view ? "MongoDB view" : "time-series collection");
-    }
-    if (input.name.database != view.source.database || input.name.collection.starts_with("system.") ||
-        one_of(input.name.database, {"admin", "config", "local"})) {
-      return fmt::format("no change stream covers {}", input.name.full_name());
-    }
+  if (input.kind == mongo::Kind::time_series) {
+    return fmt::format("{} is a time-series collection, which has no change stream", input.name.full_name());
+  }
+  if (input.name.collection.starts_with("system.") ||
+      one_of(input.name.database, {"admin", "config", "local"})) {
+    return fmt::format("no change stream covers {}", input.name.full_name());
   }
   return std::nullopt;
 }
 
+const mongo::Collection& named_source(const config::View& view, const Catalog& catalog) {
+  const auto found = std::ranges::find(catalog.views, view.source, &mongo::Collection::name);
+  return found == catalog.views.end() ? catalog.inputs.front() : *found;
+}
+
 bson::Owned effective_collation(const config::View& view, const Catalog& catalog) {
   bson::Value collation = view.options["collation"];
-  if (!collation.present() && !view.source.collection.empty()) collation = catalog.inputs.front().collation();
+  if (!collation.present() && !view.source.collection.empty()) {
+    collation = named_source(view, catalog).collation();
+  }
   if (collation.empty() || collation["locale"].as_string() == "simple") return {};
   return bson::with(collation, "version", {});
 }
 
 Reason compares_by_collation(const Plan& plan, const Catalog& catalog) {
-  for (const mongo::Collection& input : catalog.inputs) {
-    if (input.collation().present()) return fmt::format("{} has a collation", input.name.full_name());
+  for (const auto* list : {&catalog.inputs, &catalog.views}) {
+    for (const mongo::Collection& input : *list) {
+      if (input.collation().present()) return fmt::format("{} has a collation", input.name.full_name());
+    }
   }
   return plan.collation.present() ? Reason("the pipeline has a collation") : std::nullopt;
-}
-
-Reason has_stage_beyond_delta(std::span<const Stage> stages) {
-  for (const Stage& stage : stages) {
-    if (Reason obstacle = delta_obstacle(stage)) return obstacle;
-  }
-  return std::nullopt;
 }
 
 bool can_read_snapshots(const Catalog& catalog) {
@@ -80,26 +86,65 @@ bool can_read_snapshots(const Catalog& catalog) {
          std::ranges::none_of(catalog.inputs, &mongo::Collection::capped);
 }
 
+// A watermark that is set for a MongoDB view is of the collection under it.
+std::vector<std::optional<config::Watermark>> watermarks_of(const config::View& view,
+                                                            const Catalog& catalog) {
+  std::vector<std::optional<config::Watermark>> watermarks(catalog.inputs.size());
+  for (const auto& [name, watermark] : view.joined_watermarks) {
+    watermarks[catalog.resolve(name).input] = watermark;
+  }
+  if (view.watermark && !view.source.collection.empty()) watermarks.front() = view.watermark;
+  return watermarks;
+}
+
 // Why no watermark or stream can show this strategy what has changed, if none can.
 Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Strategy strategy) {
-  if (!view.watermark) {
-    Reason reason = has_no_change_stream(view, catalog);
-    if (reason && catalog.inputs.size() == 1 && catalog.inputs.front().kind != mongo::Kind::view) {
-      *reason += fmt::format(
-          R"(. It can be followed by a `watermark` under [sources.{}]{})", view.source.collection,
-          catalog.inputs.front().kind == mongo::Kind::time_series ? R"(, with strategy = "bucket")" : "");
+  if (catalog.inputs.empty()) return "the pipeline reads no collection";
+  const auto watermarks = watermarks_of(view, catalog);
+  for (size_t i = 0; i < catalog.inputs.size(); ++i) {
+    const mongo::Collection& input = catalog.inputs[i];
+    const bool series = input.kind == mongo::Kind::time_series;
+    if (input.name.database != view.source.database) {
+      return fmt::format("{} is in another database", input.name.full_name());
+    }
+    if (watermarks[i] && strategy == Strategy::full) return "it is followed by a watermark";
+    if (watermarks[i] && series && strategy == Strategy::delta) {
+      return fmt::format(
+          R"({} is a time-series collection, which has no index on _id; strategy = "bucket" can follow it)",
+          input.name.full_name());
+    }
+    Reason reason = watermarks[i] ? Reason() : has_no_change_stream(catalog, input);
+    if (!reason) continue;
+    const auto named =
+        std::ranges::find_if(view.reads, [&](const auto& name) { return catalog.resolve(name).input == i; });
+    if (named != view.reads.end() && (!series || catalog.inputs.size() == 1)) {
+      *reason += fmt::format(R"(. It can be followed by a `watermark` under [sources.{}]{})",
+                             named->collection, series ? R"(, with strategy = "bucket")" : "");
     }
     return reason;
   }
-  const mongo::Kind kind = catalog.inputs.front().kind;
-  if (kind == mongo::Kind::view) {
-    return fmt::format("{} is a MongoDB view; name its collection as the source", view.source.full_name());
+  if (strategy == Strategy::bucket && !catalog.views.empty()) {
+    return fmt::format("{} is a MongoDB view; name its collection as the source",
+                       catalog.views.front().name.full_name());
   }
-  if (kind == mongo::Kind::time_series && strategy == Strategy::delta) {
-    return fmt::format(
-        R"({} is a time-series collection, which has no index on _id; strategy = "bucket" can follow it)",
-        view.source.full_name());
+  return std::nullopt;
+}
+
+// Plans the view under `delta`, or says why it cannot be.
+Reason plan_steps(const config::View& view, const Catalog& catalog, std::span<const Stage> own_stages,
+                  Plan& plan) {
+  if (view.source.collection.empty()) {
+    return "the pipeline starts from $documents, and so has no source to follow";
   }
+  std::vector<Stage> stages = catalog.resolve(view.source).stages;
+  stages.insert(stages.end(), own_stages.begin(), own_stages.end());
+  stages = simplify(stages, catalog);
+  if (Reason obstacle = find_obstacle(stages, catalog)) return obstacle;
+  plan.dataflow = cut_into_steps(stages, catalog);
+  plan.source = catalog.inputs.front().name;
+  plan.whole_pipeline = in_exact_order(stages, catalog);
+  plan.wraps_rows = false;
+  plan.probe_pipeline = probe_pipeline(stages);
   return std::nullopt;
 }
 
@@ -149,41 +194,43 @@ void plan_buckets(const config::View& view, const Catalog& catalog, std::span<co
   }
 }
 
-void choose_strategy(const config::View& view, const Catalog& catalog, std::span<const Stage> stages,
+void choose_strategy(const config::View& view, const Catalog& catalog, const std::vector<Stage>& stages,
                      Plan& plan) {
   const Strategy wanted = view.strategy.value_or(Strategy::delta);
-  const Reason unrepeatable = depends_on_more_than_data(view, stages);
-  const Reason obstacle =
-      wanted == Strategy::full
-          ? R"(the configuration says strategy = "full")"
-          : first_of({unrepeatable, wanted == Strategy::delta ? has_stage_beyond_delta(stages) : std::nullopt,
-                      compares_by_collation(plan, catalog), cannot_be_followed(view, catalog, wanted)});
+  const Reason unrepeatable = depends_on_more_than_data(view, catalog, stages);
+  Reason obstacle = wanted == Strategy::full ? R"(the configuration says strategy = "full")"
+                                             : first_of({unrepeatable, compares_by_collation(plan, catalog),
+                                                         cannot_be_followed(view, catalog, wanted)});
+  if (!obstacle && wanted == Strategy::delta) obstacle = plan_steps(view, catalog, stages, plan);
+  plan.watermarks.resize(catalog.inputs.size());
   if (obstacle) {
     if (view.strategy && wanted != Strategy::full) refuse(view, *obstacle);
     plan.reason = *obstacle;
-    if (!unrepeatable && !view.watermark && !has_no_change_stream(view, catalog)) {
+    if (!unrepeatable && !cannot_be_followed(view, catalog, Strategy::full)) {
       plan.detection = Detection::stream;
     }
     return;
   }
   plan.strategy = wanted;
-  plan.detection = view.watermark ? Detection::watermark : Detection::stream;
+  plan.watermarks = watermarks_of(view, catalog);
+  plan.detection = plan.watermarks.front() ? Detection::watermark : Detection::stream;
+  plan.reason = "every stage can be maintained from the changed documents alone";
   if (wanted == Strategy::bucket) {
     plan.reason = R"(the configuration says strategy = "bucket", and each row depends on one bucket alone)";
-    return plan_buckets(view, catalog, stages, plan);
+    plan_buckets(view, catalog, stages, plan);
   }
-  plan.reason = "every stage can be maintained from the changed documents alone";
-  plan.steps = cut_into_steps(stages);
 }
 
 // A mark means nothing under another field, so the fields that are followed belong to the definition.
-std::string definition_of(const config::View& view, const Plan& plan) {
+std::string definition_of(const config::View& view, const Plan& plan, Strategy strategy) {
   bson::ArrayBuilder parts;
   parts.add_all(bson::array({view.source.full_name(), view.target.full_name(), view.pipeline, plan.options,
-                             bson::array_of(view.key), name_of(plan.strategy)}));
-  if (plan.detection == Detection::watermark) {
-    parts.add(view.watermark->field);
-    if (const auto& tombstones = view.watermark->tombstones) {
+                             bson::array_of(view.key), name_of(strategy)}));
+  for (size_t i = 0; i < plan.watermarks.size() && strategy != Strategy::full; ++i) {
+    if (!plan.watermarks[i]) continue;
+    if (i > 0) parts.add(static_cast<int32_t>(i));
+    parts.add(plan.watermarks[i]->field);
+    if (const auto& tombstones = plan.watermarks[i]->tombstones) {
       parts.add(bson::array({tombstones->collection.full_name(), tombstones->id, tombstones->watermark}));
     }
   }
@@ -192,8 +239,18 @@ std::string definition_of(const config::View& view, const Plan& plan) {
 
 }  // namespace
 
+std::optional<Duration> Plan::sweep_interval() const {
+  std::optional<Duration> shortest;
+  for (const auto& watermark : watermarks) {
+    if (watermark && watermark->sweep) {
+      shortest = std::min(shortest.value_or(Duration::max()), *watermark->sweep);
+    }
+  }
+  return shortest;
+}
+
 Plan make_plan(const config::View& view, const Catalog& catalog) {
-  Plan plan;
+  Plan plan{.source = view.source};
   std::vector<Stage> stages = stages_of(view.pipeline);
   plan.stamps = take_stamps(stages);
   for (const std::string& stamp : plan.stamps) {
@@ -212,12 +269,15 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
   plan.set_fields = set_fields(stages);
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();
 
+  plan.deviates = find_operator(view.pipeline, {"$stdDevPop", "$stdDevSamp"}).has_value();
   choose_strategy(view, catalog, stages, plan);
+
   // $merge cannot read a snapshot, and `bucket` does not need one.
   plan.reads_snapshots =
       plan.detection != Detection::none && plan.strategy != Strategy::bucket && can_read_snapshots(catalog);
   plan.warnings = warnings_about(view, catalog, plan);
-  plan.definition = definition_of(view, plan);
+  plan.definition = definition_of(view, plan, plan.strategy);
+  plan.definition_in_full = definition_of(view, plan, Strategy::full);
   return plan;
 }
 

@@ -9,52 +9,14 @@
 #include "config/config.h"
 #include "mongo/catalog.h"
 #include "plan/buckets.h"
+#include "plan/catalog.h"
+#include "plan/steps.h"
 
 // Every choice about how a view is kept, as plain data. Planning does no I/O; a refresh only follows the
 // plan.
 namespace viewtide::plan {
 
 using config::Strategy;
-
-// What the planner needs to know about the source's deployment.
-struct Catalog {
-  mongo::Deployment deployment;
-  std::vector<mongo::Collection> inputs;    // in the order of View::reads
-  std::optional<Duration> source_lifetime;  // its TTL; looked up only for a view that freezes
-};
-
-enum class Function { sum, average, least, greatest };
-
-struct Accumulator {
-  std::string field;
-  Function function = Function::sum;
-  // The argument: a field of the evaluated document, or else the same constant for every member.
-  std::string argument;
-  bson::Owned constant;
-};
-
-// Takes evaluated documents of the form { _id: origin, key: ..., <arguments> }.
-struct Group {
-  // Set for a key like { a: '$x' }, where the server turns a missing value into null. Wider keys leave it
-  // out.
-  std::string lone_key_field;
-  std::vector<Accumulator> accumulators;
-};
-
-// Takes evaluated documents of the form { _id: origin, row: ... }, and holds the rows that the target should
-// have.
-struct Output {};
-
-// Row-wise stages, which the server evaluates, and the operator that takes what they give. The first step
-// reads the source, and an origin is a document's _id. Each later one reads the rows of the operator before
-// it, which bring their origin along in kOriginField.
-struct Step {
-  std::vector<std::string> stages;  // the user's, for people: "$match (stage 1)"
-  bson::Owned pipeline;  // as the server gets them; missing when rows can go straight to the operator
-  std::variant<Group, Output> op;
-};
-
-constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
 
 enum class Detection { none, stream, watermark };
 
@@ -65,7 +27,11 @@ struct Plan {
   // Changes whenever stored state or rows could mean something else. Spacing and comments do not count.
   std::string definition;
 
-  // Computes the view from scratch, with open orders settled by the source's _id.
+  // What it would be under `full`. A view that a new release can keep better has not been edited.
+  std::string definition_in_full;
+
+  // Computes the view from scratch over `source`, with open orders settled by the source's _id.
+  mongo::Namespace source;
   bson::Owned whole_pipeline;
   bool wraps_rows = false;  // as { _id: origin, row: ... }, where the origin may be missing
   // The first stages, which a single document can break, with next to no output. For finding that document
@@ -80,16 +46,22 @@ struct Plan {
 
   // It adds numbers up, and so may lose digits that cancel out.
   bool sums = false;
+  bool deviates = false;  // it takes a standard deviation, of which the server loses more digits
 
-  // Under `full`, a stream only tells whether the refresh can be skipped.
+  // Of the source. Under `full`, a stream only tells whether the refresh can be skipped.
   Detection detection = Detection::none;
+  // For each of the catalog's inputs, unless a stream follows it.
+  std::vector<std::optional<config::Watermark>> watermarks;
   bool reads_snapshots = false;
   // A command that the user must run before the view can be refreshed, if there is one.
   std::string prerequisite;
 
   std::optional<Buckets> buckets;  // `bucket` only
   bool dates_only = false;         // the period's field can hold nothing but dates
-  std::vector<Step> steps;         // `delta` only
+  Steps dataflow;                  // `delta` only
+
+  // How often a sweep is due, if ever.
+  std::optional<Duration> sweep_interval() const;
 };
 
 // Throws UsageError if the view names a strategy that cannot keep it.

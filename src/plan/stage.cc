@@ -61,7 +61,9 @@ std::optional<std::string> find_unrepeatable_stage(std::string_view name, Value 
 
 bson::Owned Stage::document() const { return bson::doc(name, body); }
 
-std::string Stage::label() const { return fmt::format("{} (stage {})", name, position); }
+std::string Stage::label() const {
+  return shown_as.empty() ? fmt::format("{} (stage {})", name, position) : shown_as;
+}
 
 std::vector<Stage> stages_of(Value pipeline) {
   std::vector<Stage> stages;
@@ -80,6 +82,13 @@ bson::Owned pipeline_of(std::span<const Stage> stages) {
 bool is_row_wise(const Stage& stage) {
   return one_of(stage.name, {"$match", "$project", "$set", "$addFields", "$unset", "$replaceRoot",
                              "$replaceWith", "$redact", "$unwind"});
+}
+
+bool is_join(const Stage& stage) { return one_of(stage.name, {"$lookup", "$graphLookup"}); }
+
+std::string_view joined_name(const Stage& stage) {
+  const Value named = stage.name == "$unionWith" ? Value(stage.body) : stage.body["from"];
+  return (named.is(Type::document) ? named["coll"] : named).as_string();
 }
 
 bool must_come_first(const Stage& stage) {
@@ -106,6 +115,7 @@ bool keeps_field(const Stage& stage, std::string_view field) {
   if (stage.name == "$set" || stage.name == "$addFields") return !names_field(body, field);
   if (stage.name == "$unset") return !lists_field(body, field);
   if (stage.name == "$setWindowFields") return !names_field(body["output"], field);
+  if (is_join(stage)) return !lists_field(body["as"], field);
   if (stage.name == "$unwind") {
     return !refers_to(stage, fmt::format("${}", field)) && !lists_field(body["includeArrayIndex"], field);
   }
@@ -123,6 +133,20 @@ std::optional<std::string> field_path(Value expression) {
   const std::string_view text = expression.is(Type::string) ? expression.as_string() : "";
   return text.starts_with('$') && !text.starts_with("$$") ? std::optional(std::string(text.substr(1)))
                                                           : std::nullopt;
+}
+
+bool has_position(std::string_view path) {
+  const size_t dot = path.find('.');
+  if (dot == std::string_view::npos) return false;
+  const std::string_view rest = path.substr(dot + 1);
+  return top_level(rest).find_first_not_of("0123456789") == std::string_view::npos || has_position(rest);
+}
+
+bson::Owned map_children(Value container,
+                         const std::function<bson::Owned(std::string_view, Value)>& rewrite) {
+  bson::DocumentBuilder children;
+  for (const auto& [name, child] : container) children.add(name, rewrite(name, child));
+  return {container.type(), std::string(children.finish().bytes())};
 }
 
 bool any_field(Value tree, const std::function<bool(const Field&)>& test) {
@@ -155,6 +179,16 @@ bool sees_whole_document(const Stage& stage) {
     return one_of(field.value.as_string(), {"$$ROOT", "$$CURRENT"}) || field.name == "$jsonSchema" ||
            field.name == "$redact";
   });
+}
+
+bool reads_field(const Stage& stage, const std::string& field) {
+  const bool keys_are_paths =
+      stage.name == "$match" || stage.name == "$sort" || find_operator(stage.body, {"sortBy"});
+  return sees_whole_document(stage) || refers_to(stage, "$" + field) || refers_to(stage, "$$ROOT." + field) ||
+         refers_to(stage, "$$CURRENT." + field) || find_operator(stage.body, {"$getField"}) ||
+         (is_join(stage) && lists_field(stage.body["localField"], field)) ||
+         (keys_are_paths &&
+          any_field(stage.body, [&](const Field& path) { return is_path_within(path.name, field); }));
 }
 
 std::optional<std::string> find_volatile(const Stage& stage) {

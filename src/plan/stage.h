@@ -17,6 +17,8 @@ struct Stage {
   bson::Owned body;
   size_t position = 0;  // in the user's pipeline, from 1
 
+  std::string shown_as;  // for one that stands for another stage, or comes from elsewhere
+
   bson::Owned document() const;
   // "$match (stage 1)"
   std::string label() const;
@@ -27,6 +29,10 @@ bson::Owned pipeline_of(std::span<const Stage> stages);
 
 // What the stage makes of a document depends on that document alone.
 bool is_row_wise(const Stage& stage);
+// $lookup or $graphLookup.
+bool is_join(const Stage& stage);
+// The collection that a join or a $unionWith names. Empty if it has only a pipeline.
+std::string_view joined_name(const Stage& stage);
 // The stage is a source of its own, such as $geoNear, $search or a $match with $text.
 bool must_come_first(const Stage& stage);
 // The stage only drops or reorders documents.
@@ -44,6 +50,12 @@ std::optional<std::string> field_path(bson::Value expression);
 // "a" for "a.b".
 inline std::string_view top_level(std::string_view path) { return path.substr(0, path.find('.')); }
 
+// Whether a part of the path after the first is a number, which can mean a position in an array.
+bool has_position(std::string_view path);
+
+// The container with each child replaced by `rewrite(name, child)`.
+bson::Owned map_children(bson::Value container,
+                         const std::function<bson::Owned(std::string_view, bson::Value)>& rewrite);
 // Whether any field at any depth passes the test. Constants under $literal are passed over.
 bool any_field(bson::Value tree, const std::function<bool(const bson::Field&)>& test);
 // The first of `names` that is the name of a field at any depth.
@@ -55,6 +67,8 @@ bool refers_to(const Stage& stage, std::string_view path);
 // Whether the stage can see fields that it does not name.
 bool sees_whole_document(const Stage& stage);
 
+// Whether the stage may look at a top-level field.
+bool reads_field(const Stage& stage, const std::string& field);
 // The part of a stage, if any, that can give another result over the same data, such as "$$NOW" or "$rand".
 std::optional<std::string> find_volatile(const Stage& stage);
 

@@ -6,17 +6,6 @@
 #include "bson/builder.h"
 
 namespace viewtide::plan {
-namespace {
-
-bool reads_field(const Stage& stage, const std::string& field) {
-  const bool keys_are_paths = stage.name == "$match" || stage.name == "$sort";
-  return sees_whole_document(stage) || refers_to(stage, "$" + field) || refers_to(stage, "$$ROOT." + field) ||
-         refers_to(stage, "$$CURRENT." + field) || find_operator(stage.body, {"$getField"}) ||
-         (keys_are_paths &&
-          any_field(stage.body, [&](const bson::Field& path) { return is_path_within(path.name, field); }));
-}
-
-}  // namespace
 
 std::vector<std::string> take_stamps(std::vector<Stage>& stages) {
   std::vector<std::string> stamps;

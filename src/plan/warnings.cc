@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "plan/exact_order.h"
 
 namespace viewtide::plan {
 namespace {
@@ -21,24 +26,97 @@ void warn_about_inputs(const Catalog& catalog, Warnings& warnings) {
   }
 }
 
-void warn_about_pipeline(const config::View& view, Warnings& warnings) {
+void warn_about_options(const config::View& view, Warnings& warnings) {
   for (const auto& [name, value] : view.options) {
     if (!one_of(name, {"let", "collation", "allowDiskUse", "cursor", "batchSize", "comment"})) {
       warnings.push_back(fmt::format("the aggregate option `{}` is ignored", name));
     }
   }
-  if (const auto stages = stages_of(view.pipeline); !stages.empty() && stages.back().name == "$sort") {
-    warnings.push_back(fmt::format(
-        "a collection keeps no order, so the closing {} has no effect; remove it, and sort when you read",
-        stages.back().label()));
+}
+
+void warn_about_closing_sort(const config::View& view, std::span<const Stage> stages, Warnings& warnings) {
+  const auto last = std::ranges::find_if(stages.rbegin(), stages.rend(), [](const Stage& stage) {
+    return !is_row_wise(stage) && !is_join(stage);
+  });
+  if (last == stages.rend() || last->name != "$sort") return;
+  const bool indexed =
+      std::ranges::any_of(view.indexes, [&](const bson::Owned& index) { return index["key"] == last->body; });
+  const bool by_id = last->body.count() == 1 && last->body["_id"].present();
+  warnings.push_back(fmt::format(
+      "a collection keeps no order, so the closing {} has no effect; sort when you read{}", last->label(),
+      indexed || by_id ? ""
+                       : fmt::format(R"(, and make that quick with indexes = ["{}"])",
+                                     bson::to_text(bson::doc("key", last->body)))));
+}
+
+// Ranks, and windows over a range or a whole partition, treat tied rows alike.
+bool tells_ties_apart(const Stage& window) {
+  return find_operator(window.body["output"], {"$documentNumber", "$shift", "$first", "$last", "$firstN",
+                                               "$lastN", "$push", "$expMovingAvg", "$locf", "method"}) ||
+         any_field(window.body["output"], [](const bson::Field& field) {
+           return field.name == "documents" && (field.value["0"].as_string() != "unbounded" ||
+                                                field.value["1"].as_string() != "unbounded");
+         });
+}
+
+void warn_about_ties(const Stage& stage, std::string_view what, bson::Value order, Warnings& warnings) {
+  if (order["_id"].present()) return;
+  const bool single = stage.name == "$setWindowFields" && !can_break_ties(stage);
+  warnings.push_back(
+      fmt::format("{} {}, and ties go by _id. {}", stage.label(),
+                  order.empty() ? fmt::format("has no order for {}, so all documents tie", what)
+                                : fmt::format("orders {} by {}, which can tie", what, bson::to_text(order)),
+                  single ? "The server may break them otherwise, unless the field is unique"
+                         : "To get the same from the server, end the sort with a unique field"));
+}
+
+void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
+  bson::Value order;
+  for (const Stage& stage : stages) {
+    if (one_of(stage.name, {"$group", "$bucket", "$bucketAuto"})) {
+      if (const auto found = find_operator(stage.body, {"$first", "$last", "$firstN", "$lastN"})) {
+        warn_about_ties(stage, *found, order, warnings);
+      }
+      order = {};
+    }
+    if (stage.name == "$sort") order = stage.body;
+    if (stage.name == "$setWindowFields" ||
+        (stage.name == "$fill" && find_operator(stage.body, {"method"}))) {
+      if (tells_ties_apart(stage)) warn_about_ties(stage, "its window", stage.body["sortBy"], warnings);
+      if (stage.body["partitionBy"].is_nullish() && stage.body["partitionByFields"].empty()) {
+        warnings.push_back(fmt::format(
+            "{} has no partition, so any change recomputes it over all of its input", stage.label()));
+      }
+    }
+    if (stage.name == "$facet") {
+      warnings.push_back(
+          fmt::format("{} holds its result in 100 MB of memory and gives one row of at most 16 MB; "
+                      "allowDiskUse lifts neither limit. A view for each facet has no such limit",
+                      stage.label()));
+    }
+    if (one_of(stage.name, {"$search", "$searchMeta", "$vectorSearch"})) {
+      warnings.push_back(fmt::format(
+          "{} needs a deployment with search, and runs as `full`; its index may lag behind the collection",
+          stage.label()));
+    }
   }
 }
 
-void warn_about_watermark(const config::View& view, const Catalog& catalog, const Plan& plan,
+void warn_about_joins(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
+  for (const Operator& op : plan.dataflow.operators) {
+    if (const auto* join = std::get_if<Join>(&op.kind); join != nullptr && join->dirties_every_row) {
+      warnings.push_back(
+          fmt::format("{} has no equality to go by, so a change to what it reads of {} dirties every row",
+                      op.stage, catalog.inputs[join->input].name.full_name()));
+    }
+  }
+}
+
+void warn_about_watermark(const config::View& view, const Catalog& catalog, const Plan& plan, size_t input,
                           Warnings& warnings) {
-  const config::Watermark& watermark = *view.watermark;
+  const config::Watermark& watermark = *plan.watermarks[input];
   const bool business_date =
-      watermark.field == view.time_field || watermark.field == catalog.inputs.front().time_field() ||
+      watermark.field == view.time_field || watermark.field == catalog.inputs[input].time_field() ||
       (plan.buckets && plan.buckets->period && watermark.field == plan.buckets->period->field);
   if (watermark.field == "_id" || business_date) {
     warnings.push_back(
@@ -71,8 +149,14 @@ void warn_about_buckets(const Buckets& buckets, Warnings& warnings) {
 Warnings warnings_about(const config::View& view, const Catalog& catalog, const Plan& plan) {
   Warnings warnings;
   warn_about_inputs(catalog, warnings);
-  warn_about_pipeline(view, warnings);
-  if (plan.detection == Detection::watermark) warn_about_watermark(view, catalog, plan, warnings);
+  warn_about_options(view, warnings);
+  const std::vector<Stage> stages = stages_of(view.pipeline);
+  warn_about_closing_sort(view, stages, warnings);
+  warn_about_stages(stages, warnings);
+  warn_about_joins(catalog, plan, warnings);
+  for (size_t input = 0; input < plan.watermarks.size(); ++input) {
+    if (plan.watermarks[input]) warn_about_watermark(view, catalog, plan, input, warnings);
+  }
   if (plan.buckets) warn_about_buckets(*plan.buckets, warnings);
   return warnings;
 }

@@ -48,14 +48,6 @@ Stage with_tie_break(Stage sort) {
   return sort;
 }
 
-bson::Owned sorted_sets(const Stage& stage) {
-  bson::DocumentBuilder sets;
-  for (const std::string& field : set_fields({&stage, 1})) {
-    sets.add(field, doc("$sortArray", doc({{"input", "$" + field}, {"sortBy", 1}})));
-  }
-  return sets.finish();
-}
-
 }  // namespace
 
 std::vector<Stage> settle_order(std::span<const Stage> stages) {
@@ -112,11 +104,21 @@ bson::Owned measuring_stage() {
   return doc("$group", doc({{"_id", nullptr}, {"bytes", doc("$sum", doc("$bsonSize", "$$ROOT"))}}));
 }
 
+bson::Owned sorted_sets(const Stage& stage) {
+  bson::DocumentBuilder sets;
+  for (const std::string& field : set_fields({&stage, 1})) {
+    sets.add(field, doc("$sortArray", doc({{"input", "$" + field}, {"sortBy", 1}})));
+  }
+  return sets.finish();
+}
+
 std::vector<std::string> set_fields(std::span<const Stage> stages) {
   std::vector<std::string> fields;
   for (const Stage& stage : stages) {
     for (const auto& [field, accumulator] : accumulators_of(stage)) {
-      if (accumulator["$addToSet"].present()) fields.emplace_back(field);
+      if (field != "_id" && (accumulator["$addToSet"].present() || accumulator["$setUnion"].present())) {
+        fields.emplace_back(field);
+      }
     }
   }
   return fields;

@@ -9,7 +9,8 @@
 namespace viewtide::plan {
 
 // The server may return any of several results where a pipeline leaves an order open: unsorted $first and
-// $push, ties in $sort, the members of $addToSet. This picks one of them, by _id, so that two runs agree.
+// $push, ties in $sort, the members of $addToSet. For `full` and `bucket` this picks one of them, by _id, so
+// that two runs agree. `delta` has exact_order.h.
 std::vector<Stage> settle_order(std::span<const Stage> stages);
 
 // Wraps each row as { _id: origin, row: ... }, so that rows which lose their _id in the last stages can still
@@ -23,6 +24,8 @@ bson::Owned probe_pipeline(std::span<const Stage> stages);
 // none.
 bson::Owned measuring_stage();
 
+// The body of a $set that sorts the sets which the stage fills; empty if it fills none.
+bson::Owned sorted_sets(const Stage& stage);
 // The fields that $addToSet fills.
 std::vector<std::string> set_fields(std::span<const Stage> stages);
 

@@ -65,8 +65,9 @@ class Lease::Heartbeat {
   std::jthread thread_;
 };
 
-Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length)
-    : client_(client), id_(std::move(id)), token_(random_token()), length_(length) {
+Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length, Holder holder,
+             std::stop_token stop)
+    : client_(client), id_(std::move(id)), token_(random_token()), length_(length), stop_(std::move(stop)) {
   // Ours, then those of earlier holders that did not end in good order.
   const bson::Owned known = array(
       {bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
@@ -76,6 +77,7 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
                                 {"owner", owner},
                                 {"token", token_},
                                 {"holder", bson::literal(bson::Owned(this_process()))},
+                                {"service", holder == Holder::service},
                                 {"expiresAt", from_now(length)},
                                 {"sessions", sessions}});
   const bson::Owned available = doc("$or", array({has_ended(), doc("$eq", array({"$owner", owner}))}));
@@ -96,7 +98,12 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
     end_sessions(client, bson::array_of(std::span(all).subspan(1)));
   }
   heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
-    if (change(own, doc("expiresAt", from_now(length))).is_nullish()) lost_ = true;
+    const bson::Owned renewed = change(own, doc("expiresAt", from_now(length)));
+    if (renewed.is_nullish()) lost_ = true;
+    const bson::Value standby = renewed["standby"];
+    const bool recent =
+        standby.present() && renewed["expiresAt"].as_date() - standby["at"].as_date() < 2 * length;
+    standby_load_ = recent ? standby["load"].as_int64() : -1;
   });
 }
 
@@ -124,7 +131,13 @@ Date Lease::renew() const {
   return lease["expiresAt"].as_date();
 }
 
+std::optional<int64_t> Lease::standby_load() const {
+  const int64_t load = standby_load_;
+  return load < 0 ? std::nullopt : std::optional(load);
+}
+
 void Lease::check() const {
+  if (stop_.stop_requested()) throw Stopped();
   if (lost_) throw HeldElsewhere("another worker took this view over after our lease ended");
 }
 
@@ -135,10 +148,30 @@ void Lease::forget() {
                                          {"remove", true}}));
 }
 
-std::optional<std::string> lease_holder(mongo::Client& client, const RecordId& id) {
-  const bson::Owned lease = mongo::find_one(client, id.collection("leases"),
-                                            doc({{"_id", id.view}, {"$expr", doc("$not", has_ended())}}));
-  return lease.present() ? std::optional(std::string(lease["holder"].as_string())) : std::nullopt;
+std::optional<Holding> read_lease(mongo::Client& client, const RecordId& id) {
+  const bson::Owned lease = mongo::find_one(
+      client, id.collection("leases"), doc({{"_id", id.view}, {"expiresAt", doc("$gt", Date())}}),
+      doc("projection", doc({{"holder", 1}, {"service", 1}, {"ended", has_ended()}})));
+  if (!lease.present()) return std::nullopt;
+  return Holding{std::string(lease["holder"].as_string()),
+                 lease["service"].is_truthy() ? Holder::service : Holder::command,
+                 lease["ended"].is_truthy()};
+}
+
+void stand_by(mongo::Client& client, const RecordId& id, int64_t load) {
+  client.run_unconfirmed(
+      id.database,
+      doc({{"findAndModify", id.collection("leases").collection},
+           {"query", doc("_id", id.view)},
+           {"update", array({doc("$set", doc("standby", doc({{"load", load}, {"at", "$$NOW"}})))})}}));
+}
+
+// With no token, the heartbeat cannot bring it back.
+void abandon_lease(mongo::Client& client, const RecordId& id) {
+  client.run_unconfirmed(id.database,
+                         doc({{"findAndModify", id.collection("leases").collection},
+                              {"query", doc({{"_id", id.view}, {"holder", this_process()}})},
+                              {"update", doc("$set", doc({{"expiresAt", Date()}, {"token", ""}}))}}));
 }
 
 }  // namespace viewtide::publish

@@ -79,6 +79,7 @@ void Publisher::run_pass(Pass pass, const mongo::Namespace& target, const Public
 }
 
 void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, const Publication& publication) {
+  fence_.lease().check();
   leave_out_refused(page.rows);
   if (pass == Pass::all_but_deletes) {
     std::erase_if(page.rows, [](const delta::Row& row) { return !row.document.present(); });

@@ -68,6 +68,10 @@ void Quarantine::release(Rejection::Kind kind, bson::Value id) {
   if (const auto entry = entries_.extract(place_of(kind, id))) bytes_ -= entry.mapped().id.bytes().size();
 }
 
+void Quarantine::release_all(Rejection::Kind kind) {
+  for (const bson::Value id : ids(kind)) release(kind, id);
+}
+
 bool Quarantine::has(Rejection::Kind kind, bson::Value id) const {
   return !entries_.empty() && entries_.contains(place_of(kind, id));
 }

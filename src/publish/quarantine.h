@@ -38,6 +38,7 @@ class Quarantine {
   void add(Rejection rejection);
   void release(Rejection::Kind kind, bson::Value id);
 
+  void release_all(Rejection::Kind kind);
   void clear() { *this = Quarantine(policy_); }
 
   bool halts() const { return policy_ == config::OnError::halt; }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "bson/builder.h"
 #include "mongo/cursor.h"
 
@@ -68,10 +70,34 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .merging = stored["merging"].is_truthy(),
                 .quarantine = std::move(quarantine),
                 .swept_at = optional_date(stored["sweptAt"]),
+                .reconciled_at = optional_date(stored["reconciledAt"]),
                 .odd_stamps = stored["oddStamps"],
                 .freezing = stored["freezing"],
                 .late_changes = stored["lateChanges"].as_int64(),
                 .backfill = stored["backfill"]};
+}
+
+Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections) {
+  std::map<std::string, bson::ArrayBuilder> by_database;
+  for (const mongo::Collection& collection : collections) {
+    by_database[collection.name.database].add(collection.name.collection);
+  }
+  Freshness least;
+  for (auto& [database, names] : by_database) {
+    const bson::Owned query = doc({{"find", RecordId{database}.collection("views").collection},
+                                   {"filter", doc("target", doc("$in", names.finish()))},
+                                   {"projection", doc({{"asOf", 1}, {"staleAt", 1}})}});
+    try {
+      mongo::Cursor(client, database, query).for_each([&](bson::Value record) {
+        least.as_of = std::min(least.as_of, optional_date(record["asOf"]).value_or(Date::max()));
+        least.stale_at = std::min(least.stale_at, optional_date(record["staleAt"]).value_or(Date::max()));
+      });
+    } catch (const mongo::Error& error) {
+      // A user may be allowed to read single collections only.
+      if (error.fault() != mongo::Fault::denied) throw;
+    }
+  }
+  return least;
 }
 
 std::optional<std::string> other_owner(mongo::Client& client, const config::View& view) {

@@ -60,6 +60,7 @@ struct Record {
   bool merging = false;  // a $merge may still be running
   std::vector<Rejection> quarantine;
   std::optional<Date> swept_at;
+  std::optional<Date> reconciled_at;
   bson::Owned odd_stamps;  // { missing, other_type, future }, under a watermark
   bson::Owned freezing;    // { shape, cutoff }, once the view has frozen rows
   int64_t late_changes = 0;
@@ -75,6 +76,13 @@ struct Record {
 // Throws if a newer release wrote it.
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id);
 
+// The least `as_of` and `stale_at` among some views. Date::max() for none.
+struct Freshness {
+  Date as_of = Date::max();
+  Date stale_at = Date::max();
+};
+// Of the views, in any configuration file, that write these collections.
+Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections);
 // The name of another view that has claimed this target, if there is one.
 std::optional<std::string> other_owner(mongo::Client& client, const config::View& view);
 

@@ -69,7 +69,16 @@ bool has_dollar_field(Value document) {
   return false;
 }
 
-Owned by_id(Value document) { return mongo::equals("_id", document["_id"]); }
+Owned filter_for(Value document, const RowFormat& format) {
+  Owned filter = mongo::equals("_id", document["_id"]);
+  for (const std::string& path : format.routing) {
+    const Value value = document.at_path(path);
+    if (!value.is(bson::Type::array)) {
+      filter = bson::with(filter, path, doc("$eq", value.present() ? Owned(value) : nullptr));
+    }
+  }
+  return filter;
+}
 
 }  // namespace
 
@@ -78,6 +87,24 @@ RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
 
 RowRefused::RowRefused(std::shared_ptr<const Rejection> rejection, int code)
     : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
+
+// Reading the shard key itself takes a right on the `config` database. It always has an index.
+std::vector<std::string> routing_of(mongo::Client& client, const mongo::Deployment& deployment,
+                                    const mongo::Collection& target) {
+  std::vector<std::string> paths;
+  if (deployment.topology != mongo::Topology::sharded || !target.exists() ||
+      !mongo::is_sharded(client, target.name)) {
+    return paths;
+  }
+  for (const Owned& index : mongo::list_indexes(client, target)) {
+    for (const auto& [path, kind] : index["key"]) {
+      if (path != "_id" && path.find('$') == std::string_view::npos && !one_of(path, paths)) {
+        paths.emplace_back(path);
+      }
+    }
+  }
+  return paths;
+}
 
 UniqueKeys::UniqueKeys(const std::vector<Owned>& indexes) {
   for (const Owned& index : indexes) {
@@ -118,7 +145,7 @@ RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& ta
       const bool first = !found[row - asked.begin()];
       found[row - asked.begin()] = true;
       if (first && row->document.present()) return writes.reconcile(*row, existing, format, unique);
-      writes.remove(*row, existing);
+      writes.remove(*row, existing, format);
       ++writes.rows_deleted_;
     });
     for (size_t i = 0; i < asked.size(); ++i) {
@@ -140,17 +167,20 @@ void RowWrites::reconcile(const Row& row, Value existing, const RowFormat& forma
   };
   if (completed(row, existing["_id"], format, old_stamp) == existing) return;
   Owned document = stamped_now(row, existing["_id"], format);
-  if (document["_id"] == existing["_id"] && !unique.differ(existing, document) &&
+  const bool moves = std::ranges::any_of(format.routing, [&](const std::string& path) {
+    return existing.at_path(path) != document.at_path(path);
+  });
+  if (document["_id"] == existing["_id"] && !moves && !unique.differ(existing, document) &&
       !has_dollar_field(document)) {
-    replaces_.push_back({&row, doc({{"q", by_id(existing)}, {"u", document}})});
+    replaces_.push_back({&row, doc({{"q", filter_for(existing, format)}, {"u", document}})});
     return;
   }
-  remove(row, existing);
+  remove(row, existing, format);
   inserts_.push_back({&row, std::move(document)});
 }
 
-void RowWrites::remove(const Row& row, Value existing) {
-  deletes_.push_back({&row, doc({{"q", by_id(existing)}, {"limit", 1}})});
+void RowWrites::remove(const Row& row, Value existing, const RowFormat& format) {
+  deletes_.push_back({&row, doc({{"q", filter_for(existing, format)}, {"limit", 1}})});
 }
 
 void RowWrites::drop_all_but_deletes() {

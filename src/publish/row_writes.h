@@ -30,7 +30,14 @@ struct RowFormat {
   delta::RowKey key;
   std::vector<std::string> stamps;
   Date now;  // the value of every stamp that is written
+  // For a sharded target: paths among which its shard key is. Filters carry them, and a row moves if one
+  // changes.
+  std::vector<std::string> routing;
 };
+
+// See RowFormat::routing. Empty unless the collection is sharded.
+std::vector<std::string> routing_of(mongo::Client& client, const mongo::Deployment& deployment,
+                                    const mongo::Collection& target);
 
 // The target's unique indexes, to tell which changes could collide with another row's old values.
 class UniqueKeys {
@@ -72,7 +79,7 @@ class RowWrites {
   void insert(const delta::Row& row, const RowFormat& format);
   void reconcile(const delta::Row& row, bson::Value existing, const RowFormat& format,
                  const UniqueKeys& unique);
-  void remove(const delta::Row& row, bson::Value existing);
+  void remove(const delta::Row& row, bson::Value existing, const RowFormat& format);
   static void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
                        const Send& send);
 

@@ -12,6 +12,4 @@ namespace viewtide::publish {
 void create_target(mongo::Client& client, Fence& fence, const config::View& view, bson::Value collation,
                    Publication publication, const std::function<void(const mongo::Namespace&)>& fill);
 
-void drop_stagings(mongo::Client& client, const RecordId& id, int64_t through_epoch);
-
 }  // namespace viewtide::publish

@@ -64,10 +64,20 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
                                         const Source& source) {
   const Date now = source.catalog.deployment.now;
   std::vector<Need> needs;
-  if (source.plan.detection == plan::Detection::watermark) {
-    needs.push_back(range_of(view.source, view.watermark->field, now));
-    if (const auto& tombstones = view.watermark->tombstones) {
-      needs.push_back(range_of(tombstones->collection, tombstones->watermark, now));
+  for (size_t input = 0; input < source.plan.watermarks.size(); ++input) {
+    const auto& watermark = source.plan.watermarks[input];
+    if (watermark) needs.push_back(range_of(source.catalog.inputs[input].name, watermark->field, now));
+    if (watermark && watermark->tombstones) {
+      needs.push_back(range_of(watermark->tombstones->collection, watermark->tombstones->watermark, now));
+    }
+  }
+  for (const plan::Operator& op : source.plan.dataflow.operators) {
+    const auto* join = std::get_if<plan::Join>(&op.kind);
+    if (join == nullptr) continue;
+    Need& need = needs.emplace_back(Need{source.catalog.inputs[join->input].name, doc()});
+    for (const std::string& field : join->looked_up_by) {
+      if (!one_of(field, need.fields)) need.fields.push_back(field);
+      need.filter = bson::with(need.filter, field, "example");
     }
   }
   if (source.plan.buckets) add_bucket_needs(view, source, needs);

@@ -81,29 +81,18 @@ class Stretches {
   const std::string& field_;
 };
 
-void add_to(Outcome& total, const Outcome& part) {
-  Outcome sum = part;
-  sum.changes += total.changes;
-  sum.documents_read += total.documents_read;
-  sum.rows.written += total.rows.written;
-  sum.rows.deleted += total.rows.deleted;
-  sum.late_changes += total.late_changes;
-  sum.seconds += total.seconds;
-  total = std::move(sum);
-}
-
 }  // namespace
 
-Outcome backfill_view(Connections& connections, const config::Config& config, const config::View& view,
-                      const Backfill& backfill, Request request) {
+Outcome backfill_view(Keeper& keeper, const Backfill& backfill, Request request) {
+  Connections& connections = keeper.connections();
+  const config::View& view = keeper.view();
   if (!view.time_field) {
     throw UsageError(fmt::format("{}: `backfill` needs the view's `time_field`", view.defined_at));
   }
   if (backfill.thaw && !view.freeze_after) throw UsageError("--thaw is for views with `freeze_after`");
   const bool in_one_go = inspect_source(connections.source(), view).plan.strategy == plan::Strategy::full;
-  // A retry replaces the clients, so none is held across a refresh.
-  const auto stretches = [&] { return Stretches(connections.source(), view); };
-  const Owned example = stretches().example();
+  const Stretches stretches(connections.source(), view);
+  const Owned example = stretches.example();
   if (!example.present() && !backfill.thaw) {
     throw UsageError(fmt::format("no document of {} has `{}`; check `time_field`", view.source.full_name(),
                                  *view.time_field));
@@ -119,17 +108,17 @@ Outcome backfill_view(Connections& connections, const config::Config& config, co
     next = record->backfill["next"];
     log::info(fmt::format("{}: going on from {}", view.name, bson::to_text(next)));
   }
-  Progress progress(view.name + ": backfilling", "documents", stretches().count(next, to));
+  Progress progress(view.name + ": backfilling", "documents", stretches.count(next, to));
   Outcome total;
   for (bool last = false; !last;) {
-    const Owned end = in_one_go ? to : stretches().end_of(next, to);
+    const Owned end = in_one_go ? to : stretches.end_of(next, to);
     last = end == to;
     request.stretch = {.from = next,
                        .to = end,
                        .thaw = backfill.thaw,
                        .progress = last ? Owned(nullptr) : doc({{"job", job}, {"next", end}})};
-    add_to(total, refresh_view(connections, config, view, request));
-    progress.advance(stretches().count(next, end));
+    total.absorb(keeper.refresh(request));
+    progress.advance(stretches.count(next, end));
     next = end;
   }
   return total;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "refresh/refresh.h"
+#include "refresh/keeper.h"
 
 namespace viewtide::refresh {
 
@@ -15,7 +15,6 @@ struct Backfill {
 // Reads from <= time_field < to again, a stretch at a time. Each stretch is the extra work of an ordinary
 // refresh, and its checkpoint notes how far the backfill has come, so the same backfill goes on from there
 // after a failure.
-Outcome backfill_view(Connections& connections, const config::Config& config, const config::View& view,
-                      const Backfill& backfill, Request request);
+Outcome backfill_view(Keeper& keeper, const Backfill& backfill, Request request);
 
 }  // namespace viewtide::refresh

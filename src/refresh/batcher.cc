@@ -13,23 +13,20 @@ constexpr size_t kGrowth = 8;
 // Keeps progress visible, and a batch far inside the life of a snapshot.
 constexpr double kAimedSeconds = 2;
 
-// Returns the size of the results. Stops early once that is past the bound, unless there is only one input.
-size_t read_results(mongo::Cursor& cursor, Evaluation& evaluation) {
-  size_t bytes = 0;
+// Adds to `bytes`, and stops early once that is past the bound, unless there is only one input.
+void read_results(mongo::Cursor cursor, Evaluation& evaluation, std::vector<delta::Evaluated>& into,
+                  size_t& bytes) {
   do {
-    bytes += evaluation.replies.emplace_back(cursor.batch()).bytes().size();
-    if (bytes > kMostBytes && evaluation.inputs > 1) return bytes;
-  } while (cursor.fetch());
-  for (const bson::Owned& reply : evaluation.replies) {
+    const bson::Value reply = evaluation.replies.emplace_back(cursor.batch());
+    bytes += reply.bytes().size();
+    if (bytes > kMostBytes && evaluation.inputs > 1) return;
     for (const auto& [index, document] : reply) {
-      const bson::Value origin = document.first();
-      evaluation.documents.push_back({bson::ordered_key(origin), origin, document});
+      into.push_back({bson::ordered_key(document.first()), document.first(), document});
     }
+  } while (cursor.fetch());
+  if (!std::ranges::is_sorted(into, {}, &delta::Evaluated::origin)) {
+    std::ranges::stable_sort(into, {}, &delta::Evaluated::origin);
   }
-  if (!std::ranges::is_sorted(evaluation.documents, {}, &delta::Evaluated::origin)) {
-    std::ranges::stable_sort(evaluation.documents, {}, &delta::Evaluated::origin);
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -50,11 +47,15 @@ Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
     Evaluation evaluation{.inputs = query.inputs};
     try {
       const Stopwatch watch;
-      mongo::Cursor cursor = open(query.command);
-      const size_t bytes = read_results(cursor, evaluation);
+      size_t bytes = 0;
+      read_results(open(query.command), evaluation, evaluation.results.documents, bytes);
+      for (const bson::Owned& probe : query.probes) {
+        read_results(open(probe), evaluation, evaluation.results.probes, bytes);
+      }
       if (bytes <= kMostBytes || query.inputs <= 1) {
         note_success(query.inputs,
-                     std::max(static_cast<double>(bytes) / kAimedBytes, watch.seconds() / kAimedSeconds));
+                     std::max(static_cast<double>(bytes) / static_cast<double>(memory_share(kAimedBytes)),
+                              watch.seconds() / kAimedSeconds));
         return evaluation;
       }
       size_ = std::max<size_t>(1, query.inputs / kGrowth);
@@ -76,6 +77,13 @@ void Batcher::note_success(size_t inputs, double load) {
   const auto fitting =
       static_cast<size_t>(std::clamp(static_cast<double>(inputs) / load, 1.0, static_cast<double>(largest_)));
   if (inputs >= size_ || load > 1) size_ = std::min(fitting, size_ * kGrowth);
+}
+
+Batcher::Query query_for(const plan::Step& step, size_t inputs,
+                         const std::function<bson::Owned(bson::Value)>& command_for) {
+  Batcher::Query query{inputs, command_for(step.pipeline)};
+  for (const bson::Owned& probe : step.probes) query.probes.push_back(command_for(probe));
+  return query;
 }
 
 }  // namespace viewtide::refresh

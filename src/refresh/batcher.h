@@ -20,8 +20,8 @@ struct Evaluation {
   size_t inputs = 0;
   // Set if the pipeline fails on the batch's one input.
   std::optional<std::string> error;
-  // Sorted by origin, which is the ordered key of each document's _id. They point into `replies`.
-  std::vector<delta::Evaluated> documents;
+  // An origin is the ordered key of each document's _id. They point into `replies`.
+  delta::Results results;
   std::vector<bson::Owned> replies;
 };
 
@@ -33,6 +33,7 @@ class Batcher {
   struct Query {
     size_t inputs;
     bson::Owned command;
+    std::vector<bson::Owned> probes;  // more commands over the same inputs
   };
   // Makes the query for at most so many of the next inputs. It is asked for none to see whether the pipeline
   // fails by itself.
@@ -53,5 +54,9 @@ class Batcher {
   bool sound_ = false;   // the pipeline has been seen to work on no input
   size_t suspects_ = 0;  // one of the next so many inputs breaks the pipeline
 };
+
+// A step's pipeline and its probes, each made into a command over the same inputs.
+Batcher::Query query_for(const plan::Step& step, size_t inputs,
+                         const std::function<bson::Owned(bson::Value)>& command_for);
 
 }  // namespace viewtide::refresh

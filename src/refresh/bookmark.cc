@@ -13,11 +13,14 @@ std::optional<Bookmark> Bookmark::read(const state::Store& store) {
   return Bookmark{.format = static_cast<int32_t>(stored["format"].as_int64()),
                   .definition = text("definition"),
                   .inputs = text("inputs"),
-                  .reason = text("reason"),
+                  .doubt = {static_cast<Cause>(stored["cause"].as_int64()), text("reason")},
                   .phase = static_cast<Phase>(stored["phase"].as_int64()),
+                  .scan_step = static_cast<size_t>(stored["scanStep"].as_int64()),
                   .scan_from = stored["scanFrom"],
                   .scanned = stored["scanned"].as_int64(),
                   .since = stored["since"],
+                  .seconds_per_scanned = stored["secondsPerScanned"].as_double(),
+                  .seconds_per_change = stored["secondsPerChange"].as_double(),
                   .version_before = text("versionBefore"),
                   .version = text("version")};
 }
@@ -26,11 +29,15 @@ void Bookmark::write(state::Store& store) const {
   const bson::Owned stored = bson::doc({{"format", format},
                                         {"definition", definition},
                                         {"inputs", inputs},
-                                        {"reason", reason},
+                                        {"cause", static_cast<int32_t>(doubt.cause)},
+                                        {"reason", doubt.reason},
                                         {"phase", static_cast<int32_t>(phase)},
+                                        {"scanStep", static_cast<int32_t>(scan_step)},
                                         {"scanFrom", scan_from},
                                         {"scanned", scanned},
                                         {"since", since},
+                                        {"secondsPerScanned", seconds_per_scanned},
+                                        {"secondsPerChange", seconds_per_change},
                                         {"versionBefore", version_before},
                                         {"version", version}});
   store.batch().put({state::prefix(state::Table::bookmark)}, stored.bytes());

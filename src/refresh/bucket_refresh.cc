@@ -27,20 +27,23 @@ class BucketRun {
       : attempt_(attempt),
         plan_(attempt.source.plan),
         delivery_(attempt.delivery),
+        watermark_(attempt.tracker->watermarks().front().get()),
         cutoff_(attempt.freezing.cutoff),
         checkpoint_{attempt.point.as_of(), attempt.tracker->position()},
         writer_(attempt, attempt.view.target) {}
 
   void run() {
-    std::optional<std::string> reason = delivery_.doubt();
-    if (!delivery_.record().settled) reason = reason.value_or("the last rescan did not finish");
-    if (!attempt_.request.rescan_reason.empty()) reason = attempt_.request.rescan_reason;
-    try {
-      if (!reason) return follow();
-    } catch (const detect::Discontinuity& error) {
-      reason = error.what();
+    std::optional<Doubt> doubt = delivery_.doubt();
+    if (!delivery_.record().settled) {
+      doubt = doubt.value_or(Doubt{Cause::state, "the last rescan did not finish"});
     }
-    rescan(*reason);
+    if (attempt_.request.rescan) doubt = attempt_.request.rescan;
+    try {
+      if (!doubt) return follow();
+    } catch (const detect::Discontinuity& error) {
+      doubt = {Cause::history, error.what()};
+    }
+    rescan(*doubt);
   }
 
  private:
@@ -52,7 +55,7 @@ class BucketRun {
     DirtyBuckets dirty(attempt_, writer_, cutoff_);
     retry_quarantined(dirty);
     bool sweep = delivery_.sweep_is_due(checkpoint_.as_of);
-    if (attempt_.watermark == nullptr) {
+    if (watermark_ == nullptr) {
       add_streamed(dirty);
     } else if (!add_stamped(dirty)) {
       sweep = true;
@@ -81,7 +84,7 @@ class BucketRun {
     }
     if (ids.empty()) return;
     const Owned filter = mongo::equals_any("_id", ids);
-    find_culprits(attempt_.point, attempt_.view, filter, plan_.probe_pipeline, plan_.options,
+    find_culprits(attempt_.point, attempt_.view.source, filter, plan_.probe_pipeline, plan_.options,
                   [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
     dirty.count_late(true);
     dirty.add_members(filter);
@@ -114,15 +117,14 @@ class BucketRun {
   // Returns false if a tombstone does not say which bucket its document was in.
   bool add_stamped(DirtyBuckets& dirty) const {
     const Value after = delivery_.record().checkpoint;
-    for (const detect::DirtyQuery& query : attempt_.watermark->source_queries(after, checkpoint_.position)) {
+    for (const detect::DirtyQuery& query : watermark_->source_queries(after, checkpoint_.position)) {
       add_matching(dirty, query.filter);
     }
     add_news(dirty);
     bool traced = true;
     dirty.count_late(after["tombstones"] != checkpoint_.position["tombstones"]);
     const auto tombstones = detect::make_query_feed(
-        attempt_.point, attempt_.watermark->tombstone_queries(after, checkpoint_.position),
-        attempt_.view.batch_size);
+        attempt_.point, watermark_->tombstone_queries(after, checkpoint_.position), attempt_.view.batch_size);
     for (auto changes = tombstones->next(); !changes.empty(); changes = tombstones->next()) {
       std::vector<Owned> documents;
       for (const detect::Change& change : changes) {
@@ -181,12 +183,13 @@ class BucketRun {
     dirty.flush();
   }
 
-  void rescan(const std::string& reason) {
+  void rescan(const Doubt& doubt) {
     // A first build that was cut short is still the first, and writes frozen buckets too.
     const bool first = delivery_.is_first() || !delivery_.record().as_of;
     attempt_.outcome.mode = first ? Mode::build : Mode::rescan;
-    attempt_.outcome.reason = reason;
-    if (!first) log::info(fmt::format("{}: rescanning, because {}", attempt_.view.name, reason));
+    attempt_.outcome.reason = doubt.reason;
+    attempt_.outcome.cause = doubt.cause;
+    if (!first) log::info(fmt::format("{}: rescanning, because {}", attempt_.view.name, doubt.reason));
     delivery_.announce_build();
     delivery_.note_sweep(checkpoint_.as_of);
     if (!delivery_.target_exists()) {
@@ -211,8 +214,8 @@ class BucketRun {
     all.target_stages = select_all(plan_, cutoff_).target_stages;
     bool guarded = guard == Guard::none;
     const auto at_once = [&] { write_at_once(writer, all, guarded); };
-    auto cause = rejection_of(at_once);
-    if (cause && writer.quarantine_culprits(all)) cause = rejection_of(at_once);
+    auto cause = cause_of_refusal(at_once);
+    if (cause && writer.quarantine_culprits(all)) cause = cause_of_refusal(at_once);
     if (!cause) return;
 
     // Some row cannot be written. Bucket by bucket, it can be found and set aside.
@@ -286,7 +289,9 @@ class BucketRun {
   const Attempt& attempt_;
   const plan::Plan& plan_;
   Delivery& delivery_;
+  detect::WatermarkTracker* watermark_;  // null under a change stream
   std::optional<Date> cutoff_;
+
   Checkpoint checkpoint_;
   BucketWriter writer_;
 };

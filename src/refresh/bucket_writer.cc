@@ -82,7 +82,7 @@ bool has_value(Value values, bson::Type type) {
 
 }  // namespace
 
-std::optional<std::string> rejection_of(const std::function<void()>& work) {
+std::optional<std::string> cause_of_refusal(const std::function<void()>& work) {
   try {
     work();
     return std::nullopt;
@@ -98,7 +98,7 @@ BucketWriter::BucketWriter(const Attempt& attempt, mongo::Namespace target)
     : attempt_(attempt),
       plan_(attempt.source.plan),
       target_(std::move(target)),
-      format_{delta::RowKey(attempt.view.key), plan_.stamps, attempt.point.as_of()} {}
+      format_(attempt.delivery.row_format(attempt.point.as_of())) {}
 
 void BucketWriter::write(std::span<const Bucket> buckets) {
   const size_t most = std::min(most_selected(*plan_.buckets), attempt_.view.batch_size);
@@ -111,7 +111,7 @@ void BucketWriter::write(std::span<const Bucket> buckets) {
 }
 
 void BucketWriter::write_or_reject(std::span<const Bucket> buckets, bool look_for_culprits) {
-  const auto cause = rejection_of([&] { write_all(buckets); });
+  const auto cause = cause_of_refusal([&] { write_all(buckets); });
   if (!cause) return;
   // A bucket that loses a document may lose its last one, whatever was seen of it before.
   std::vector<Bucket> doubtful(buckets.begin(), buckets.end());
@@ -165,7 +165,7 @@ bool BucketWriter::quarantine_culprits(const Selection& selection) {
   bson::ArrayBuilder probe;
   probe.add_all(selection.source_stages).add(plan_.buckets->rest.first()).add(plan::measuring_stage());
   const size_t before = attempt_.quarantine.size();
-  find_culprits(attempt_.point, attempt_.view,
+  find_culprits(attempt_.point, attempt_.view.source,
                 sparing_quarantined(selection.source_filter, attempt_.quarantine), probe.finish(),
                 plan_.options,
                 [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });

@@ -49,6 +49,6 @@ class BucketWriter {
 };
 
 // Runs `work`. If the server or the target rejects data, returns the cause instead of throwing it.
-std::optional<std::string> rejection_of(const std::function<void()>& work);
+std::optional<std::string> cause_of_refusal(const std::function<void()>& work);
 
 }  // namespace viewtide::refresh

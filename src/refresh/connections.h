@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <optional>
 
 #include "config/config.h"
 #include "mongo/client.h"
@@ -11,22 +11,22 @@ namespace viewtide::refresh {
 // set.
 class Connections {
  public:
-  explicit Connections(const config::Config& config) : config_(config) { reconnect(); }
+  explicit Connections(const config::Config& config) : source_(config.uri) {
+    if (config.target_uri) target_.emplace(*config.target_uri);
+  }
 
-  mongo::Client& source() { return *source_; }
-  mongo::Client& target() { return target_ ? *target_ : *source_; }
+  mongo::Client& source() { return source_; }
+  mongo::Client& target() { return target_ ? *target_ : source_; }
   bool same_cluster() const { return !target_; }
 
-  // Forgets sessions and what was known of the topology, after a failure.
   void reconnect() {
-    source_ = std::make_unique<mongo::Client>(config_.uri);
-    if (config_.target_uri) target_ = std::make_unique<mongo::Client>(*config_.target_uri);
+    source_.reconnect();
+    if (target_) target_->reconnect();
   }
 
  private:
-  const config::Config& config_;
-  std::unique_ptr<mongo::Client> source_;
-  std::unique_ptr<mongo::Client> target_;
+  mongo::Client source_;
+  std::optional<mongo::Client> target_;
 };
 
 }  // namespace viewtide::refresh

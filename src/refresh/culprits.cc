@@ -10,9 +10,10 @@ namespace viewtide::refresh {
 using bson::array;
 using bson::doc;
 
-void find_culprits(detect::ReadPoint& point, const config::View& view, bson::Value filter, bson::Value probe,
-                   bson::Value options, const std::function<void(publish::Rejection)>& found) {
-  const auto feed = detect::make_query_feed(point, {{view.source, filter}}, detect::kMostChanges);
+void find_culprits(detect::ReadPoint& point, const mongo::Namespace& source, bson::Value filter,
+                   bson::Value probe, bson::Value options,
+                   const std::function<void(publish::Rejection)>& found) {
+  const auto feed = detect::make_query_feed(point, {{source, filter}}, detect::kMostChanges);
   Batcher batcher(detect::kMostChanges, detect::kMostChanges);
   for (auto changes = feed->next(); !changes.empty(); changes = feed->next()) {
     std::vector<bson::Value> all;
@@ -25,11 +26,10 @@ void find_culprits(detect::ReadPoint& point, const config::View& view, bson::Val
             const bson::Owned match =
                 doc("$match", doc("$and", array({mongo::equals_any("_id", some), filter})));
             return Batcher::Query{
-                some.size(),
-                mongo::aggregate_command(view.source, bson::ArrayBuilder().add(match).add_all(probe).finish(),
-                                         options)};
+                some.size(), mongo::aggregate_command(
+                                 source, bson::ArrayBuilder().add(match).add_all(probe).finish(), options)};
           },
-          [&](bson::Value command) { return point.open(view.source.database, command); });
+          [&](bson::Value command) { return point.open(source.database, command); });
       if (evaluation.error) found({publish::Rejection::Kind::document, ids.front(), *evaluation.error});
       ids = ids.subspan(evaluation.inputs);
     }

@@ -8,8 +8,9 @@ namespace viewtide::refresh {
 // Finds the documents matching `filter` on which `probe` fails by themselves, in a logarithmic number of
 // queries each, and hands them to `found`. `probe` should give next to nothing back. Works on any kind of
 // source.
-void find_culprits(detect::ReadPoint& point, const config::View& view, bson::Value filter, bson::Value probe,
-                   bson::Value options, const std::function<void(publish::Rejection)>& found);
+void find_culprits(detect::ReadPoint& point, const mongo::Namespace& source, bson::Value filter,
+                   bson::Value probe, bson::Value options,
+                   const std::function<void(publish::Rejection)>& found);
 
 // `filter`, less the documents in quarantine.
 bson::Owned sparing_quarantined(bson::Value filter, const publish::Quarantine& quarantine);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/progress.h"
 #include "base/text.h"
 #include "bson/builder.h"
@@ -43,13 +45,31 @@ Delivery::Delivery(Connections& connections, const config::View& view, const Sou
       counts_(counts),
       record_(destination.record.value_or(publish::Record{})) {}
 
-std::optional<std::string> Delivery::doubt() const {
-  if (consent_.adopting) return "the target is being adopted";
-  if (is_first()) return "the view is new";
-  if (record_.contents.definition != source_.plan.definition) return "the definition was edited";
-  if (record_.contents.inputs != source_.identity) return "the source was replaced";
-  if (record_.contents.target_uuid != destination_.target.uuid) return "the target was dropped or replaced";
+std::optional<Doubt> Delivery::doubt() const {
+  if (consent_.adopting) return Doubt{Cause::target, "the target is being adopted"};
+  if (is_first()) return Doubt{Cause::target, "the view is new"};
+  if (is_upgraded()) {
+    return Doubt{Cause::definition, "the view was kept in full, and its changes can now be followed"};
+  }
+  if (record_.contents.definition != source_.plan.definition) {
+    return Doubt{Cause::definition, "the definition was edited"};
+  }
+  if (record_.contents.inputs != source_.identity) return Doubt{Cause::source, "the source was replaced"};
+  if (record_.contents.target_uuid != destination_.target.uuid) {
+    return Doubt{Cause::target, "the target was dropped or replaced"};
+  }
   return std::nullopt;
+}
+
+// An older release ran more views as `full`, and did not look beneath a MongoDB view. Rows may now get other
+// _ids of our making, which is no damage.
+bool Delivery::is_upgraded() const {
+  const publish::Contents& contents = record_.contents;
+  return !consent_.adopting && contents.definition == source_.plan.definition_in_full &&
+         contents.target_uuid == destination_.target.uuid &&
+         (contents.inputs == source_.identity
+              ? contents.definition != source_.plan.definition && !view_.strategy
+              : source_.identity.starts_with(contents.inputs + "+"));
 }
 
 void Delivery::announce_build() { fence_.set(doc({{"state", "building"}, {"error", nullptr}})); }
@@ -59,15 +79,16 @@ void Delivery::note(std::string_view field, const bson::Owned& value) {
 }
 
 bool Delivery::sweep_is_due(Date now) const {
-  if (source_.plan.detection != plan::Detection::watermark || !view_.watermark->sweep ||
-      notes_["sweptAt"].present()) {
-    return false;
-  }
-  return !record_.swept_at || now - *record_.swept_at >= *view_.watermark->sweep || now < *record_.swept_at;
+  const auto interval = source_.plan.sweep_interval();
+  if (!interval || notes_["sweptAt"].present()) return false;
+  return !record_.swept_at || now - *record_.swept_at >= *interval || now < *record_.swept_at;
 }
 
 void Delivery::note_sweep(Date began) {
-  if (source_.plan.detection == plan::Detection::watermark) note("sweptAt", began);
+  if (std::ranges::any_of(source_.plan.watermarks,
+                          [](const auto& watermark) { return watermark.has_value(); })) {
+    note("sweptAt", began);
+  }
 }
 
 void Delivery::compare(delta::Output& output) {
@@ -121,19 +142,19 @@ void Delivery::guard(Damage damage) const {
         "rows of {} have fields that the pipeline never writes ({}), which adopting it would erase. {}",
         view_.target.full_name(), shortened(join({fields.begin(), fields.end()}), 200), way_on));
   }
-  if (const auto cause = doubt(); cause && !consent_.confirmed && view_.max_delete.exceeded_by(extra, rows)) {
+  if (const auto cause = doubt();
+      cause && !consent_.confirmed && !is_upgraded() && view_.max_delete.exceeded_by(extra, rows)) {
     throw Blocked(
         fmt::format("{}, and going on would delete {} of the {} rows of {}, which is more than `max_delete`. "
                     "Nothing was written. {}",
-                    *cause, extra, rows, view_.target.full_name(), way_on));
+                    cause->reason, extra, rows, view_.target.full_name(), way_on));
   }
 }
 
 void Delivery::publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint) {
   mongo::Client& client = connections_.target();
   check_not_replaced(connections_.source(), source_);
-  publish::Publisher publisher(client, fence_, view_, output,
-                               {output.row_key(), source_.plan.stamps, checkpoint.as_of}, quarantine_,
+  publish::Publisher publisher(client, fence_, view_, output, row_format(checkpoint.as_of), quarantine_,
                                counts_);
   if (!target_exists()) {
     return publish::create_target(client, fence_, view_, source_.plan.collation,
@@ -155,6 +176,11 @@ void Delivery::create_target(const Checkpoint& checkpoint,
                            fill(staging);
                            check_not_replaced(connections_.source(), source_);
                          });
+}
+
+publish::RowFormat Delivery::row_format(Date now) const {
+  return {delta::RowKey(view_.key), source_.plan.stamps, now,
+          publish::routing_of(connections_.target(), destination_.deployment, destination_.target)};
 }
 
 void Delivery::align_indexes() {
@@ -195,14 +221,16 @@ bool Delivery::try_to_align_indexes() {
 }
 
 bson::Owned Delivery::checkpoint_fields(const Checkpoint& checkpoint) const {
-  const Duration usual_lag = std::chrono::minutes(source_.plan.strategy == plan::Strategy::full ? 10 : 1);
+  const Date as_of = std::min(checkpoint.as_of, source_.upstream.as_of);
+  // A view that sets no limit of its own may lag as much as what it reads.
+  const Date stale_at = (view_.max_lag ? as_of : checkpoint.as_of) + view_.allowed_lag(source_.plan.strategy);
   return bson::joined(notes_,
                       doc({{"state", quarantine_.size() == 0 ? "fresh" : "incomplete"},
                            {"quarantine", quarantine_.to_bson()},
                            {"merging", false},
                            {"error", nullptr},
-                           {"asOf", checkpoint.as_of},
-                           {"staleAt", checkpoint.as_of + view_.max_lag.value_or(usual_lag)},
+                           {"asOf", as_of},
+                           {"staleAt", std::min(stale_at, source_.upstream.stale_at)},
                            {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}}));
 }
 

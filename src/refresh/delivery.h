@@ -6,6 +6,7 @@
 
 #include "delta/output.h"
 #include "publish/publisher.h"
+#include "refresh/cause.h"
 #include "refresh/inspection.h"
 
 namespace viewtide::refresh {
@@ -45,8 +46,9 @@ class Delivery {
   bool is_first() const { return !record_.owns(destination_.target); }
   bool target_exists() const { return destination_.target.exists(); }
   // Why the target's rows cannot be taken to come from today's definition and inputs, if they cannot.
-  std::optional<std::string> doubt() const;
+  std::optional<Doubt> doubt() const;
 
+  mongo::Client& client() const { return connections_.target(); }
   const publish::Fence& fence() const { return fence_; }
   void check_lease() const { fence_.lease().check(); }
   void announce_build();
@@ -67,6 +69,8 @@ class Delivery {
   // from the outbox, which is then left as it is.
   void publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint);
 
+  publish::RowFormat row_format(Date now) const;
+
   // For a strategy that writes rows itself. Between `unsettle` and `settle`, a crash means a rescan.
   void create_target(const Checkpoint& checkpoint, const std::function<void(const mongo::Namespace&)>& fill);
   void align_indexes();
@@ -78,6 +82,7 @@ class Delivery {
  private:
   publish::Publication publication(const std::string& version, const Checkpoint& checkpoint) const;
   bson::Owned checkpoint_fields(const Checkpoint& checkpoint) const;
+  bool is_upgraded() const;
   bool try_to_align_indexes();
 
   Connections& connections_;

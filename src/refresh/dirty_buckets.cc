@@ -46,18 +46,18 @@ void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
 }
 
 void DirtyBuckets::add_members(Value filter) {
-  if (!rejection_of([&] { add_matching(filter, to_members_, true); })) return;
-  find_culprits(attempt_.point, attempt_.view, filter, to_members_, attempt_.source.plan.options,
+  if (!cause_of_refusal([&] { add_matching(filter, to_members_, true); })) return;
+  find_culprits(attempt_.point, attempt_.view.source, filter, to_members_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
   add_matching(filter, to_members_, true);
 }
 
 void DirtyBuckets::add_candidates(Value filter) {
-  if (!rejection_of([&] { add_matching(filter, to_candidates_, false); })) return;
+  if (!cause_of_refusal([&] { add_matching(filter, to_candidates_, false); })) return;
   add_members(filter);
   // The filters were shielding the key from these. They have no bucket, which is no fault.
   std::vector<Owned> keyless;
-  find_culprits(attempt_.point, attempt_.view, filter, to_candidates_, attempt_.source.plan.options,
+  find_culprits(attempt_.point, attempt_.view.source, filter, to_candidates_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { keyless.push_back(std::move(rejection.id)); });
   const Owned others = doc(
       "$nor", bson::array({mongo::equals_any("_id", std::vector<Value>(keyless.begin(), keyless.end()))}));
@@ -86,7 +86,7 @@ bool DirtyBuckets::add_documents(std::span<const Value> documents, Value stages)
         [&](Value command) {
           return mongo::Cursor(attempt_.client, attempt_.view.source.database, command);
         });
-    for (const delta::Evaluated& found : evaluation.documents) add(bucket_from(found.document));
+    for (const delta::Evaluated& found : evaluation.results.documents) add(bucket_from(found.document));
     all_evaluated = all_evaluated && !evaluation.error;
     documents = documents.subspan(evaluation.inputs);
   }

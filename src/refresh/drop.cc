@@ -4,7 +4,8 @@
 #include "publish/history.h"
 #include "publish/lease.h"
 #include "publish/merge.h"
-#include "publish/staging.h"
+#include "publish/orders.h"
+#include "publish/scratch.h"
 #include "state/folder.h"
 
 namespace viewtide::refresh {
@@ -30,8 +31,9 @@ Dropped drop_view(Connections& connections, const config::Config& config, const 
       dropped.target = target;
       if (fate == TargetFate::remove) client.run_durably(id.database, doc("drop", target.collection));
     }
-    publish::drop_stagings(client, id, INT64_MAX);
+    publish::drop_scratch_collections(client, id, INT64_MAX);
     publish::delete_history(client, id);
+    publish::delete_orders(client, id);
     publish::delete_record(client, id);
     lease.forget();
   }

@@ -12,7 +12,7 @@ namespace {
 
 bool nothing_changed(const Attempt& attempt) {
   const publish::Record& record = attempt.delivery.record();
-  if (attempt.tracker == nullptr || !attempt.request.rescan_reason.empty() || attempt.request.stretch ||
+  if (attempt.tracker == nullptr || attempt.request.rescan || attempt.request.stretch ||
       !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled) {
     return false;
   }
@@ -47,7 +47,7 @@ void add_unkeyed_rows(state::Store& store, delta::Output& output) {
 }
 
 void recompute(const Attempt& attempt) {
-  const state::ScratchDirectory directory(attempt.folder.scratch_path());
+  const state::ScratchDirectory directory(attempt.workspace.folder.scratch_path());
   state::Store store(directory.path());
   delta::Output output(delta::RowKey(attempt.view.key), store, 0);
   uint64_t count = 0;

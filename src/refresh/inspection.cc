@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "config/pipeline_ends.h"
 #include "mongo/cursor.h"
 #include "mongo/filters.h"
 #include "plan/stage.h"
@@ -14,6 +16,37 @@ namespace viewtide::refresh {
 
 using bson::doc;
 
+namespace {
+
+// Adds what a name stands for: a collection, or a MongoDB view and all that it reads.
+void add_input(mongo::Client& client, const mongo::Namespace& name, plan::Catalog& catalog) {
+  for (const auto* known : {&catalog.inputs, &catalog.views}) {
+    if (std::ranges::count(*known, name, &mongo::Collection::name) > 0) return;
+  }
+  const mongo::Collection found = mongo::describe_collection(client, name);
+  if (found.kind != mongo::Kind::view) return catalog.inputs.push_back(found);
+  add_input(client, found.view_on(), catalog);
+  for (const auto& joined : config::joined_collections(found.options["pipeline"], name.database)) {
+    add_input(client, joined, catalog);
+  }
+  catalog.views.push_back(found);
+}
+
+// Those that the pipeline names come first, and a MongoDB view has no UUID.
+std::string identity_of(const config::View& view, const plan::Catalog& catalog) {
+  std::string identity = catalog.deployment.replica_set;
+  for (const mongo::Namespace& name : view.reads) {
+    const auto input = std::ranges::find(catalog.inputs, name, &mongo::Collection::name);
+    identity += "/" + (input == catalog.inputs.end() ? "" : input->uuid);
+  }
+  std::string beneath;
+  for (const mongo::Collection& input : catalog.inputs) beneath += input.uuid;
+  for (const mongo::Collection& expanded : catalog.views) beneath += expanded.options.bytes();
+  return catalog.views.empty() ? identity : identity + "+" + to_hex(digest(beneath));
+}
+
+}  // namespace
+
 Source inspect_source(mongo::Client& client, const config::View& view) {
   Source source = preview_source(client, view);
   if (view.source_view && !source.catalog.inputs.front().exists()) {
@@ -21,17 +54,16 @@ Source inspect_source(mongo::Client& client, const config::View& view) {
         "the source is the target of the view `{0}`, which is not built; run `viewtide refresh {0}` first",
         *view.source_view));
   }
+  source.upstream = publish::freshness_of_targets(client, source.catalog.inputs);
   return source;
 }
 
 Source preview_source(mongo::Client& client, const config::View& view) {
   Source source{.catalog = {.deployment = mongo::describe_deployment(client)}};
-  source.identity = source.catalog.deployment.replica_set;
-  for (const mongo::Namespace& name : view.reads) {
-    const mongo::Collection& input =
-        source.catalog.inputs.emplace_back(mongo::describe_collection(client, name));
-    source.identity += "/" + input.uuid;
-    if (input.exists() || name != view.source || view.source_view) continue;
+  for (const mongo::Namespace& name : view.reads) add_input(client, name, source.catalog);
+  source.identity = identity_of(view, source.catalog);
+  if (!view.source.collection.empty() && !view.source_view && !source.catalog.inputs.front().exists()) {
+    const mongo::Namespace& name = source.catalog.inputs.front().name;
     const std::vector<std::string> names = mongo::collections_starting_with(client, {name.database, ""});
     const std::string_view close = nearest(name.collection, {names.begin(), names.end()});
     throw Error(fmt::format(
@@ -46,9 +78,12 @@ Source preview_source(mongo::Client& client, const config::View& view) {
 }
 
 void check_not_replaced(mongo::Client& client, const Source& source) {
-  for (const mongo::Collection& input : source.catalog.inputs) {
+  std::vector<mongo::Collection> read = source.catalog.inputs;
+  read.insert(read.end(), source.catalog.views.begin(), source.catalog.views.end());
+  for (const mongo::Collection& input : read) {
     const mongo::Collection now = mongo::describe_collection(client, input.name);
-    if (now.uuid != input.uuid || now.kind != input.kind) {
+    if (now.uuid != input.uuid || now.kind != input.kind ||
+        (now.kind == mongo::Kind::view && now.options != input.options)) {
       throw Overtaken(
           fmt::format("{} was dropped or replaced while it was being read", input.name.full_name()));
     }
@@ -116,10 +151,11 @@ Ownership check_target(mongo::Client& client, const config::View& view, const So
         deployment.replica_set != source.catalog.deployment.replica_set) {
       continue;
     }
-    throw UsageError(
-        fmt::format("{}: `target_uri` leads to the source's cluster, where the pipeline reads {}; choose "
-                    "another `target`",
-                    view.defined_at, target.name.full_name()));
+    throw UsageError(fmt::format("{}: {}the pipeline reads {}; choose another `target`", view.defined_at,
+                                 one_of(input.name, view.reads)
+                                     ? "`target_uri` leads to the source's cluster, where "
+                                     : "through a MongoDB view, ",
+                                 target.name.full_name()));
   }
   if (target.exists() && (target.kind != mongo::Kind::collection || target.capped())) {
     throw Error(

@@ -17,6 +17,8 @@ struct Source {
   plan::Plan plan;
   // Changes when the cluster or any collection read is replaced by another of the same name.
   std::string identity;
+  // Of the views whose targets it reads, as they were before the read point was fixed.
+  publish::Freshness upstream;
 };
 
 // Throws if the source does not exist: a missing source must never empty a view.

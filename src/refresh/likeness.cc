@@ -16,6 +16,7 @@ using bson::Type;
 using bson::Value;
 
 constexpr double kDoubleTolerance = 1e-12;
+constexpr double kDeviationTolerance = 1e-8;
 constexpr double kDecimalTolerance = 1e-30;
 
 // A sum that cancels to nearly zero keeps the rounding of its members, which is large beside what is left.
@@ -28,7 +29,8 @@ bool close_numbers(Value left, Value right, const plan::Plan& plan) {
   }
   const double first = left.as_double();
   const double second = right.as_double();
-  const double allowed = std::max(kDoubleTolerance * std::abs(first), plan.sums ? kCancellationTolerance : 0);
+  const double allowed = std::max((plan.deviates ? kDeviationTolerance : kDoubleTolerance) * std::abs(first),
+                                  plan.sums ? kCancellationTolerance : 0);
   return (left.is(Type::real) || right.is(Type::real)) && std::isfinite(first) &&
          std::abs(first - second) <= allowed;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "detect/stamps.h"
 #include "publish/publisher.h"
+#include "refresh/cause.h"
 
 // What one refresh did.
 namespace viewtide::refresh {
@@ -13,10 +15,20 @@ enum class Mode { build, incremental, rescan, full, idle };
 
 std::string_view name_of(Mode mode);
 
+// What a reconciliation found.
+struct Drift {
+  int64_t missing = 0;
+  int64_t extra = 0;
+  int64_t different = 0;
+
+  int64_t total() const { return missing + extra + different; }
+};
+
 struct Outcome {
   config::Strategy strategy = config::Strategy::full;
   Mode mode = Mode::idle;
-  std::string reason;  // for the mode, where it is not the usual one
+  std::string reason;          // for the mode, where it is not the usual one
+  Cause cause = Cause::state;  // of a rescan
   int64_t changes = 0;
   int64_t documents_read = 0;
   publish::RowCounts rows;
@@ -29,8 +41,18 @@ struct Outcome {
   bson::Owned slice_start;
   bson::Owned slice_end;
 
+  std::optional<bson::Timestamp> read_at;  // the snapshot that the target now matches, if there is one
+  std::optional<Drift> drift;
+
+  // Makes this the sum of itself and the refresh that followed it.
+  void absorb(const Outcome& later);
   // As `--json` and the history have it.
   bson::Owned to_bson() const;
+  static Outcome from_bson(bson::Value fields);
+  // For people: "incremental, 3 changes, ...".
+  std::string describe() const;
+  // Its reason, or what a reconciliation found.
+  std::string note() const;
 };
 
 }  // namespace viewtide::refresh

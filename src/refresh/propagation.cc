@@ -1,7 +1,9 @@
 #include "refresh/propagation.h"
 
+#include <algorithm>
+
 #include "base/pause_point.h"
-#include "bson/builder.h"
+#include "base/progress.h"
 #include "refresh/batcher.h"
 
 namespace viewtide::refresh {
@@ -9,7 +11,6 @@ namespace {
 
 using bson::doc;
 
-constexpr size_t kMostKeys = 20'000;
 constexpr size_t kMostBytes = size_t{4} << 20U;
 
 // Changed keys of one operator, with the rows that are now under each.
@@ -17,31 +18,31 @@ struct Changed {
   std::vector<std::string> keys;
   std::vector<bson::Owned> ids;
   std::vector<std::vector<bson::Owned>> rows;
+  size_t bytes_at(size_t index) const { return rows[index].empty() ? 0 : rows[index].front().bytes().size(); }
 };
 
 class StepRunner {
  public:
-  StepRunner(mongo::Client& client, const config::View& view, const plan::Plan& plan,
-             delta::Dataflow& dataflow, publish::Quarantine& quarantine, size_t step)
-      : client_(client),
-        view_(view),
-        plan_(plan),
-        dataflow_(dataflow),
-        quarantine_(quarantine),
-        step_(step),
-        queue_(dataflow.changed(step - 1)),
-        unseen_(!dataflow.ledger(step).valid()),
-        most_keys_(std::min(kMostKeys, view.batch_size)),
+  StepRunner(const Pass& pass, size_t number)
+      : pass_(pass),
+        attempt_(pass.attempt()),
+        dataflow_(pass.dataflow()),
+        number_(number),
+        step_(pass.step(number)),
+        queue_(dataflow_.dirty(number)),
+        unseen_(dataflow_.has_seen_nothing(number)),
+        most_keys_(std::min(detect::kMostChanges, attempt_.view.batch_size)),
         batcher_(most_keys_, most_keys_) {}
 
   void run() {
-    std::string after;
-    for (Changed changed = take(after); !changed.keys.empty(); changed = take(after)) {
-      for (size_t done = 0; done < changed.keys.size();) done += pass_on(changed, done);
-      after = changed.keys.back();
+    Progress progress(attempt_.view.name + ": passing on", "rows", 0);
+    for (state::Scan entry = queue_.scan(); entry.valid() && pass_.is_current();) {
+      attempt_.delivery.check_lease();
+      const Changed changed = take(entry);
+      for (size_t done = 0; done < changed.keys.size() && pass_.is_current();) done += pass_on(changed, done);
+      progress.advance(static_cast<int64_t>(changed.keys.size()));
     }
-    if (after.empty()) return;
-    if (emptied_) queue_.start_next_round();
+    if (emptied_ && pass_.is_current()) queue_.start_next_round();
     commit();
   }
 
@@ -52,58 +53,74 @@ class StepRunner {
     pause_point("propagated");
   }
 
-  Changed take(std::string_view after) {
+  Changed take(state::Scan& entry) {
     Changed changed;
-    size_t bytes = 0;
-    for (state::Scan entry = queue_.scan(after);
-         entry.valid() && changed.keys.size() < most_keys_ && bytes < kMostBytes; entry.next()) {
+    for (size_t bytes = 0; entry.valid() && changed.keys.size() < most_keys_ && bytes < kMostBytes;
+         entry.next()) {
       changed.keys.emplace_back(entry.key());
       changed.ids.emplace_back(bson::unpack(entry.value()));
-      bytes += entry.key().size();
-      for (const bson::Owned& row : changed.rows.emplace_back(dataflow_.inner(step_ - 1).rows(entry.key()))) {
-        bytes += row.bytes().size();
-      }
+      changed.rows.push_back(dataflow_.inner(step_.upstream).rows(entry.key()));
+      bytes += entry.key().size() + changed.bytes_at(changed.keys.size() - 1);
     }
     return changed;
   }
 
   // Returns how many keys it dealt with, from `first` on.
   size_t pass_on(const Changed& changed, size_t first) {
-    const bool has_stages = plan_.steps[step_].pipeline.present();
-    const Evaluation evaluation = has_stages ? evaluate(changed, first) : wrap(changed, first);
-    if (evaluation.error) {
-      quarantine_.add({publish::Rejection::Kind::group, changed.ids[first], *evaluation.error});
+    Evaluation evaluation = step_.pipeline.present() ? evaluate(changed, first) : wrap(changed, first);
+    if (!pass_.can_use_reading_of(step_)) return 0;
+    const bool rejected = evaluation.error && !step_.side_of;
+    if (rejected) {
+      const bson::Owned id = changed.ids[first].present() ? changed.ids[first] : nullptr;
+      attempt_.quarantine.add({publish::Rejection::Kind::group, id, *evaluation.error});
+    } else if (evaluation.error) {
+      evaluation.results = dataflow_.excuse(number_, changed.keys[first]);
     }
-    emptied_ = emptied_ && !evaluation.error;
+    emptied_ = emptied_ && !rejected;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
-    unseen_ ? dataflow_.apply_unseen(step_, evaluation.documents)
-            : dataflow_.apply(step_, keys, dataflow_.read_ledger(step_, keys), evaluation.documents);
-    for (const std::string& key : keys.first(evaluation.error ? 0 : keys.size())) queue_.erase(key);
+    unseen_ ? dataflow_.apply_unseen(number_, evaluation.results)
+            : dataflow_.apply(number_, keys, dataflow_.read_ledger(number_, keys), evaluation.results);
+    for (const std::string& key : keys.first(rejected ? 0 : keys.size())) queue_.erase(key);
     uncommitted_ += keys.size();
-    if (dataflow_.is_full() || uncommitted_ >= view_.batch_size) commit();
+    if (dataflow_.is_full() || uncommitted_ >= attempt_.view.batch_size) commit();
     return evaluation.inputs;
   }
 
   // Rows travel with their key's index as the origin, since a key may be large.
   Evaluation evaluate(const Changed& changed, size_t first) {
+    if (changed.bytes_at(first) > delta::kLargestRow - kMostBytes / 16) {
+      return {
+          .inputs = 1,
+          .error =
+              R"(its row is too large to pass on to the next stage, at about 16 MiB or more. Keep fewer values, as $firstN and $topN do, or set strategy = "full")"};
+    }
     const auto prepare = [&](size_t most) {
-      const size_t count = std::min(most, changed.keys.size() - first);
       bson::ArrayBuilder rows;
-      for (size_t i = first; i < first + count; ++i) {
-        for (const bson::Owned& row : changed.rows[i]) {
-          rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(i)));
+      size_t end = first;
+      for (; end < changed.keys.size() && end - first < most &&
+             (end == first || changed.bytes_at(end) < kMostBytes);
+           ++end) {
+        for (const bson::Owned& row : changed.rows[end]) {
+          rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(end)));
         }
       }
-      bson::ArrayBuilder pipeline;
-      pipeline.add(doc("$documents", bson::literal(rows.finish()))).add_all(plan_.steps[step_].pipeline);
-      return Batcher::Query{count, mongo::aggregate_command({}, pipeline.finish(), plan_.options)};
+      return query_for(step_, end - first, [&, all = rows.finish()](bson::Value stages) {
+        return mongo::aggregate_command({}, over_rows(all, stages), attempt_.source.plan.options);
+      });
     };
-    Evaluation evaluation = batcher_.next(
-        prepare, [&](bson::Value command) { return mongo::Cursor(client_, view_.source.database, command); });
-    for (delta::Evaluated& evaluated : evaluation.documents) {
-      const auto index = static_cast<size_t>(evaluated.origin_id.as_int64());
-      evaluated.origin = changed.keys.at(index);
-      evaluated.origin_id = changed.ids.at(index);
+    const std::string& database = attempt_.view.source.database;
+    Evaluation evaluation = attempt_.point.despite_expiry([&] {
+      return batcher_.next(prepare, [&](bson::Value command) {
+        return step_.probes.empty() ? mongo::Cursor(attempt_.client, database, command)
+                                    : attempt_.point.open(database, command);
+      });
+    });
+    for (auto* results : {&evaluation.results.documents, &evaluation.results.probes}) {
+      for (delta::Evaluated& evaluated : *results) {
+        const auto index = static_cast<size_t>(evaluated.origin_id.as_int64());
+        evaluated.origin = changed.keys.at(index);
+        evaluated.origin_id = changed.ids.at(index);
+      }
     }
     return evaluation;
   }
@@ -113,19 +130,18 @@ class StepRunner {
     Evaluation evaluation{.inputs = changed.keys.size() - first};
     for (size_t i = first; i < changed.keys.size(); ++i) {
       for (const bson::Owned& row : changed.rows[i]) {
-        evaluation.documents.push_back(
+        evaluation.results.documents.push_back(
             {changed.keys[i], changed.ids[i], evaluation.replies.emplace_back(doc("row", row))});
       }
     }
     return evaluation;
   }
 
-  mongo::Client& client_;
-  const config::View& view_;
-  const plan::Plan& plan_;
+  const Pass& pass_;
+  const Attempt& attempt_;
   delta::Dataflow& dataflow_;
-  publish::Quarantine& quarantine_;
-  size_t step_;
+  size_t number_;
+  const plan::Step& step_;
   state::Queue& queue_;
   bool unseen_;  // as in a build; a key comes up once in a run
   size_t most_keys_;
@@ -136,11 +152,12 @@ class StepRunner {
 
 }  // namespace
 
-void propagate(mongo::Client& client, const config::View& view, const plan::Plan& plan,
-               delta::Dataflow& dataflow, publish::Quarantine& quarantine) {
-  for (size_t step = 1; step < plan.steps.size(); ++step) {
-    StepRunner(client, view, plan, dataflow, quarantine, step).run();
-  }
+void propagate(const Pass& pass, size_t step) {
+  if (!pass.dataflow().dirty(step).empty()) StepRunner(pass, step).run();
+}
+
+bson::Owned over_rows(bson::Value rows, bson::Value stages) {
+  return bson::ArrayBuilder().add(doc("$documents", bson::literal(rows))).add_all(stages).finish();
 }
 
 }  // namespace viewtide::refresh

@@ -1,15 +1,16 @@
 #pragma once
 
-#include "delta/dataflow.h"
-#include "mongo/client.h"
-#include "publish/quarantine.h"
+#include "refresh/pass.h"
 
 namespace viewtide::refresh {
 
-// Passes each operator's changed rows through the next step's stages, on the server, and into that step's
-// operator. A step runs only once the one before it has finished, so it never sees a half-made group. A group
-// that goes to the quarantine gives no row, and stays in its queue for the next refresh to try.
-void propagate(mongo::Client& client, const config::View& view, const plan::Plan& plan,
-               delta::Dataflow& dataflow, publish::Quarantine& quarantine);
+// Runs a step that reads an operator: passes the operator's changed rows through the step's stages, on the
+// server, and into the next operator. The steps before it must have finished, so that it never sees a
+// half-made group. A group that goes to the quarantine gives no row, and stays in its queue for the next
+// refresh to try.
+void propagate(const Pass& pass, size_t step);
+
+// A pipeline that starts from the given rows.
+bson::Owned over_rows(bson::Value rows, bson::Value stages);
 
 }  // namespace viewtide::refresh

@@ -7,8 +7,8 @@ namespace viewtide::refresh {
 
 using Kind = publish::Rejection::Kind;
 
-RejectedDocuments::RejectedDocuments(state::Store& store, publish::Quarantine& quarantine)
-    : queue_(store, state::prefix(state::Table::rejected)), quarantine_(quarantine) {
+RejectedDocuments::RejectedDocuments(state::Store& store, size_t step, publish::Quarantine& quarantine)
+    : queue_(store, state::prefix(state::Table::rejected, step)), quarantine_(quarantine) {
   for (state::Scan entry = queue_.scan(); entry.valid(); entry.next()) {
     ids_.emplace(entry.key(), bson::unpack(entry.value()));
   }

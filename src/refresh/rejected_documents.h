@@ -9,11 +9,11 @@
 
 namespace viewtide::refresh {
 
-// The source's documents that a `delta` view has in quarantine. They are committed with the ledger, so that
-// each is tried again even if the process dies before its checkpoint.
+// The documents that one step of a `delta` view has in quarantine. They are committed with the ledger, so
+// that each is tried again even if the process dies before its checkpoint.
 class RejectedDocuments {
  public:
-  RejectedDocuments(state::Store& store, publish::Quarantine& quarantine);
+  RejectedDocuments(state::Store& store, size_t step, publish::Quarantine& quarantine);
 
   std::vector<bson::Owned> ids() const;
   // Throws if the view halts on errors.

@@ -2,6 +2,7 @@
 
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
+#include "detect/tracker.h"
 #include "mongo/filters.h"
 
 namespace viewtide::refresh {
@@ -9,7 +10,6 @@ namespace {
 
 using bson::doc;
 
-constexpr size_t kMostIds = 20'000;
 constexpr size_t kFirstPage = 2000;
 constexpr size_t kLargestPage = 200'000;
 
@@ -18,15 +18,14 @@ bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
 }  // namespace
 
 SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, const plan::Catalog& catalog,
-                           bson::Value pipeline, bson::Value options)
+                           const plan::Step& step, bson::Value options)
     : point_(point),
-      view_(view),
+      source_(catalog.inputs.at(step.input.value())),
       sharded_(catalog.deployment.topology == mongo::Topology::sharded),
-      clustered_(catalog.inputs.front().clustered()),
-      pipeline_(pipeline),
+      step_(step),
       options_(options),
       throttle_(view.max_documents_per_second),
-      id_batcher_(kMostIds, std::min(kMostIds, view.batch_size)),
+      id_batcher_(detect::kMostChanges, std::min(detect::kMostChanges, view.batch_size)),
       page_batcher_(
           kFirstPage,
           std::min<size_t>({kLargestPage, view.batch_size,
@@ -36,7 +35,7 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
   return point_.despite_expiry([&] {
     return evaluate(id_batcher_, [&](size_t most) {
       const auto some = first_few(ids, most);
-      return Batcher::Query{some.size(), command_for_ids(some)};
+      return query_for(step_, some.size(), [&](bson::Value stages) { return command_for_ids(some, stages); });
     });
   });
 }
@@ -47,15 +46,16 @@ SourceReader::Page SourceReader::read_page(bson::Value from) {
   Page page = point_.despite_expiry([&] {
     Page read;
     read.evaluation = evaluate(page_batcher_, [&](size_t most) {
-      if (most == 0) return Batcher::Query{0, command_for(no_documents(), pipeline_)};
+      if (most == 0) return Batcher::Query{0, command_for(no_documents(), step_.pipeline)};
       read.next = id_after(from, most);
       // Several shards may hold one _id, and a page has to get past it.
       for (size_t more = most; from.present() && read.next.present() &&
                                bson::ordered_key(read.next) == bson::ordered_key(from);) {
         read.next = id_after(from, ++more);
       }
-      return Batcher::Query{read.next.present() ? most : count_from(from),
-                            command_for(mongo::id_range(from, read.next), pipeline_)};
+      return query_for(step_, read.next.present() ? most : count_from(from), [&](bson::Value stages) {
+        return command_for(mongo::id_range(from, read.next), stages);
+      });
     });
     if (read.evaluation.error) read.culprit = id_after(from, 0);
     return read;
@@ -66,34 +66,34 @@ SourceReader::Page SourceReader::read_page(bson::Value from) {
 
 Evaluation SourceReader::evaluate(Batcher& batcher, const Batcher::Prepare& prepare) {
   return batcher.next(prepare,
-                      [&](bson::Value command) { return point_.open(view_.source.database, command); });
+                      [&](bson::Value command) { return point_.open(source_.name.database, command); });
 }
 
 bson::Owned SourceReader::command_for(bson::Value filter, bson::Value stages) const {
   const bson::Owned pipeline = bson::ArrayBuilder().add(doc("$match", filter)).add_all(stages).finish();
-  return mongo::aggregate_command(view_.source, pipeline, bson::with(options_, "hint", doc("_id", 1)));
+  return mongo::aggregate_command(source_.name, pipeline, bson::with(options_, "hint", doc("_id", 1)));
 }
 
-bson::Owned SourceReader::command_for_ids(std::span<const bson::Value> ids) const {
-  if (!clustered_ || ids.size() <= 1) return command_for(mongo::equals_any("_id", ids), pipeline_);
+bson::Owned SourceReader::command_for_ids(std::span<const bson::Value> ids, bson::Value stages) const {
+  if (!source_.clustered() || ids.size() <= 1) return command_for(mongo::equals_any("_id", ids), stages);
   // In a clustered collection $in scans from the least _id to the greatest, so each is looked up by itself.
   bson::ArrayBuilder pipeline;
   pipeline.add(doc("$limit", 1))
       .add(doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))))
       .add(doc("$unwind", "$id"))
-      .add(doc("$lookup", doc({{"from", view_.source.collection},
+      .add(doc("$lookup", doc({{"from", source_.name.collection},
                                {"localField", "id"},
                                {"foreignField", "_id"},
                                {"pipeline", bson::array()},
                                {"as", "found"}})))
       .add(doc("$unwind", "$found"))
       .add(doc("$replaceWith", "$found"));
-  return mongo::aggregate_command(view_.source, pipeline.add_all(pipeline_).finish(), options_);
+  return mongo::aggregate_command(source_.name, pipeline.add_all(stages).finish(), options_);
 }
 
 bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {
   const bson::Owned by_id = doc("_id", 1);
-  const bson::Owned command = doc({{"find", view_.source.collection},
+  const bson::Owned command = doc({{"find", source_.name.collection},
                                    {"min", from.present() ? doc("_id", from) : bson::Owned()},
                                    {"hint", by_id},
                                    {"sort", sharded_ ? by_id : bson::Owned()},
@@ -101,12 +101,12 @@ bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {
                                    {"skip", static_cast<int64_t>(skipped)},
                                    {"limit", 1},
                                    {"singleBatch", true}});
-  return point_.open(view_.source.database, command).batch().first()["_id"];
+  return point_.open(source_.name.database, command).batch().first()["_id"];
 }
 
 size_t SourceReader::count_from(bson::Value from) {
   const bson::Owned command = command_for(mongo::id_range(from, {}), bson::array({doc("$count", "count")}));
-  return point_.open(view_.source.database, command).batch().first()["count"].as_int64();
+  return point_.open(source_.name.database, command).batch().first()["count"].as_int64();
 }
 
 }  // namespace viewtide::refresh

@@ -12,10 +12,11 @@ namespace viewtide::refresh {
 // point and goes on, so the caller must look at the point again before it calls a slice complete.
 class SourceReader {
  public:
-  // `pipeline` gives documents whose first field is their origin's _id. All arguments must outlive this
-  // object.
+  // `step` reads one of the catalog's inputs. All arguments must outlive this object.
   SourceReader(detect::ReadPoint& point, const config::View& view, const plan::Catalog& catalog,
-               bson::Value pipeline, bson::Value options);
+               const plan::Step& step, bson::Value options);
+
+  const mongo::Namespace& source() const { return source_.name; }
 
   // Evaluates the first few of `ids`, at least one.
   Evaluation read_ids(std::span<const bson::Value> ids);
@@ -31,15 +32,15 @@ class SourceReader {
  private:
   Evaluation evaluate(Batcher& batcher, const Batcher::Prepare& prepare);
   bson::Owned command_for(bson::Value filter, bson::Value stages) const;
-  bson::Owned command_for_ids(std::span<const bson::Value> ids) const;
+  bson::Owned command_for_ids(std::span<const bson::Value> ids, bson::Value stages) const;
   bson::Owned id_after(bson::Value from, size_t skipped);
   size_t count_from(bson::Value from);
 
   detect::ReadPoint& point_;
-  const config::View& view_;
+  const mongo::Collection& source_;
   bool sharded_;
-  bool clustered_;
-  bson::Value pipeline_;
+
+  const plan::Step& step_;
   bson::Value options_;
   Throttle throttle_;
   Batcher id_batcher_;

@@ -1,31 +1,44 @@
 #include "refresh/status.h"
 
+#include "base/text.h"
 #include "detect/change_stream.h"
 #include "publish/lease.h"
+#include "publish/orders.h"
 #include "refresh/inspection.h"
 
 namespace viewtide::refresh {
 
 Status read_status(Connections& connections, const config::View& view) {
   const auto [deployment, record, target] = inspect_destination(connections.target(), view);
-  if (!record) return {};
+  const publish::RecordId id = publish::RecordId::of(view);
+  const bool paused = publish::read_orders(connections.target(), id).paused;
+  if (!record) return {.state = paused ? "paused" : "new"};
   Status status{.state = record->state,
                 .strategy = record->strategy,
                 .error = record->error,
                 .as_of = record->as_of,
                 .checkpoint = record->checkpoint,
-                .holder = publish::lease_holder(connections.target(), publish::RecordId::of(view)),
+
                 .quarantine = record->quarantine,
                 .swept_at = record->swept_at,
+                .reconciled_at = record->reconciled_at,
                 .odd_stamps = record->odd_stamps,
                 .late_changes = record->late_changes,
                 .backfill_next = record->backfill["next"]};
   if (record->as_of) status.lag = std::max(Duration::zero(), deployment.now - *record->as_of);
-  const bool late = view.max_lag ? status.lag > view.max_lag : record->stale_at < deployment.now;
+  if (record->as_of && record->stale_at) {
+    status.max_lag = view.max_lag.value_or(*record->stale_at - *record->as_of);
+  }
+  const bool late =
+      status.lag > status.max_lag || (!view.upstream_views.empty() && record->stale_at < deployment.now);
+  const auto lease = publish::read_lease(connections.target(), id);
+  if (lease && !lease->ended) status.holder = lease->process;
+  const bool orphaned = lease && lease->ended && lease->holder == publish::Holder::service;
   if (status.state == "fresh" && (late || target.uuid != record->contents.target_uuid)) {
     status.state = "stale";
   }
-
+  if (orphaned && one_of(status.state, {"fresh", "building"})) status.state = "stale";
+  if (paused) status.state = "paused";
   if (const bson::Value time = record->checkpoint["time"]; time.present()) {
     if (const auto start = detect::oplog_start(connections.source())) {
       status.oplog_headroom = std::chrono::seconds(int64_t{time.as_timestamp().seconds} - start->seconds);

@@ -15,12 +15,14 @@ struct Status {
   std::string error;
   std::optional<Date> as_of;
   std::optional<Duration> lag;
+  std::optional<Duration> max_lag;  // the lag at which it turns stale
   // How far the checkpoint is ahead of the oplog's start. Below zero, the next refresh is a rescan.
   std::optional<Duration> oplog_headroom;
   bson::Owned checkpoint;
   std::optional<std::string> holder;
   std::vector<publish::Rejection> quarantine;
   std::optional<Date> swept_at;
+  std::optional<Date> reconciled_at;
   bson::Owned odd_stamps;
   int64_t late_changes = 0;
   bson::Owned backfill_next;  // where an unfinished backfill goes on

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "base/progress.h"
 #include "bson/builder.h"
 #include "delta/row_key.h"
@@ -29,8 +30,8 @@ Value row_in(const state::Scan& entry) { return {bson::Type::document, entry.val
 // up.
 class Comparison {
  public:
-  Comparison(const config::View& view, const plan::Plan& plan)
-      : plan_(plan), key_(view.key), store_(directory_.path()) {}
+  Comparison(const config::View& view, const plan::Plan& plan, const Scope& scope)
+      : plan_(plan), scope_(scope), key_(view.key), store_(directory_.path()) {}
 
   void expect(Value row) {
     ++verdict_.rows;
@@ -102,10 +103,15 @@ class Comparison {
   }
 
   void note(int64_t& count, Value expected, Value actual) {
+    constexpr size_t kMostSuspects = 100'000;
+    const std::string suspect = digest(actual.present() ? actual.bytes() : key_.values_of(expected).bytes());
+    if (scope_.suspects && !scope_.suspects->contains(suspect)) return;
+    if (verdict_.suspects.size() < kMostSuspects) verdict_.suspects.insert(suspect);
     if (++count <= kExamplesOfEachKind) verdict_.examples.push_back({expected, actual});
   }
 
   const plan::Plan& plan_;
+  const Scope& scope_;
   delta::RowKey key_;
   state::ScratchDirectory directory_;
   state::Store store_;
@@ -117,12 +123,13 @@ class Comparison {
 
 }  // namespace
 
-Verdict verify_view(Connections& connections, const config::View& view) {
+Verdict verify_view(Connections& connections, const config::View& view, const Scope& scope) {
   Verdict verdict;
   with_retries(connections, view.name, [&] {
     const Source source = inspect_source(connections.source(), view);
     validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
+    if (scope.time) point.go_back_to(*scope.time);
     // Frozen rows are history, which the source may no longer have.
     const auto cutoff =
         Freezing::of(view, source.plan,
@@ -136,7 +143,7 @@ Verdict verify_view(Connections& connections, const config::View& view) {
     };
     publish::Quarantine quarantine(view.on_error);
     WholeRun::until_done([&] {
-      Comparison comparison(view, source.plan);
+      Comparison comparison(view, source.plan, scope);
       WholeRun(point, view, source.plan, quarantine, unfrozen(source.plan.wraps_rows ? "row." : ""))
           .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
       check_not_replaced(connections.source(), source);
@@ -149,6 +156,7 @@ Verdict verify_view(Connections& connections, const config::View& view) {
             progress.advance(1);
           });
       verdict = comparison.finish();
+      verdict.at_given_time = scope.time && point.reads_snapshots() && point.generation() == 0;
       if (cutoff) {
         verdict.frozen = std::max<int64_t>(0, stored - (verdict.rows - verdict.missing + verdict.extra));
       }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "refresh/connections.h"
@@ -21,11 +23,21 @@ struct Verdict {
   int64_t frozen = 0;                // rows of the target that were not compared
   std::vector<Difference> examples;  // the first few of each kind
 
+  bool at_given_time = false;
+  // Digests of the first many keys that differ, each with what the target has there.
+  std::set<std::string> suspects;
+
   bool exact() const { return missing + extra + different == 0; }
 };
 
-// Compares the target with the pipeline run from scratch, now. Writes nothing to MongoDB or the state folder,
+// Ways to keep writes that the view has yet to apply from counting as differences.
+struct Scope {
+  std::optional<bson::Timestamp> time;  // runs the pipeline on this snapshot, while the server has it
+  std::optional<std::set<std::string>> suspects;  // counts only these, from an earlier Verdict
+};
+
+// Compares the target with the pipeline run from scratch. Writes nothing to MongoDB or the state folder,
 // and needs no lease. Memory is bounded: rows are matched up in a temporary directory.
-Verdict verify_view(Connections& connections, const config::View& view);
+Verdict verify_view(Connections& connections, const config::View& view, const Scope& scope = {});
 
 }  // namespace viewtide::refresh

@@ -17,7 +17,7 @@ int64_t WholeRun::for_each_row(const std::function<void(bson::Value, bson::Value
   Progress progress(view_.name + ": running the pipeline", "rows", 0);
   int64_t rows = 0;
   try {
-    point_.aggregate(view_.source, pipeline.add_all(after_).finish(), plan_.options)
+    point_.aggregate(plan_.source, pipeline.add_all(after_).finish(), plan_.options)
         .for_each([&](bson::Value result) {
           visit(result["_id"], plan_.wraps_rows ? result["row"] : result);
           ++rows;
@@ -49,8 +49,8 @@ bool WholeRun::quarantine_culprits() {
   if (!plan_.probe_pipeline.present()) return false;
   const size_t before = quarantine_.size();
   point_.stop_using_snapshots();
-  find_culprits(point_, view_, sparing_quarantined(doc(), quarantine_), plan_.probe_pipeline, plan_.options,
-                [&](publish::Rejection rejection) { quarantine_.add(std::move(rejection)); });
+  find_culprits(point_, plan_.source, sparing_quarantined(doc(), quarantine_), plan_.probe_pipeline,
+                plan_.options, [&](publish::Rejection rejection) { quarantine_.add(std::move(rejection)); });
   return quarantine_.size() > before;
 }
 

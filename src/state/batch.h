@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/memory.h"
+
 namespace viewtide::state {
 
 // The parts of a key, to be joined.
@@ -25,7 +27,9 @@ class Batch {
   bool empty() const { return entries_.empty(); }
   size_t bytes() const { return arena_.size(); }
   // Large batches are the cheapest to commit, and this is as large as they should grow.
-  bool is_large() const { return bytes() + entries_.size() * sizeof(Entry) >= (size_t{80} << 20U); }
+  bool is_large() const {
+    return bytes() + entries_.size() * sizeof(Entry) >= memory_share(size_t{80} << 20U);
+  }
 
   // Hands over one write per key, in key order, and leaves the batch empty.
   void drain(const std::function<void(std::string_view, Value)>& visit);

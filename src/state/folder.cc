@@ -37,6 +37,16 @@ void make_private_directory(const std::string& path) {
 
 Folder::Folder(const std::string& state_dir, const std::string& database, const std::string& view)
     : path_(fs::path(state_dir) / folder_name(database, view)) {
+  open();
+}
+
+bool Folder::restore() {
+  if (std::error_code unreadable; fs::exists(path_ + "/identity", unreadable)) return false;
+  open();
+  return true;
+}
+
+void Folder::open() {
   try {
     make_private_directory(path_);
   } catch (const fs::filesystem_error& error) {

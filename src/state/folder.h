@@ -17,9 +17,13 @@ class Folder {
   std::string store_path() const { return path_ + "/store"; }
   std::string scratch_path() const { return path_ + "/scratch"; }
 
+  // Makes the folder again if someone has deleted it, and says whether it had to.
+  bool restore();
   void remove();
 
  private:
+  void open();
+
   std::string path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
   std::string identity_;

@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <string>
 
-// The store's key layout. A key starts with its step's number and its table's letter.
+// The store's key layout. A key starts with its step's or its operator's number and its table's letter.
 namespace viewtide::state {
 
 // Raise this with any change to keys or values, here or in an operator, and migrate what older releases
-// wrote.
-constexpr int32_t kFormat = 1;
+// wrote. Format 1 is format 2 with no joins, partitions or dirty queues, so it is read as it is.
+constexpr int32_t kFormat = 2;
+constexpr int32_t kOldestFormat = 1;
 
 enum class Table : char {
   bookmark = 'b',      // how far the state has come, and what it was built from
@@ -18,6 +19,13 @@ enum class Table : char {
   rows = 'r',          // row key, origin -> row
   pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
   rejected = 'q',  // round, origin -> _id of a document in quarantine
+  dirty = 'd',     // round, origin -> _id of a document that has to be read again
+  probes = 'j',    // origin -> the joins and keys that it probed
+  probers = 'k',   // join key, step, origin -> the origin's _id
+  members = 'm',   // partition, place -> identity, row
+  stale = 't',     // round, partition -> its key: a member has changed since the results were worked out
+  results = 'w',   // partition, identity -> row
+
   // Only in scratch stores:
   unkeyed = 'u',   // rows of the pipeline that have no _id, in an order of their content
   expected = 'e',  // row key -> row of the pipeline

@@ -19,6 +19,11 @@ int64_t Queue::count() const {
   return total;
 }
 
+void Queue::clear() {
+  for (Scan entry = scan(); entry.valid(); entry.next()) erase(entry.key());
+  start_next_round();
+}
+
 void Queue::start_next_round() {
   enter(round_ + 1);
   std::string stored;

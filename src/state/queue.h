@@ -23,7 +23,9 @@ class Queue {
   // Reads the whole queue.
   int64_t count() const;
 
-  // Forgets whatever the queue holds.
+  // Erases all that has been committed to the queue.
+  void clear();
+  // For a queue that has been emptied.
   void start_next_round();
 
  private:

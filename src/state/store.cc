@@ -20,7 +20,8 @@ constexpr uint64_t kLongestLog = kMebibyte / 8;
 
 void check(const rocksdb::Status& status, const std::string& path) {
   if (status.ok()) return;
-  if (status.IsCorruption() || status.IsPathNotFound()) {
+  if (status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound() || status.IsInvalidArgument() ||
+      status.IsNotSupported()) {
     throw Damaged(fmt::format("the local state in {} is damaged ({})", path, status.ToString()));
   }
   throw Error(
@@ -64,7 +65,7 @@ rocksdb::Options make_options() {
   options.create_if_missing = true;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.compression = rocksdb::kLZ4Compression;
-  options.write_buffer_size = 16 * kMebibyte;
+  options.write_buffer_size = std::max(2 * kMebibyte, memory_share(16 * kMebibyte));
   // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.compaction_options_universal.size_ratio = 50;

@@ -78,10 +78,13 @@ std::string Generator::row_wise_stages(int most, bool& ids_are_unique) {
   return stages;
 }
 
+std::string Generator::group_key() {
+  return pick({"null", "{ a: '$k' }", "{ a: '$k', b: '$j' }", "{ a: '$sub.k' }", "{ a: { b: '$j' } }",
+               "{ $cond: [{ $isArray: '$k' }, 'array', '$k'] }", "{ $isNumber: '$n' }"});
+}
+
 std::string Generator::group() {
-  const std::string key =
-      pick({"null", "{ a: '$k' }", "{ a: '$k', b: '$j' }", "{ a: '$sub.k' }", "{ a: { b: '$j' } }",
-            "{ $cond: [{ $isArray: '$k' }, 'array', '$k'] }", "{ $isNumber: '$n' }"});
+  const std::string key = group_key();
   std::string fields;
   for (const char* name : {"n", "m", "k"}) {
     const std::string function = pick({"$sum", "$sum", "$avg", "$min", "$max", "$count"});
@@ -98,17 +101,6 @@ std::string Generator::bucketed_pipeline() {
   stages += group();
   stages += pick({"", "", "{ $match: { n: { $gt: 0 } } }", "{ $set: { copy: '$_id' } }, { $unset: 'm' }"});
   return "[" + stages + "]";
-}
-
-std::string Generator::pipeline() {
-  bool ids_are_unique = true;
-  std::string stages = row_wise_stages(4, ids_are_unique);
-  if (below(3) > 0) {
-    stages += group();
-    ids_are_unique = true;
-    stages += row_wise_stages(2, ids_are_unique);
-  }
-  return "[" + stages + (ids_are_unique ? "" : "{ $unset: '_id' }") + "]";
 }
 
 }  // namespace viewtide::test

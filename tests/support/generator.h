@@ -19,14 +19,17 @@ class Generator {
   std::string key();
   std::string document();
   std::string change();
-  std::string pipeline();
-  // One that `bucket` can keep.
+
+  // A pipeline that `bucket` can keep.
   std::string bucketed_pipeline();
+
+  // Clears `ids_are_unique` if the stages may change or repeat an _id.
+  std::string row_wise_stages(int most, bool& ids_are_unique);
+  std::string group_key();
 
  private:
   std::string number();
   std::string field(std::string_view name);
-  std::string row_wise_stages(int most, bool& ids_are_unique);
   std::string group();
 
   std::mt19937_64 random_;

@@ -13,6 +13,17 @@ using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
 
+namespace {
+
+// A clustered collection is read by a $lookup of each _id, after a $limit.
+bool evaluates_unlisted_documents(bson::Value first_stage) {
+  const bson::Value filter = first_stage["$match"];
+  return first_stage.present() && !one_of(first_stage.first_name(), {"$documents", "$limit"}) &&
+         !filter["_id"]["$in"].present() && !filter["$or"].present();
+}
+
+}  // namespace
+
 Cluster::Options test_server(int members, Words flags) {
   flags.insert(flags.end(), {"--setParameter", "enableTestCommands=1", "--wiredTigerCacheSizeGB", "1"});
   return {.members = members, .flags = flags};
@@ -100,10 +111,10 @@ std::string Scenario::toml() const {
       db.name(), top_settings, pipeline_, settings_);
 }
 
-void Scenario::insert_numbered(int from, int to, int groups) const {
+void Scenario::insert_numbered(int from, int to, int groups, const std::string& collection) const {
   bson::ArrayBuilder documents;
   for (int i = from; i < to; ++i) documents.add(doc({{"_id", i}, {"k", i % groups}, {"n", i}}));
-  db.insert("src", documents.finish());
+  db.insert(collection, documents.finish());
 }
 
 bson::Owned Scenario::refresh(std::string_view fields) {
@@ -121,7 +132,10 @@ bson::Owned Scenario::refresh(std::string_view fields) {
   if (contains(exited.err, "trying again") || report["quarantined"].as_int64() > 0) return report;
   if ((mode == "incremental" || mode == "idle") && !contains(settings_, "[sources.")) {
     constexpr int kProbes = 6;
-    if (report["strategy"].as_string() != "bucket") {
+    const bool by_ids = report["strategy"].as_string() != "bucket";
+    EXPECT_TRUE(!by_ids || work.scans == 0) << "a collection was scanned: " << exited.out;
+    // The server's count takes in what a join reads, and a change can dirty any number of rows there.
+    if (by_ids && !contains(pipeline_, "ookup") && !contains(pipeline_, "$unionWith")) {
       EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes)
           << "the source was scanned: " << exited.out;
     }
@@ -134,7 +148,9 @@ bson::Owned Scenario::refresh(std::string_view fields) {
 
 bson::Owned Scenario::refresh_and_confirm(std::string_view fields) {
   bson::Owned report = refresh(fields);
+  const Work first = last_work;
   refresh("{ rows_written: 0, rows_deleted: 0 }");
+  last_work = first;
   if (report["quarantined"].as_int64() == 0) {
     EXPECT_TRUE(ended(project.run({"verify", "v"}), 0, "exact"));
   }
@@ -187,7 +203,13 @@ Work Scenario::take_work() {
       work.source_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
       ++work.source_queries;
     }
-    if (entry["ns"].as_string() == db.name() + ".v") {
+    const std::string_view collection = entry["ns"].as_string().substr(db.name().size() + 1);
+    const bson::Value first = command["pipeline"].first();
+    if (collection != "v" && !collection.starts_with("_viewtide.") && first.first_name() != "$changeStream") {
+      work.input_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
+      work.scans += evaluates_unlisted_documents(first) ? 1 : 0;
+    }
+    if (collection == "v") {
       work.target_writes +=
           entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
     }

@@ -56,6 +56,8 @@ FailPoint fail_command(mongo::Client& client, std::string_view command, int code
 struct Work {
   int64_t source_reads = 0;  // documents or index keys examined in the source
   int64_t source_queries = 0;
+  int64_t input_reads = 0;    // the same in every collection that the view reads
+  int64_t scans = 0;          // queries that evaluate other documents than a list of _ids
   int64_t target_writes = 0;  // rows inserted, changed or deleted
 };
 
@@ -77,7 +79,7 @@ class Scenario {
   }
   void remove(std::string_view filter) const { db.remove("src", js(filter)); }
   // Documents { _id: i, k: i % groups, n: i } for from <= i < to.
-  void insert_numbered(int from, int to, int groups = 10) const;
+  void insert_numbered(int from, int to, int groups = 10, const std::string& collection = "src") const;
 
   // Refreshes, and checks: the report's fields, the target against the server's own result, and the server's
   // counters against the report. Returns the report.

@@ -71,6 +71,17 @@ Exited Process::wait() {
   return *exited_;
 }
 
+std::string Process::errors_so_far() const { return read_file(output_.path() + "/err"); }
+
+double Process::cpu_seconds() const {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid_, &clock) != 0 || clock_gettime(clock, &used) != 0) {
+    throw Error("the process has ended");
+  }
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+}
+
 bool Process::reap(int options) {
   int status = 0;
   rusage usage{};

@@ -39,6 +39,10 @@ class Process {
   // Waits until it stops itself or ends, and says whether it stopped.
   bool wait_until_stopped();
   Exited wait();
+  // These can be asked while it runs.
+  std::string errors_so_far() const;
+  double cpu_seconds() const;
+  pid_t id() const { return pid_; }
 
  private:
   bool reap(int options);

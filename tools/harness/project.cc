@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "bson/print.h"
@@ -32,6 +34,24 @@ std::vector<bson::Owned> json_lines(const Exited& exited) {
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
   }
   return lines;
+}
+
+Service Project::serve(Words arguments, Environment environment) const {
+  arguments.insert(arguments.begin(), "run");
+  environment.emplace("VIEWTIDE_LISTEN", "127.0.0.1:0");
+  Service service{start(std::move(arguments), environment)};
+  poll_until("the service has started",
+             [&] { return service.has_logged("keeping ") || !service.process->running(); });
+  const std::string log = service.process->errors_so_far();
+  const size_t url = log.find("http://");
+  if (url == std::string::npos) throw Error("the service did not start: " + log);
+  service.url = log.substr(url, log.find('/', url + std::string_view("http://").size()) + 1 - url);
+  return service;
+}
+
+Exited Service::stop() const {
+  process->signal(SIGTERM);
+  return process->wait();
 }
 
 }  // namespace viewtide::harness

@@ -9,6 +9,17 @@
 
 namespace viewtide::harness {
 
+struct Service {
+  std::unique_ptr<Process> process;
+  std::string url;  // of its page
+
+  bool has_logged(std::string_view text) const {
+    return process->errors_so_far().find(text) != std::string::npos;
+  }
+  // Ends it with SIGTERM.
+  Exited stop() const;
+};
+
 // A user's folder: a viewtide.toml and its state, and the real program to run in it.
 class Project {
  public:
@@ -22,6 +33,8 @@ class Project {
   Exited run(Words arguments, const Environment& environment = {}) const {
     return start(std::move(arguments), environment)->wait();
   }
+  // Starts `viewtide run` on a free port, and returns once it listens.
+  Service serve(Words arguments = {}, Environment environment = {}) const;
   // Throws unless the program exits with 0.
   Exited must_run(const Words& arguments) const;
 

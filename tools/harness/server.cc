@@ -5,9 +5,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+#include <span>
+
 #include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "mongo/error.h"
 
 namespace viewtide::harness {
 namespace {
@@ -27,52 +32,107 @@ int free_port() {
 
 }  // namespace
 
-Mongod::Mongod(Words flags) {
+Server::Server(Words flags, Role role) : command_(std::move(flags)) {
   const char* chosen = std::getenv("VIEWTIDE_MONGOD");
-  const std::string log = directory_.path() + "/mongod.log";
-  flags.insert(flags.begin(), chosen != nullptr ? chosen : "mongod");
-  flags.insert(flags.end(),
-               {"--bind_ip", "127.0.0.1", "--nounixsocket", "--dbpath", directory_.path(), "--logpath", log,
-                "--setParameter", "diagnosticDataCollectionEnabled=false", "--port", ""});
+  std::filesystem::path program = chosen != nullptr ? chosen : "mongod";
+  if (role == Role::mongos) program.replace_filename("mongos");
+  command_.insert(command_.begin(), program);
+  if (role == Role::mongod) command_.insert(command_.end(), {"--dbpath", directory_.path()});
+  command_.insert(command_.end(),
+                  {"--bind_ip", "127.0.0.1", "--nounixsocket", "--logpath", directory_.path() + "/log",
+                   "--setParameter", "diagnosticDataCollectionEnabled=false", "--port", ""});
   // Someone else may take the port between our finding it and the server's binding it.
-  constexpr int kPortInUse = 48;
   for (int attempt = 0; attempt < 3; ++attempt) {
-    flags.back() = std::to_string(port_ = free_port());
-    process_ = std::make_unique<Process>(flags);
-    poll_until("mongod listens", [&] {
-      return !process_->running() || read_file(log).find("Waiting for connections") != std::string::npos;
-    });
-    if (process_->running()) return;
-    if (process_->wait().status != kPortInUse) break;
+    command_.back() = std::to_string(port_ = free_port());
+    if (start()) return;
   }
+  throw Error("every port that was tried has been taken");
+}
+
+void Server::restart() {
+  process_.reset();
+  poll_until("the server has its port again", [&] { return start(); });
+}
+
+// False if the port is taken.
+bool Server::start() {
+  constexpr int kPortInUse = 48;
+  const std::string log = directory_.path() + "/log";
+  std::filesystem::remove(log);
+  process_ = std::make_unique<Process>(command_);
+  poll_until("the server listens", [&] {
+    return !process_->running() || read_file(log).find("Waiting for connections") != std::string::npos;
+  });
+  if (process_->running() || process_->wait().status == kPortInUse) return process_->running();
   const std::string text = read_file(log);
   throw Error(fmt::format("{} did not start; set $VIEWTIDE_MONGOD, or use ./dev, which installs one. {}{}",
-                          flags[0], process_->wait().err,
+                          command_[0], process_->wait().err,
                           text.substr(text.size() - std::min<size_t>(text.size(), 2000))));
 }
 
 Cluster::Cluster(const Options& options) {
+  if (options.shards > 0) {
+    start_router(options);
+    return;
+  }
   const std::string name = "set" + random_token().substr(0, 6);
+  const Words addresses = start_set(name, options, {});
+  uri_ = options.members > 1 ? fmt::format("mongodb://{}/?replicaSet={}", join(addresses, ","), name)
+                             : members_[0]->direct_uri();
+  reconnect(uri_ + "&appName=harness" + options.uri_options);
+}
+
+Words Cluster::start_set(const std::string& name, const Options& options, const Words& role) {
   Words flags = options.flags;
+  flags.insert(flags.end(), role.begin(), role.end());
   if (options.members > 0) flags.insert(flags.end(), {"--replSet", name});
+  const size_t first = members_.size();
   bson::ArrayBuilder members;
   Words addresses;
   for (int i = 0; i < std::max(options.members, 1); ++i) {
-    addresses.push_back(members_.emplace_back(std::make_unique<Mongod>(flags))->address());
-    members.add(doc({{"_id", i}, {"host", addresses.back()}, {"priority", i == 0 ? 1 : 0}}));
+    addresses.push_back(members_.emplace_back(std::make_unique<Server>(flags))->address());
+    members.add(
+        doc({{"_id", i}, {"host", addresses.back()}, {"priority", i == 0 || options.all_electable ? 1 : 0}}));
   }
-  uri_ = options.members > 1 ? fmt::format("mongodb://{}/?replicaSet={}", join(addresses, ","), name)
-                             : members_[0]->direct_uri();
+  if (options.members == 0) return addresses;
+
   const std::string own_options = "&appName=harness" + options.uri_options;
-  if (options.members > 0) {
-    mongo::Client first(mongo::Uri(members_[0]->direct_uri() + own_options));
-    const bson::Owned settings = doc({{"electionTimeoutMillis", 3000}, {"heartbeatIntervalMillis", 300}});
-    first.run("admin", doc("replSetInitiate",
-                           doc({{"_id", name}, {"members", members.finish()}, {"settings", settings}})));
-    poll_until("the replica set has a primary",
-               [&] { return first.run("admin", doc("hello", 1))["isWritablePrimary"].is_truthy(); });
+  const bson::Owned settings = doc({{"electionTimeoutMillis", 3000}, {"heartbeatIntervalMillis", 300}});
+  mongo::Client(mongo::Uri(members_[first]->direct_uri() + own_options))
+      .run("admin", doc("replSetInitiate",
+                        doc({{"_id", name}, {"members", members.finish()}, {"settings", settings}})));
+  poll_until("the replica set has a primary", [&] {
+    return std::ranges::any_of(std::span(members_).subspan(first), [&](const auto& member) {
+      return mongo::Client(mongo::Uri(member->direct_uri() + own_options))
+          .run("admin", doc("hello", 1))["isWritablePrimary"]
+          .is_truthy();
+    });
+  });
+  return addresses;
+}
+
+void Cluster::start_router(const Options& options) {
+  const std::string config = "config/" + start_set("config", options, {"--configsvr"}).front();
+  const Server& router =
+      *members_.emplace_back(std::make_unique<Server>(Words{"--configdb", config}, Server::Role::mongos));
+  uri_ = router.direct_uri();
+  reconnect(uri_ + "&appName=harness");
+  for (int i = 0; i < options.shards; ++i) {
+    const std::string name = "shard" + std::to_string(i);
+    client_->run("admin", doc({{"addShard", name + "/" + start_set(name, options, {"--shardsvr"}).front()},
+                               {"name", name}}));
   }
-  client_ = std::make_unique<mongo::Client>(mongo::Uri(uri_ + own_options));
+}
+
+void eventually(const std::function<void()>& work) {
+  poll_until("the cluster takes it", [&] {
+    try {
+      work();
+      return true;
+    } catch (const mongo::Error&) {
+      return false;
+    }
+  });
 }
 
 }  // namespace viewtide::harness

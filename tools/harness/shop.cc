@@ -11,11 +11,12 @@ namespace viewtide::harness {
 using bson::array;
 using bson::doc;
 
+constexpr size_t kPerInsert = 10'000;
+constexpr int kTiers = 7;
 constexpr Date kOpening{Duration(1'704'067'200'000)};
 
 Shop::Shop(const Database& database, int orders, uint64_t seed)
     : database_(database), random_(seed), customers_(std::max(1, orders / 10)) {
-  constexpr size_t kPerInsert = 10'000;
   bson::ArrayBuilder batch;
   for (int i = 1; i <= orders; ++i) {
     batch.add(new_order());
@@ -55,6 +56,32 @@ bson::Owned Shop::edit() {
   return doc({{"amount", amount()}, {"region", region()}, {"customer", below(customers_)}});
 }
 
+void Shop::add_customers() {
+  bson::ArrayBuilder batch;
+  for (int i = 0; i < customers_; ++i) {
+    batch.add(doc({{"_id", i}, {"name", fmt::format("customer-{}", i)}, {"tier", below(kTiers)}}));
+    if (batch.count() == kPerInsert || i + 1 == customers_) database_.insert("customers", batch.finish());
+  }
+}
+
+void Shop::churn_customers(int changes) {
+  const bson::Owned next_tier = doc("$mod", array({doc("$add", array({"$tier", 1})), kTiers}));
+  bson::ArrayBuilder writes;
+  for (int i = 0; i < changes; ++i) {
+    writes.add(
+        doc({{"q", doc("_id", below(customers_))}, {"u", array({doc("$set", doc("tier", next_tier))})}}));
+  }
+  database_.client().run_durably(database_.name(),
+                                 doc({{"update", "customers"}, {"updates", writes.finish()}}));
+}
+
+void Shop::edit_one() {
+  const bson::Owned update =
+      doc({{"q", doc("_id", live_[below(static_cast<int>(live_.size()))])}, {"u", doc("$set", edit())}});
+  database_.client().run_unconfirmed(database_.name(),
+                                     doc({{"update", "orders"}, {"updates", array({update})}}));
+}
+
 int Shop::take_one() {
   std::swap(live_.back(), live_[below(static_cast<int>(live_.size()))]);
   const int id = live_.back();
@@ -62,21 +89,12 @@ int Shop::take_one() {
   return id;
 }
 
-void Shop::note_customers(const std::vector<int>& orders, Churn& churn) const {
-  const bson::Owned paid = doc({{"_id", doc("$in", bson::array_of(orders))}, {"status", "paid"}});
-  for (const bson::Owned& order :
-       database_.aggregate("orders", array({doc("$match", paid), doc("$project", doc("customer", 1))}))) {
-    churn.customers.emplace_back(order["customer"]);
-  }
-}
-
-Shop::Churn Shop::churn(int changes) {
+std::vector<int> Shop::churn(int changes, const std::function<void(const std::vector<int>&)>& observe) {
   const int deletes = changes * 15 / 100;
   const int inserts = deletes;
   std::vector<int> ids(changes - inserts);
   for (int& id : ids) id = take_one();
-  Churn churn;
-  note_customers(ids, churn);
+  if (observe) observe(ids);
 
   const auto deleted = std::span(ids).first(deletes);
   bson::ArrayBuilder tombstones;
@@ -98,8 +116,8 @@ Shop::Churn Shop::churn(int changes) {
   }
   database_.client().run_durably(database_.name(),
                                  doc({{"insert", "orders"}, {"documents", writes.finish()}}));
-  note_customers(ids, churn);
-  return churn;
+  if (observe) observe(ids);
+  return ids;
 }
 
 }  // namespace viewtide::harness

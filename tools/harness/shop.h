@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -15,12 +16,16 @@ class Shop {
   // Each write stamps `updated_at`.
   Shop(const Database& database, int orders, uint64_t seed = 1);
 
-  struct Churn {
-    std::vector<bson::Owned> customers;  // of the changed orders that were or now are paid
-  };
   // Changes so many orders, scattered over the collection: 70% updates, 15% deletes, 15% inserts. Each delete
   // leaves a tombstone, { order, at }, in `gone`.
-  Churn churn(int changes);
+  // Returns their _ids. `observe` is given those that exist before the changes, and all of them after.
+  std::vector<int> churn(int changes, const std::function<void(const std::vector<int>&)>& observe = {});
+  // Adds `customers`, each with a name and a tier (7).
+  void add_customers();
+  // Moves so many of them to another tier.
+  void churn_customers(int changes);
+  // Changes one order, as cheaply as a client can, and waits for the primary alone.
+  void edit_one();
   // An order for the caller to delete.
   int take_one();
 
@@ -32,7 +37,6 @@ class Shop {
   bson::Owned new_order();
   Date stamp();
   bson::Owned edit();
-  void note_customers(const std::vector<int>& orders, Churn& churn) const;
 
   const Database& database_;
   std::mt19937_64 random_;

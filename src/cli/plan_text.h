@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "refresh/inspection.h"
+
+// A plan in words, for `explain`.
+namespace viewtide::cli {
+
+using Lines = std::vector<std::string>;
+
+// What a refresh does, in order.
+Lines describe_steps(const config::View& view, const refresh::Source& source);
+// The tree of what a view reads, down to the collections. Empty unless it reads another view.
+Lines draw_dependencies(const config::Config& config, const config::View& view);
+
+}  // namespace viewtide::cli

@@ -1,0 +1,24 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "service/service.h"
+
+namespace viewtide::cli {
+
+Exit run_service(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  invocation.for_each_view([](const config::View& /*view*/) { return Exit::done; });  // refuses unknown names
+  const auto load = [&] {
+    config::Config config = config::load(arguments.config_path);
+    // An editor that is half way through saving must not stop every view.
+    if (config.views.empty()) throw UsageError(arguments.config_path + " defines no view");
+    std::erase_if(config.views, [&](const config::View& view) {
+      return !arguments.views.empty() && !one_of(view.name, arguments.views);
+    });
+    return config;
+  };
+  service::serve(load, arguments.json ? service::LogFormat::json : service::LogFormat::text);
+}
+
+}  // namespace viewtide::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace viewtide::delta {
+
+// Members spell one value in different ways, such as 1 and 1.0. This counts the members with each packed
+// spelling, and shows one that some member has.
+class Spellings {
+ public:
+  void add(std::string packed, int64_t times);
+  void add(const Spellings& other);
+
+  bool empty() const { return counts_.empty(); }
+  const std::string& shown() const { return counts_.front().first; }
+
+  void save(std::string& out) const;
+  void load(ByteReader& in);
+
+ private:
+  using Count = std::pair<std::string, int64_t>;
+  std::vector<Count> counts_;
+};
+
+}  // namespace viewtide::delta

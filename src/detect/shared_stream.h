@@ -1,0 +1,103 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "detect/read_point.h"
+#include "detect/stream_events.h"
+
+namespace viewtide::detect {
+
+// One change stream for all views that follow a database, since each stream scans the whole oplog. A thread
+// of its own reads it, and keeps each subscriber's latest events in memory. Thread-safe.
+class SharedStream {
+ public:
+  // A view's share. Not thread-safe.
+  class Subscription;
+
+  SharedStream(const mongo::Uri& uri, const std::string& database);
+
+  // `on_change` is called from the stream's thread, and must not call back. The stream must outlive the
+  // subscription.
+  std::unique_ptr<Subscription> subscribe(Interest interest, std::function<void()> on_change);
+
+ private:
+  struct Event {
+    bson::Timestamp time;
+    bson::Owned fields;
+  };
+
+  struct Subscriber {
+    Interest interest;
+    std::function<void()> on_change;
+    std::deque<Event> events;
+    size_t bytes = 0;
+    // `events` has all that the stream has given of later times than this. Unset until the stream covers the
+    // interest.
+    std::optional<bson::Timestamp> complete_after;
+
+    void forget_through(bson::Timestamp time);
+  };
+
+  void keep_reading(const std::stop_token& stop);
+  void read(mongo::Client& client, const Interest& interest, const std::stop_token& stop);
+  void hand_out(const mongo::Cursor& cursor, const Interest& interest);
+  void start_afresh();
+
+  mongo::Uri uri_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::list<Subscriber> subscribers_;
+  Interest wanted_;
+  std::optional<bson::Timestamp> passed_;  // every event from before this time has been handed out
+  int waiting_ = 0;
+  std::jthread thread_;
+};
+
+class SharedStream::Subscription {
+ public:
+  Subscription(SharedStream& stream, std::list<Subscriber>::iterator subscriber)
+      : stream_(stream), subscriber_(subscriber) {}
+  ~Subscription();
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+
+  const Interest& interest() const { return subscriber_->interest; }
+
+  // Takes slices from the shared stream where it has them whole, and from `own` otherwise. `push` makes the
+  // oplog move. The catalog and the plan must outlive the tracker.
+  std::unique_ptr<Tracker> tracker(const plan::Catalog& catalog, const plan::Plan& plan,
+                                   std::unique_ptr<Tracker> own, std::function<void()> push);
+
+  // The events with after < time <= through, once the stream has passed them. Nothing if it does not have
+  // them all.
+  std::optional<std::vector<bson::Owned>> events(bson::Timestamp after, bson::Timestamp through,
+                                                 const std::function<void()>& push);
+
+ private:
+  SharedStream& stream_;
+  std::list<Subscriber>::iterator subscriber_;
+};
+
+// The shared streams of one cluster, each started when it is first asked for. Thread-safe.
+class SharedStreams {
+ public:
+  explicit SharedStreams(mongo::Uri uri) : uri_(std::move(uri)) {}
+
+  SharedStream& of(const std::string& database) {
+    const std::lock_guard lock(mutex_);
+    return streams_.try_emplace(database, uri_, database).first->second;
+  }
+
+ private:
+  mongo::Uri uri_;
+  std::mutex mutex_;
+  std::map<std::string, SharedStream> streams_;
+};
+
+}  // namespace viewtide::detect

@@ -1,0 +1,69 @@
+#include "detect/trackers.h"
+
+#include <deque>
+
+#include "bson/builder.h"
+
+namespace viewtide::detect {
+namespace {
+
+std::string field_of(size_t input) { return "input" + std::to_string(input); }
+
+bson::Value part_of(bson::Value position, size_t input) {
+  return input == 0 ? position : position[field_of(input)];
+}
+
+class Feeds final : public Feed {
+ public:
+  void add(std::unique_ptr<Feed> feed) { feeds_.push_back(std::move(feed)); }
+
+  std::vector<Change> next() override {
+    for (; !feeds_.empty(); feeds_.pop_front()) {
+      if (auto changes = feeds_.front()->next(); !changes.empty()) return changes;
+    }
+    return {};
+  }
+
+ private:
+  std::deque<std::unique_ptr<Feed>> feeds_;
+};
+
+}  // namespace
+
+Trackers::Trackers(ReadPoint& point, const plan::Catalog& catalog, const plan::Plan& plan, size_t batch_size,
+                   std::unique_ptr<Tracker> stream, bson::Value checkpoint)
+    : point_(point), stream_(std::move(stream)), watermarks_(plan.watermarks.size()) {
+  for (size_t input = 0; input < watermarks_.size(); ++input) {
+    if (!plan.watermarks[input]) continue;
+    watermarks_[input] = std::make_unique<WatermarkTracker>(
+        point, *plan.watermarks[input], catalog.inputs[input], input, batch_size, part_of(checkpoint, input));
+  }
+}
+
+// Taking a mark can move the read point, and then the marks before it are of an earlier one.
+bson::Owned Trackers::position() {
+  while (true) {
+    const int generation = point_.generation();
+    bson::DocumentBuilder position;
+    if (stream_) position.add_all(stream_->position());
+    for (size_t input = 0; input < watermarks_.size(); ++input) {
+      if (!watermarks_[input]) continue;
+      input == 0 ? position.add_all(watermarks_[input]->position())
+                 : position.add(field_of(input), watermarks_[input]->position());
+    }
+    if (generation == point_.generation()) return position.finish();
+  }
+}
+
+std::unique_ptr<Feed> Trackers::changes(bson::Value after, bson::Value through) {
+  auto feeds = std::make_unique<Feeds>();
+  if (stream_) feeds->add(stream_->changes(after, through));
+  for (size_t input = 0; input < watermarks_.size(); ++input) {
+    if (watermarks_[input]) {
+      feeds->add(watermarks_[input]->changes(part_of(after, input), part_of(through, input)));
+    }
+  }
+  return feeds;
+}
+
+}  // namespace viewtide::detect

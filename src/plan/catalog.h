@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "mongo/catalog.h"
+#include "plan/stage.h"
+
+namespace viewtide::plan {
+
+// What the planner needs to know about the source's deployment.
+struct Catalog {
+  mongo::Deployment deployment;
+  // The collections that are read, by name or through MongoDB views. The source's comes first.
+  std::vector<mongo::Collection> inputs;
+  std::vector<mongo::Collection> views;
+  std::optional<Duration> source_lifetime;  // its TTL; looked up only for a view that freezes
+
+  // What a name stands for: a collection, and the stages of the MongoDB views between it and the name.
+  struct Resolved {
+    size_t input = 0;
+    std::vector<Stage> stages;
+  };
+  // The name must be one of `inputs` or `views`.
+  Resolved resolve(const mongo::Namespace& name) const;
+  // The same for a collection that a stage joins.
+  Resolved resolve_joined(const Stage& stage) const;
+  // Every input that the stages join, at any depth.
+  std::vector<size_t> inputs_joined_by(std::span<const Stage> stages) const;
+};
+
+}  // namespace viewtide::plan

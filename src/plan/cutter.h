@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan/catalog.h"
+#include "plan/steps.h"
+
+namespace viewtide::plan {
+
+// Cuts simplified stages over the catalog's first input into steps and operators. They must have no obstacle.
+Steps cut_into_steps(std::span<const Stage> stages, const Catalog& catalog);
+
+}  // namespace viewtide::plan

@@ -1,0 +1,277 @@
+#include "plan/exact_order.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "plan/hidden.h"
+#include "plan/steps.h"
+#include "plan/whole_pipeline.h"
+
+namespace viewtide::plan {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::Owned;
+using bson::Value;
+using Rest = std::span<const Stage>;
+
+bool ignores_order(const Stage& group) {
+  for (const auto& [field, call] : group.body) {
+    if (field != "_id" && !one_of(call.first_name(), {"$sum", "$count", "$avg", "$min", "$max", "$minN",
+                                                      "$maxN", "$stdDevPop", "$stdDevSamp", "$addToSet"})) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool sorts(const Stage& stage) {
+  return stage.name == "$sort" || (stage.name == "$setWindowFields" && !stage.body["sortBy"].empty());
+}
+
+Owned breaking_ties(Value pattern) { return bson::with(pattern, kOriginField, 1); }
+
+// In a group's or a window's output.
+Owned with_tops_settled(Value accumulators) {
+  return map_children(accumulators, [](std::string_view field, Value call) -> Owned {
+    if (field == "_id") return call;
+    return map_children(call, [](std::string_view name, Value arguments) -> Owned {
+      if (!one_of(name, {"$top", "$topN", "$bottom", "$bottomN"})) return arguments;
+      return bson::with(arguments, "sortBy", breaking_ties(arguments["sortBy"]));
+    });
+  });
+}
+
+// While order matters, the hidden field holds a value that is different in each document and sorts as they
+// should.
+class Settler {
+ public:
+  enum class Start { fresh, numbered };
+
+  Settler(const Catalog& catalog, Start start)
+      : catalog_(catalog), carrying_(start == Start::numbered), sorted_(carrying_) {}
+
+  Settler& add_all(Rest stages, Ending ending) {
+    for (size_t i = 0; i < stages.size(); ++i) add(stages.subspan(i), ending);
+    return *this;
+  }
+
+  Owned finish(Ending ending) {
+    if (ending == Ending::ordered) sort();
+    drop();
+    return finish_carrying();
+  }
+
+  Owned finish_carrying() { return pipeline_.finish(); }
+
+ private:
+  void add(Rest from_here, Ending ending) {
+    const Stage& stage = from_here.front();
+    const Rest rest = from_here.subspan(1);
+    const bool ordered = needs_order(from_here, ending);
+    // A filter goes first, where it can use an index.
+    const bool leading = !carrying_ && stage.name == "$match";
+    if (!ordered) drop();
+    if (ordered && !leading) carry();
+    if (stage.name == "$sort") {
+      if (needs_sort(rest, ending)) renumber(stage.body);
+    } else if (stage.name == "$unionWith") {
+      add_union(stage, rest, ending);
+    } else if (stage.name == "$unwind" && ordered) {
+      add_unwind(stage);
+    } else if (is_join(stage)) {
+      for (const Stage& part : settled_join(from_here, ending, catalog_)) add_row_wise(part);
+    } else if (is_row_wise(stage) || !ordered) {
+      add_row_wise(stage);
+    } else {
+      add_whole(stage, needs_order(rest, ending));
+    }
+    if (const Owned sets = sorted_sets(stage); !sets.empty()) pipeline_.add(doc("$set", sets));
+  }
+
+  void add_row_wise(const Stage& stage) {
+    carrying_ ? pipeline_.add_all(carrying_hidden(stage)) : pipeline_.add(stage.document());
+  }
+
+  void add_unwind(const Stage& stage) {
+    Owned body = stage.body.is(bson::Type::string) ? doc("path", stage.body) : stage.body;
+    if (!body["includeArrayIndex"].present()) {
+      pipeline_.add(set_hidden(doc("of", hidden_value())));
+      pipeline_.add(
+          doc("$unwind", bson::with(body, "includeArrayIndex", fmt::format("{}.at", kOriginField))));
+      return;
+    }
+    pipeline_.add(stage.document());
+    pipeline_.add(set_hidden(
+        doc({{"of", hidden_value()}, {"at", fmt::format("${}", body["includeArrayIndex"].as_string())}})));
+  }
+
+  void add_union(const Stage& stage, Rest rest, Ending ending) {
+    // What follows decides how much of its own order the other pipeline has to keep.
+    std::vector<Stage> stages = stages_of(stage.body["pipeline"]);
+    const size_t own = stages.size();
+    stages.insert(stages.end(), rest.begin(), rest.end());
+    Settler other(catalog_, Start::fresh);
+    for (size_t i = 0; i < own; ++i) other.add(Rest(stages).subspan(i), ending);
+    if (carrying_) {
+      other.carry();
+      other.pipeline_.add(set_hidden(doc({{"side", 1}, {"of", hidden_value()}})));
+      pipeline_.add(set_hidden(doc({{"side", 0}, {"of", hidden_value()}})));
+    } else {
+      other.drop();
+    }
+    pipeline_.add(doc("$unionWith", bson::with(stage.body, "pipeline", other.finish_carrying())));
+    sorted_ = false;
+  }
+
+  void add_whole(const Stage& stage, bool ordered_after) {
+    if (stage.name == "$setWindowFields") return add_window(stage, ordered_after);
+    sort();
+    if (stage.name == "$limit" || stage.name == "$skip") return add_row_wise(stage);
+    if (stage.name == "$densify") {
+      pipeline_.add(stage.document())
+          .add(set_hidden(doc({{"at", dense_position(stage)}, {"of", hidden_value()}})));
+      sorted_ = false;
+      return;
+    }
+    Owned body = concealing(stage.body);
+    if (stage.name == "$group") body = with_tops_settled(body);
+    if (stage.name == "$bucketAuto" && body["output"].present()) {
+      body = bson::with(body, "output", with_tops_settled(body["output"]));
+    }
+    if (stage.name == "$facet") {
+      body = map_children(stage.body, [&](std::string_view /*name*/, Value facet) {
+        return Settler(catalog_, Start::numbered)
+            .add_all(stages_of(facet), Ending::ordered)
+            .finish(Ending::ordered);
+      });
+    }
+    pipeline_.add(doc(stage.name, body));
+    carrying_ = sorted_ = false;
+  }
+
+  void add_window(const Stage& stage, bool ordered_after) {
+    Owned body = concealing(stage.body);
+    body = bson::with(body, "output", with_tops_settled(body["output"]));
+    if (can_break_ties(stage)) {
+      body = bson::with(body, "sortBy", breaking_ties(body["sortBy"]));
+    } else {
+      sort();
+    }
+    // The window may overwrite the fields that its rows are to be ordered by.
+    if (ordered_after) {
+      renumber(body["sortBy"]);
+      pipeline_.add(set_hidden(doc(
+          {{"in", doc("$ifNull", array({body["partitionBy"].present() ? body["partitionBy"] : Owned(nullptr),
+                                        nullptr}))},
+           {"of", hidden_value()}})));
+    } else {
+      pipeline_.add(set_hidden(hidden_value()));  // keeps the server from dropping our sort for the window's
+    }
+    pipeline_.add(doc(stage.name, body));
+    sorted_ = false;
+  }
+
+  // Inside a document, an array sorts whole, as ordered keys do.
+  void carry() {
+    if (!std::exchange(carrying_, true)) pipeline_.add(set_hidden(doc("id", "$_id")));
+  }
+
+  void drop() {
+    if (std::exchange(carrying_, false)) pipeline_.add(doc("$unset", kOriginField));
+    sorted_ = false;
+  }
+
+  void sort() {
+    carry();
+    if (!std::exchange(sorted_, true)) pipeline_.add(doc("$sort", doc(kOriginField, 1)));
+  }
+
+  void renumber(Value pattern) {
+    const Owned so_far =
+        doc({{"$count", doc()}, {"window", doc("documents", array({"unbounded", "current"}))}});
+    pipeline_.add(doc("$setWindowFields",
+                      doc({{"sortBy", breaking_ties(pattern)}, {"output", doc(kOriginField, so_far)}})));
+    sorted_ = true;
+  }
+
+  const Catalog& catalog_;
+  bson::ArrayBuilder pipeline_;
+  bool carrying_;
+  bool sorted_;  // documents come in the order of the hidden field
+};
+
+bool is_unwound_at_once(Rest from_join) {
+  if (from_join.size() < 2 || from_join[1].name != "$unwind") return false;
+  const Value unwind = from_join[1].body;
+  return field_path(unwind.is(bson::Type::string) ? unwind : unwind["path"]) ==
+             from_join[0].body["as"].as_string() &&
+         !unwind["includeArrayIndex"].present();
+}
+
+}  // namespace
+
+bool needs_order(Rest rest, Ending ending) {
+  for (const Stage& stage : rest) {
+    if (stage.name == "$group") return !ignores_order(stage);
+    if (one_of(stage.name, {"$limit", "$skip", "$setWindowFields", "$densify", "$bucketAuto", "$facet"})) {
+      return true;
+    }
+  }
+  return ending == Ending::ordered;
+}
+
+bool needs_sort(Rest rest, Ending ending) {
+  const auto next_sort = std::ranges::find_if(rest, sorts);
+  return needs_order({rest.begin(), next_sort}, next_sort == rest.end() ? ending : Ending::unordered);
+}
+
+Owned in_exact_order(Rest stages, const Catalog& catalog) {
+  return Settler(catalog, Settler::Start::fresh).add_all(stages, Ending::unordered).finish(Ending::unordered);
+}
+
+Owned over_numbered(const Stage& stage, const Catalog& catalog) {
+  Settler settler(catalog, Settler::Start::numbered);
+  settler.add_all({&stage, 1}, Ending::unordered);
+  return stage.name == "$densify" ? settler.finish(Ending::ordered) : settler.finish_carrying();
+}
+
+std::vector<Stage> settled_join(Rest from_join, Ending ending, const Catalog& catalog) {
+  Stage join = from_join.front();
+  const bool unordered = is_unwound_at_once(from_join) && !needs_order(from_join.subspan(1), ending);
+  // The order of $documents stays, and so does one that a MongoDB view asks for, if it could not be expanded.
+  if (joined_name(join).empty() || std::ranges::any_of(catalog.resolve_joined(join).stages, sorts)) {
+    return {join};
+  }
+  if (const std::vector<Stage> inner = stages_of(join.body["pipeline"]); !inner.empty()) {
+    const Ending wanted = unordered ? Ending::unordered : Ending::ordered;
+    join.body = bson::with(join.body, "pipeline",
+                           Settler(catalog, Settler::Start::fresh).add_all(inner, wanted).finish(wanted));
+    return {join};
+  }
+  if (unordered) return {join};
+  const std::string_view field = join.body["as"].as_string();
+  const Owned by_id =
+      doc("$sortArray", doc({{"input", fmt::format("${}", field)}, {"sortBy", doc("_id", 1)}}));
+  return {join, {"$set", doc(field, by_id), join.position, join.shown_as}};
+}
+
+bool can_break_ties(const Stage& window) {
+  return !find_operator(window.body["output"], {"$rank", "$denseRank", "$documentNumber", "$derivative",
+                                                "$integral", "$linearFill", "range"});
+}
+
+Owned dense_position(const Stage& densify) {
+  bson::ArrayBuilder position;
+  for (const bson::Field& field : densify.body["partitionByFields"]) {
+    position.add(fmt::format("${}", field.value.as_string()));
+  }
+  return position.add(fmt::format("${}", densify.body["field"].as_string())).finish();
+}
+
+}  // namespace viewtide::plan

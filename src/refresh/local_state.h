@@ -1,0 +1,36 @@
+#pragma once
+
+#include "delta/dataflow.h"
+#include "refresh/bookmark.h"
+
+namespace viewtide::refresh {
+
+// A `delta` view's state, open. After any exception it must be closed, since its memory may be ahead of its
+// disk.
+class LocalState {
+ public:
+  LocalState(const std::string& path, const plan::Steps& plan, delta::RowKey key)
+      : plan_(plan),
+        store_(path),
+        dataflow_(plan_, std::move(key), store_),
+        bookmark_(Bookmark::read(store_).value_or(Bookmark{})) {}
+
+  state::Store& store() { return store_; }
+  delta::Dataflow& dataflow() { return dataflow_; }
+  // Its format is 0 in a store that has nothing.
+  Bookmark& bookmark() { return bookmark_; }
+
+  // The bookmark and the dataflow, atomically.
+  void commit() {
+    bookmark_.write(store_);
+    dataflow_.commit();
+  }
+
+ private:
+  plan::Steps plan_;  // a copy, since the state may stay open from one refresh to the next
+  state::Store store_;
+  delta::Dataflow dataflow_;
+  Bookmark bookmark_;
+};
+
+}  // namespace viewtide::refresh

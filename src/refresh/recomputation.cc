@@ -1,0 +1,227 @@
+#include "refresh/recomputation.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/pause_point.h"
+#include "base/progress.h"
+#include "bson/ordered_key.h"
+#include "mongo/error.h"
+#include "publish/scratch.h"
+#include "refresh/batcher.h"
+#include "refresh/propagation.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using bson::doc;
+using Identity = plan::Partitions::Identity;
+using Revision = delta::Partitions::Revision;
+
+constexpr size_t kBatchBytes = size_t{2} << 20U;
+// One of these on top of a full batch still fits a command.
+constexpr size_t kLargestInline = size_t{10} << 20U;
+
+// Members are numbered in their order, across the partitions that travel together.
+struct Stale {
+  std::vector<std::string> keys;
+  std::vector<bson::Owned> ids;
+  std::vector<size_t> ends;  // of each partition's members
+  std::vector<bson::Owned> rows;
+  std::vector<std::string> result_keys;
+
+  size_t start_of(size_t partition) const { return partition == 0 ? 0 : ends[partition - 1]; }
+};
+
+// Puts what the pipeline gives under the keys that the plan's identity leads to.
+class ResultWriter {
+ public:
+  ResultWriter(delta::Partitions& op, std::span<const std::string> partitions,
+               const std::vector<std::string>& member_keys)
+      : identity_(op.plan().identity),
+        revision_(op, partitions),
+        partition_(partitions.front()),
+        member_keys_(member_keys) {}
+
+  void put(bson::Value result) {
+    const bson::Value identity = result["_id"];
+    if (identity_ == Identity::member) {
+      return revision_.put(member_keys_.at(identity.as_int64()), result["row"]);
+    }
+    std::string key = bson::ordered_key(identity);
+    if (identity_ == Identity::value) {
+      repeats_ = key == last_ ? repeats_ + 1 : 0;
+      last_ = key;
+      append_big_endian(key.insert(0, partition_), repeats_);
+    }
+    revision_.put(key, result["row"]);
+  }
+
+  void finish() { revision_.finish(); }
+
+ private:
+  Identity identity_;
+  Revision revision_;
+  const std::string& partition_;
+  const std::vector<std::string>& member_keys_;
+  std::string last_;
+  uint32_t repeats_ = 0;
+};
+
+class Recomputation {
+ public:
+  Recomputation(const Pass& pass, size_t number)
+      : attempt_(pass.attempt()),
+        state_(pass.state()),
+        op_(pass.dataflow().partitions(number)),
+        most_partitions_(std::min(detect::kMostChanges, attempt_.view.batch_size)),
+        batcher_(most_partitions_, most_partitions_) {}
+
+  void run() {
+    Progress progress(attempt_.view.name + ": recomputing", "partitions", 0);
+    delta::Partitions::Members members(op_);
+    for (state::Scan entry = op_.stale().scan(); entry.valid();) {
+      attempt_.delivery.check_lease();
+      const Stale stale = take(entry, members);
+      for (size_t done = 0; done < stale.keys.size();) done += compute_inline(stale, done);
+      state_.store().commit_if_large();
+      progress.advance(static_cast<int64_t>(stale.keys.size()));
+    }
+    if (emptied_) op_.stale().start_next_round();
+    state_.store().commit();
+    pause_point("recomputed");
+  }
+
+ private:
+  // Deals with a slice, or a large partition, on the way.
+  Stale take(state::Scan& entry, delta::Partitions::Members& members) {
+    Stale stale;
+    for (size_t bytes = 0; entry.valid() && stale.keys.size() < most_partitions_ && bytes < kBatchBytes;
+         entry.next()) {
+      const std::string key(entry.key());
+      if (op_.plan().slice) {
+        op_.take_slice(key);
+        op_.stale().erase(key);
+        continue;
+      }
+      const size_t start = stale.rows.size();
+      size_t size = 0;
+      members.for_each(key, [&](std::string_view result_key, bson::Value row) {
+        size +=
+            stale.rows
+                .emplace_back(bson::with(row, plan::kOriginField, static_cast<int32_t>(stale.rows.size())))
+                .bytes()
+                .size();
+        stale.result_keys.emplace_back(result_key);
+        return size <= kLargestInline;
+      });
+      if (size > kLargestInline) {
+        stale.rows.resize(start);
+        stale.result_keys.resize(start);
+        compute_in_scratch(key, bson::unpack(entry.value()));
+        continue;
+      }
+      stale.keys.push_back(key);
+      stale.ids.emplace_back(bson::unpack(entry.value()));
+      stale.ends.push_back(stale.rows.size());
+      bytes += size;
+    }
+    return stale;
+  }
+
+  // Returns how many partitions it dealt with, from `first` on.
+  size_t compute_inline(const Stale& stale, size_t first) {
+    const Evaluation evaluation = batcher_.next(
+        [&](size_t most) {
+          const size_t count = std::min(most, stale.keys.size() - first);
+          const auto rows =
+              std::span(stale.rows).first(stale.start_of(first + count)).subspan(stale.start_of(first));
+          return Batcher::Query{
+              count, mongo::aggregate_command({}, over_rows(bson::array_of(rows), op_.plan().pipeline),
+                                              attempt_.source.plan.options)};
+        },
+        [&](bson::Value command) {
+          return mongo::Cursor(attempt_.client, attempt_.view.source.database, command);
+        });
+    const auto partitions = std::span(stale.keys).subspan(first, evaluation.inputs);
+    if (evaluation.error) {
+      reject(partitions.front(), stale.ids[first], *evaluation.error);
+      return 1;
+    }
+    ResultWriter writer(op_, partitions, stale.result_keys);
+    for (const delta::Evaluated& result : evaluation.results.documents) writer.put(result.document);
+    writer.finish();
+    for (const std::string& partition : partitions) op_.stale().erase(partition);
+    return partitions.size();
+  }
+
+  void compute_in_scratch(const std::string& partition, bson::Value id) {
+    mongo::Client& client = attempt_.delivery.client();
+    const publish::ScratchCollection scratch(client, attempt_.delivery.fence(), {});
+    const mongo::Namespace& name = scratch.name();
+    const std::vector<std::string> member_keys = upload(partition, client, name);
+    bson::ArrayBuilder pipeline;
+    pipeline.add(doc("$sort", doc("_id", 1))).add(doc("$replaceWith", "$row")).add_all(op_.plan().pipeline);
+    try {
+      ResultWriter writer(op_, {&partition, 1}, member_keys);
+      mongo::Cursor(client, name.database,
+                    mongo::aggregate_command(name, pipeline.finish(), attempt_.source.plan.options))
+          .for_each([&](bson::Value result) {
+            writer.put(result);
+            state_.store().commit_if_large();
+          });
+      // An election may have undone inserts, and a successor may have dropped the collection.
+      if (mongo::estimate_count(client, name) != static_cast<int64_t>(member_keys.size())) {
+        throw Overtaken("the scratch collection lost rows while it was in use");
+      }
+      writer.finish();
+      op_.stale().erase(partition);
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::rejected) throw;
+      state_.store().commit();
+      reject(partition, id, error.what());
+    }
+  }
+
+  std::vector<std::string> upload(const std::string& partition, mongo::Client& client,
+                                  const mongo::Namespace& scratch) {
+    std::vector<std::string> member_keys;
+    bson::ArrayBuilder documents;
+    const auto send = [&] {
+      if (documents.count() > 0) {
+        client.run_unconfirmed(scratch.database,
+                               doc({{"insert", scratch.collection}, {"documents", documents.finish()}}));
+      }
+    };
+    delta::Partitions::Members(op_).for_each(partition, [&](std::string_view result_key, bson::Value row) {
+      if (documents.bytes() + row.bytes().size() > kBatchBytes) send();
+      const auto number = static_cast<int64_t>(member_keys.size());
+      documents.add(doc({{"_id", number}, {"row", bson::with(row, plan::kOriginField, number)}}));
+      member_keys.emplace_back(result_key);
+      return true;
+    });
+    send();
+    return member_keys;
+  }
+
+  void reject(const std::string& partition, bson::Value id, const std::string& error) {
+    attempt_.quarantine.add({publish::Rejection::Kind::group, id, error});
+    Revision(op_, {&partition, 1}).finish();
+    emptied_ = false;
+  }
+
+  const Attempt& attempt_;
+  LocalState& state_;
+  delta::Partitions& op_;
+  size_t most_partitions_;
+  Batcher batcher_;
+  bool emptied_ = true;
+};
+
+}  // namespace
+
+void recompute(const Pass& pass, size_t op) {
+  if (!pass.dataflow().partitions(op).stale().empty()) Recomputation(pass, op).run();
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "bson/builder.h"
+#include "config/config.h"
+#include "refresh/outcome.h"
+
+namespace viewtide::refresh {
+
+// Part of a backfill: the documents with from <= time_field < to are read again.
+struct Stretch {
+  bson::Owned from;
+  bson::Owned to;
+  bool thaw = false;
+  bson::Owned progress;  // for the record, once this stretch is done
+
+  bson::Owned filter(const config::View& view) const {
+    return bson::doc(view.time_field.value_or(""), bson::doc({{"$gte", from}, {"$lt", to}}));
+  }
+};
+
+// What is asked of one refresh, beyond the usual.
+struct Request {
+  std::optional<Doubt> rescan;  // forces one
+  bool adopt = false;           // take over a target that holds rows which are not ours
+  bool confirmed = false;       // a person has agreed to whatever a rescan deletes
+  std::optional<Stretch> stretch;
+  std::optional<Drift> drift;  // it ends a reconciliation, which found this
+  // One of many that follow each other closely. They share an epoch, and an entry in the history.
+  enum class Pace { single, continuous_busy, continuous_idle };
+  Pace pace = Pace::single;
+};
+
+}  // namespace viewtide::refresh

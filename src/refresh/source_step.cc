@@ -1,0 +1,156 @@
+#include "refresh/source_step.h"
+
+#include <fmt/core.h>
+
+#include <future>
+
+#include "base/pause_point.h"
+#include "bson/ordered_key.h"
+#include "detect/sweep.h"
+
+namespace viewtide::refresh {
+
+using Phase = Bookmark::Phase;
+
+SourceStep::SourceStep(const Attempt& attempt, LocalState& state, size_t number)
+    : attempt_(attempt),
+      state_(state),
+      number_(number),
+      step_(attempt.source.plan.dataflow.steps.at(number)),
+      reader_(attempt.point, attempt.view, attempt.source.catalog, step_, attempt.source.plan.options),
+      rejected_(state.store(), number, attempt.quarantine) {
+  const auto& watermark = attempt.source.plan.watermarks.at(step_.input.value());
+  sweep_is_due_ = watermark && watermark->sweep && attempt.delivery.sweep_is_due(attempt.point.as_of());
+  for (const bson::Owned& id : rejected_.ids()) mark_dirty(id);
+}
+
+// A scan will get to the documents ahead of it, and counts on their being absent from the ledger.
+void SourceStep::mark_dirty(bson::Value id) {
+  const Bookmark& bookmark = state_.bookmark();
+  const std::string origin = bson::ordered_key(id);
+  if (bookmark.phase == Phase::scanning && bookmark.scan_step <= number_ &&
+      (bookmark.scan_step < number_ || !bookmark.scan_from.present() ||
+       origin >= bson::ordered_key(bookmark.scan_from))) {
+    return;
+  }
+  state_.dataflow().dirty(number_).push(origin, bson::pack(id));
+}
+
+void SourceStep::run(const Pass& pass) {
+  read_dirty(pass);
+  if (pass.is_current() && is_scanning()) scan(pass);
+  if (pass.is_current() && std::exchange(sweep_is_due_, false)) sweep();
+}
+
+bool SourceStep::is_scanning() const {
+  return state_.bookmark().phase == Phase::scanning && state_.bookmark().scan_step <= number_;
+}
+
+void SourceStep::read_dirty(const Pass& pass) {
+  constexpr size_t kMostBytes = size_t{8} << 20U;
+  state::Queue& queue = state_.dataflow().dirty(number_);
+  state::Scan entry = queue.scan();
+  if (!entry.valid()) return;
+  Progress progress(attempt_.view.name + ": applying", "changes", 0);
+  while (entry.valid() && pass.is_current()) {
+    std::vector<std::string> origins;
+    std::vector<bson::Owned> ids;
+    for (size_t bytes = 0; entry.valid() && ids.size() < detect::kMostChanges && bytes < kMostBytes;
+         entry.next()) {
+      bytes += origins.emplace_back(entry.key()).size();
+      ids.emplace_back(bson::unpack(entry.value()));
+    }
+    read_again(pass, origins, std::vector<bson::Value>(ids.begin(), ids.end()));
+    progress.advance(static_cast<int64_t>(ids.size()));
+  }
+  if (!pass.is_current()) return;
+  queue.start_next_round();
+  state_.commit();
+}
+
+void SourceStep::read_again(const Pass& pass, std::span<const std::string> origins,
+                            std::span<const bson::Value> ids) {
+  delta::Dataflow& dataflow = state_.dataflow();
+  // The ledger is read while the server evaluates.
+  const auto ledger =
+      std::async(std::launch::async, [&] { return dataflow.read_ledger(number_, origins); }).share();
+  for (size_t done = 0; done < ids.size() && pass.is_current();) {
+    attempt_.delivery.check_lease();
+    Evaluation evaluation = reader_.read_ids(ids.subspan(done));
+    if (!pass.can_use_reading_of(step_)) return;
+    const auto read = origins.subspan(done, evaluation.inputs);
+    evaluation.error ? set_aside(evaluation, ids[done]) : rejected_.accept(read);
+    dataflow.apply(number_, read, std::span(ledger.get()).subspan(done), evaluation.results);
+    for (const std::string& origin : read) dataflow.dirty(number_).erase(origin);
+    attempt_.outcome.documents_read += static_cast<int64_t>(evaluation.inputs);
+    commit();
+    done += evaluation.inputs;
+  }
+}
+
+void SourceStep::set_aside(Evaluation& evaluation, bson::Value id) {
+  if (step_.side_of) {
+    evaluation.results = state_.dataflow().excuse(number_, bson::ordered_key(id));
+    return;
+  }
+  const std::string& error = evaluation.error.value();
+  rejected_.reject(id,
+                   step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
+}
+
+// The server reads the next page while we apply this one.
+void SourceStep::scan(const Pass& pass) {
+  Bookmark& bookmark = state_.bookmark();
+  Progress progress(attempt_.view.name + ": scanning", "documents",
+                    mongo::estimate_count(attempt_.client, reader_.source()), bookmark.scanned);
+  const auto read_ahead = [this](const bson::Owned& from) {
+    return std::async(std::launch::async, [this, from] { return reader_.read_page(from); });
+  };
+  pause_point("scan_started");
+  for (auto coming = read_ahead(bookmark.scan_from); coming.valid();) {
+    SourceReader::Page page = coming.get();
+    if (!pass.can_use_reading_of(step_)) return commit();
+    if (page.evaluation.error) {
+      if (attempt_.quarantine.halts()) state_.commit();  // the next refresh goes on from here
+      set_aside(page.evaluation, page.culprit);
+    }
+    attempt_.delivery.check_lease();
+    // Catching up at each new snapshot keeps a long scan from needing a long oplog.
+    if (page.next.present() && pass.is_current()) coming = read_ahead(page.next);
+
+    const auto count = static_cast<int64_t>(page.evaluation.inputs);
+    state_.dataflow().apply_unseen(number_, page.evaluation.results);
+    bookmark.scan_from = page.next;
+    bookmark.scan_step = page.next.present() ? number_ : number_ + 1;
+    bookmark.scanned = page.next.present() ? bookmark.scanned + count : 0;
+    attempt_.outcome.documents_read += count;
+    uncommitted_ += page.evaluation.inputs;
+    // Each commit writes every touched group again, so a scan commits rarely, but never risks much work.
+    if (!coming.valid() || state_.dataflow().is_full() || uncommitted_ >= attempt_.view.batch_size ||
+        since_commit_.elapsed() > std::chrono::seconds(5)) {
+      commit();
+    }
+    progress.advance(count);
+  }
+}
+
+void SourceStep::sweep() {
+  delta::Dataflow& dataflow = state_.dataflow();
+  detect::sweep(attempt_.point, attempt_.view, reader_.source(), dataflow.ledger(number_),
+                mongo::estimate_count(attempt_.client, reader_.source()),
+                [&](std::span<const std::string> gone) {
+                  attempt_.outcome.changes += static_cast<int64_t>(gone.size());
+                  dataflow.apply(number_, gone, dataflow.read_ledger(number_, gone), {});
+                  commit();
+                });
+}
+
+void SourceStep::commit() {
+  pause_point("evaluated");
+  state_.commit();
+  uncommitted_ = 0;
+  since_commit_ = {};
+  pause_point("committed");
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/progress.h"
+#include "refresh/pass.h"
+#include "refresh/rejected_documents.h"
+#include "refresh/source_reader.h"
+
+namespace viewtide::refresh {
+
+// A step of a `delta` view that reads a collection.
+class SourceStep {
+ public:
+  // Marks the documents that it has in quarantine as dirty. Both references must outlive this object.
+  SourceStep(const Attempt& attempt, LocalState& state, size_t number);
+
+  // Into the store's batch.
+  void mark_dirty(bson::Value id);
+  // Reads the dirty documents, then whatever a build has yet to scan, and sweeps if that is due. It stops
+  // early once the pass is no longer current.
+  void run(const Pass& pass);
+
+ private:
+  bool is_scanning() const;
+  void read_dirty(const Pass& pass);
+  void read_again(const Pass& pass, std::span<const std::string> origins, std::span<const bson::Value> ids);
+  void set_aside(Evaluation& evaluation, bson::Value id);
+  void scan(const Pass& pass);
+  void sweep();
+  void commit();
+
+  const Attempt& attempt_;
+  LocalState& state_;
+  size_t number_;
+  const plan::Step& step_;
+  SourceReader reader_;
+  RejectedDocuments rejected_;
+  bool sweep_is_due_;
+  size_t uncommitted_ = 0;
+  Stopwatch since_commit_;
+};
+
+}  // namespace viewtide::refresh

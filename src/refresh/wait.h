@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "refresh/connections.h"
+
+namespace viewtide::refresh {
+
+// Returns the view's `as_of` once it covers every write acknowledged before the call, or nothing at the
+// deadline. Someone else has to refresh it. The views that it reads must have been waited for first.
+std::optional<Date> wait_for_view(Connections& connections, const config::View& view, Duration timeout);
+
+}  // namespace viewtide::refresh

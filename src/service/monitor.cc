@@ -1,0 +1,43 @@
+#include "service/monitor.h"
+
+#include <algorithm>
+
+#include "publish/history.h"
+#include "service/alarm.h"
+
+namespace viewtide::service {
+namespace {
+
+constexpr int64_t kRecentRefreshes = 5;
+
+// The pauses keep the load on the server the same however many views there are.
+void read_all(Board& board, const config::Config& config, refresh::Connections& connections,
+              const std::stop_token& stop) {
+  const Duration pause =
+      std::max(Duration(100), Duration(1000) / std::max<int64_t>(1, std::ssize(config.views)));
+  Alarm never;
+  for (const config::View& view : config.views) {
+    try {
+      refresh::Status status = refresh::read_status(connections, view);
+      board.note_status(
+          view.name, std::move(status),
+          publish::read_history(connections.target(), publish::RecordId::of(view), kRecentRefreshes));
+    } catch (const Error&) {
+      connections.reconnect();  // the view's worker meets the same failure, and reports it
+    }
+    never.wait(stop, pause);
+  }
+  if (config.views.empty()) never.wait(stop, pause);
+}
+
+}  // namespace
+
+void monitor(Board& board, const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    const auto config = board.config();
+    refresh::Connections connections(*config);
+    while (!stop.stop_requested() && config == board.config()) read_all(board, *config, connections, stop);
+  }
+}
+
+}  // namespace viewtide::service

@@ -1,0 +1,131 @@
+#include "service/service.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <future>
+#include <list>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "service/http.h"
+#include "service/monitor.h"
+#include "service/worker.h"
+
+namespace viewtide::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kTimeToFinish = 2500ms;
+constexpr Duration kTimeToAbandon = 1500ms;
+
+bool is_kept_alike(const Worker& worker, const config::Config& config, config::View view) {
+  const config::Config& old = worker.config();
+  view.defined_at = worker.view().defined_at;
+  return view == worker.view() && config.uri == old.uri && config.target_uri == old.target_uri &&
+         config.state_dir == old.state_dir && config.lease == old.lease && !worker.has_stood_down();
+}
+
+class Service {
+ public:
+  explicit Service(config::Config config) {
+    apply(std::move(config));
+    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(commons_.board, stop); });
+  }
+
+  // Only the workers of views that have changed are replaced. Changes nothing if it throws.
+  void apply(config::Config loaded) {
+    const auto old = commons_.board.config();
+    const auto config = std::make_shared<const config::Config>(std::move(loaded));
+    if (!old) commons_.board.configure(config);
+    if (!old || old->listen != config->listen) listen(config->listen);
+    commons_.board.configure(config);
+    share_memory_among(config->views.size());
+    if (!old || old->uri != config->uri) streams_ = std::make_shared<detect::SharedStreams>(config->uri);
+
+    std::list<Worker> kept;
+    for (const config::View& view : config->views) {
+      const auto alike = std::ranges::find_if(
+          workers_, [&](const Worker& worker) { return is_kept_alike(worker, *config, view); });
+      alike == workers_.end() ? static_cast<void>(kept.emplace_back(commons_, config, view, streams_))
+                              : kept.splice(kept.end(), workers_, alike);
+    }
+    retire_all();
+    workers_.swap(kept);
+    log::info("keeping " + counted(std::ssize(workers_), "view"));
+  }
+
+  void bury_retired() {
+    retired_.remove_if([](const Worker& worker) { return worker.has_stopped(); });
+  }
+
+  // A worker may be deep in a call to the server. Any step can be abandoned, so the process does not wait for
+  // it.
+  [[noreturn]] void exit() {
+    retire_all();
+    const auto all_stopped = [&] { return std::ranges::all_of(retired_, &Worker::has_stopped); };
+    for (const Stopwatch watch; !all_stopped() && watch.elapsed() < kTimeToFinish;) {
+      std::this_thread::sleep_for(5ms);
+    }
+    const auto abandoning = std::async(std::launch::async, [&] {
+      for (const Worker& worker : retired_) {
+        if (worker.has_stopped()) continue;
+        refresh::Connections connections(worker.config());
+        publish::abandon_lease(connections.target(), publish::RecordId::of(worker.view()));
+      }
+    });
+    log::info(abandoning.wait_for(kTimeToAbandon) == std::future_status::ready
+                  ? "stopped"
+                  : "stopped; MongoDB does not answer, so leases will end by themselves");
+    std::quick_exit(0);
+  }
+
+ private:
+  void listen(const std::optional<config::Address>& address) {
+    http_ = address ? std::make_unique<HttpServer>(*address, commons_.board, commons_.metrics) : nullptr;
+    if (http_) log::info("the status page is at " + http_->url());
+  }
+
+  void retire_all() {
+    for (Worker& worker : workers_) worker.request_stop();
+    retired_.splice(retired_.end(), workers_);
+  }
+
+  Commons commons_;
+  std::shared_ptr<detect::SharedStreams> streams_;
+  std::list<Worker> workers_;
+  std::list<Worker> retired_;  // asked to stop
+  std::unique_ptr<HttpServer> http_;
+  std::jthread monitor_;
+};
+
+}  // namespace
+
+void serve(const std::function<config::Config()>& load, LogFormat format) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  mallopt(M_ARENA_MAX, 2);  // each thread's arena would keep the most that its view has ever needed
+  format_logs(format);
+
+  Service service(load());
+  for (const timespec patience{.tv_sec = 5};; service.bury_retired()) {
+    const int received = sigtimedwait(&signals, nullptr, &patience);
+    if (received == SIGTERM || received == SIGINT) service.exit();
+    if (received != SIGHUP) continue;
+    try {
+      service.apply(load());
+    } catch (const Error& error) {
+      log::error(fmt::format("keeping the old configuration, because the new one fails: {}", error.what()));
+    }
+  }
+}
+
+}  // namespace viewtide::service

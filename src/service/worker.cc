@@ -1,0 +1,190 @@
+#include "service/worker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "refresh/reconcile.h"
+#include "refresh/task.h"
+#include "service/log_format.h"
+
+namespace viewtide::service {
+namespace {
+
+using Pace = refresh::Request::Pace;
+using namespace std::chrono_literals;
+
+// How often a worker with nothing due looks at its orders, or at another's lease.
+constexpr Duration kLookInterval = 500ms;
+constexpr Duration kReconcileRetry = 10min;
+
+}  // namespace
+
+Worker::Worker(Commons& commons, std::shared_ptr<const config::Config> config, const config::View& view,
+               std::shared_ptr<detect::SharedStreams> streams)
+    : commons_(commons),
+      config_(std::move(config)),
+      view_(view),
+      streams_(std::move(streams)),
+      connections_(*config_),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Worker::run(const std::stop_token& stop) {
+  log_as(view_.name);
+  commons_.metrics.add_view(view_.name);
+  while (!stop.stop_requested()) {
+    const Duration pause = take_turn(stop);
+    const bool held = keeper_ && keeper_->lease() != nullptr;
+    if (held != std::exchange(held_, held)) commons_.tenancy.add(held ? 1 : -1);
+    commons_.board.note_worker(view_.name, held, error_);
+    changed_ = alarm_.wait(stop, pause) || changed_;
+  }
+  if (held_) commons_.tenancy.add(-1);
+  keeper_.reset();
+  streams_.reset();
+  stopped_ = true;
+}
+
+Duration Worker::take_turn(const std::stop_token& stop) {
+  try {
+    return std::min(work(stop), kLookInterval);
+  } catch (const Stopped&) {
+    return {};
+  } catch (const refresh::Redefined& error) {
+    stood_down_ = true;
+    let_go();
+    report_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
+  } catch (const HeldElsewhere& error) {
+    if (!standby_) log::info(fmt::format("{}: standing by, because {}", view_.name, error.what()));
+    const auto* seen = keeper_ && keeper_->admission() ? &*keeper_->admission() : nullptr;
+    standby_ = {seen != nullptr && seen->destination.record &&
+                    seen->destination.record->definition == seen->source.plan.definition,
+                now() + config_->lease / 3};
+    let_go();
+    error_.clear();
+  } catch (const std::exception& error) {
+    schedule_.failed(now());
+    connections_.reconnect();
+    if (keeper_ && keeper_->lease() == nullptr) keeper_.reset();  // a command may need the state folder
+    report_failure(error.what());
+  }
+  return kLookInterval;
+}
+
+Duration Worker::work(const std::stop_token& stop) {
+  if (stood_down_ || is_held_by_another() || yields_to_standby()) return kLookInterval;
+  const publish::Orders orders = publish::read_orders(connections_.target(), publish::RecordId::of(view_));
+  if (orders.paused != std::exchange(paused_, orders.paused)) {
+    log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
+  }
+  const auto job =
+      std::ranges::find_if(orders.jobs, [](const publish::Job& posted) { return !posted.answer.present(); });
+  if (job != orders.jobs.end() && held_) {
+    if (const auto outcome = refresh::run_job(keeper_.value(), *job)) report(*outcome);
+    return {};
+  }
+  if (paused_ || waits_for_upstream()) return kLookInterval;
+
+  if (reconcile_due_ && now() >= *reconcile_due_ && held_ && error_.empty()) {
+    reconcile();
+  } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
+    if (!keeper_) {
+      keeper_.emplace(connections_, *config_, view_,
+                      refresh::Residence{*streams_, [this] { alarm_.ring(); }, stop});
+    }
+    refresh();
+  }
+  return schedule_.time_left(now(), changed_);
+}
+
+bool Worker::is_held_by_another() {
+  if (!standby_) return false;
+  const publish::RecordId id = publish::RecordId::of(view_);
+  const auto lease = publish::read_lease(connections_.target(), id);
+  error_.clear();
+  if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
+  if (standby_->same_definition && lease && !lease->ended) {
+    publish::stand_by(connections_.target(), id, commons_.tenancy.load());
+  }
+  return false;
+}
+
+bool Worker::yields_to_standby() {
+  const auto load = held_ && !paused_ && keeper_ && keeper_->lease() != nullptr
+                        ? keeper_->lease()->standby_load()
+                        : std::nullopt;
+  if (!load || !commons_.tenancy.should_yield(*load, config_->lease + 4 * kLookInterval)) return false;
+  log::info(fmt::format("{}: leaving the view to a worker that holds fewer", view_.name));
+  let_go();
+  standby_ = {.retry_at = now() + 4 * kLookInterval, .yielded = true};
+  return true;
+}
+
+// Built too early, a view would join nothing, and then need a rescan.
+bool Worker::waits_for_upstream() {
+  upstream_built_ = upstream_built_ || std::ranges::all_of(config_->views, [&](const config::View& other) {
+                      return std::ranges::count(view_.upstream_views, other.name) == 0 ||
+                             mongo::describe_collection(connections_.source(), other.target).exists();
+                    });
+  return !upstream_built_;
+}
+
+void Worker::refresh() {
+  const Duration began = now();
+  const Pace busy = std::exchange(changed_, false) ? Pace::continuous_busy : Pace::continuous_idle;
+  const refresh::Outcome outcome =
+      keeper_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
+  if (standby_) log::info(fmt::format("{}: took the view over", view_.name));
+  standby_.reset();
+
+  const auto& [destination, source, freezing, adopting] = keeper_->admission().value();
+  const Duration interval = view_.interval(source.plan.strategy);
+  // A sweep is part of a refresh.
+  const Duration sweep = source.plan.sweep_interval().value_or(Duration::zero());
+  schedule_.set_interval(sweep > Duration::zero() ? std::min(interval, sweep) : interval);
+  schedule_.succeeded(began, now());
+  // A view that follows no changes compares everything at each refresh.
+  if (!reconcile_due_ && view_.reconcile && source.plan.detection != plan::Detection::none) {
+    const auto& record = destination.record;
+    const Date last =
+        record ? record->reconciled_at.value_or(record->defined_at) : destination.deployment.now;
+    reconcile_due_ = began + *view_.reconcile - (destination.deployment.now - last);
+  }
+  report(outcome);
+}
+
+void Worker::reconcile() {
+  const Duration interval = view_.reconcile.value();
+  reconcile_due_ = now() + std::min(interval, kReconcileRetry);
+  for (const refresh::Outcome& outcome : refresh::reconcile(keeper_.value())) report(outcome);
+  reconcile_due_ = now() + interval;
+}
+
+void Worker::report(const refresh::Outcome& outcome) {
+  if (!std::exchange(error_, "").empty()) log::info(fmt::format("{}: recovered", view_.name));
+  commons_.board.note_work(view_.name, outcome);
+  commons_.metrics.note_work(view_.name, outcome);
+  if (outcome.drift && outcome.drift->total() > 0) {
+    log::warn(fmt::format("{}: a reconciliation found and mended drift: {} missing, {} extra, {} different",
+                          view_.name, outcome.drift->missing, outcome.drift->extra,
+                          outcome.drift->different));
+  }
+  const bool routine = outcome.mode == refresh::Mode::idle ||
+                       (outcome.mode == refresh::Mode::incremental && schedule_.is_continuous());
+  if (!routine) log::info(fmt::format("{}: {}", view_.name, outcome.describe()));
+}
+
+void Worker::report_failure(const std::string& error) {
+  commons_.metrics.note_failure(view_.name);
+  if (std::exchange(error_, error) != error) log::error(fmt::format("{}: {}", view_.name, error));
+}
+
+void Worker::let_go() {
+  keeper_.reset();
+  schedule_ = {};
+  reconcile_due_.reset();
+}
+
+}  // namespace viewtide::service

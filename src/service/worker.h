@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+
+#include "refresh/keeper.h"
+#include "service/alarm.h"
+#include "service/board.h"
+#include "service/metrics.h"
+#include "service/schedule.h"
+#include "service/tenancy.h"
+
+namespace viewtide::service {
+
+// What a process's workers share. It outlives them.
+struct Commons {
+  Board board;
+  Metrics metrics;
+  Tenancy tenancy;
+};
+
+// Keeps one view on its schedule, or stands by for it. Each has its own thread and connections, so that no
+// view holds up another.
+class Worker {
+ public:
+  // `view` is one of the configuration's.
+  Worker(Commons& commons, std::shared_ptr<const config::Config> config, const config::View& view,
+         std::shared_ptr<detect::SharedStreams> streams);
+
+  // These are thread-safe.
+  const config::Config& config() const { return *config_; }
+  const config::View& view() const { return view_; }
+  // It stops at the end of the step at hand, and gives up its lease.
+  void request_stop() { thread_.request_stop(); }
+  bool has_stopped() const { return stopped_; }
+  bool has_stood_down() const { return stood_down_; }
+
+ private:
+  void run(const std::stop_token& stop);
+  // Does what is due, and returns how long nothing more is.
+  Duration take_turn(const std::stop_token& stop);
+  Duration work(const std::stop_token& stop);
+  bool is_held_by_another();
+  bool waits_for_upstream();
+  bool yields_to_standby();
+  void refresh();
+  void reconcile();
+  void report(const refresh::Outcome& outcome);
+  void report_failure(const std::string& error);
+  void let_go();
+  Duration now() const { return clock_.elapsed(); }
+
+  Commons& commons_;
+  std::shared_ptr<const config::Config> config_;
+  const config::View& view_;
+  std::shared_ptr<detect::SharedStreams> streams_;
+  refresh::Connections connections_;
+  Alarm alarm_;
+  Stopwatch clock_;
+  Schedule schedule_;
+  std::optional<refresh::Keeper> keeper_;
+  std::optional<Duration> reconcile_due_;
+  bool changed_ = false;
+  bool held_ = false;
+  bool paused_ = false;
+  bool upstream_built_ = false;
+  std::string error_;
+
+  struct Standby {
+    bool same_definition = false;  // as the holder's, so it may ask for the view
+    Duration retry_at{};           // even though another's lease runs, in case it is that of our own folder
+    bool yielded = false;          // until then, a free lease is left for the standby
+  };
+  std::optional<Standby> standby_;
+
+  std::atomic<bool> stopped_ = false;
+  std::atomic<bool> stood_down_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace viewtide::service

@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "mongo/error.h"
+#include "support/serving.h"
+
+// `viewtide run` while things go wrong around it.
+namespace viewtide::test {
+namespace {
+
+using harness::eventually;
+
+constexpr const char* kShortLease = "lease = '2s'";
+
+int64_t views_held(const Service& service, const Words& views) {
+  return std::ranges::count_if(views, [&](const std::string& name) {
+    return metric(service, "viewtide_lease_held{view=\"" + name + "\"}") == 1;
+  });
+}
+
+TEST(Workers, ShareTheViewsAndTakeOver) {
+  Scenario view;
+  view.top_settings = kShortLease;
+  view.define(kSumsByKey, "[views.copy]\nsource = 'src'\npipeline = '[]'");
+  view.insert_numbered(0, 20);
+  const Words views{"v", "copy"};
+  const Service first = view.project.serve();
+  poll_until("the first has both", [&] { return views_held(first, views) == 2; });
+  const harness::Project elsewhere;
+  elsewhere.configure(view.toml());
+  const Service second = elsewhere.serve();
+  poll_until("each has one", [&] { return views_held(first, views) == 1 && views_held(second, views) == 1; });
+
+  first.process->signal(SIGKILL);
+  view.remove("{ _id: 5 }");
+  EXPECT_TRUE(catches_up(view));
+  poll_until("the second has both", [&] { return views_held(second, views) == 2; });
+  second.process->signal(SIGKILL);
+  await_state(view, "stale");
+  EXPECT_LT(view.status()["lag_seconds"].as_double(), 60);  // it is the lease that says so
+}
+
+TEST(Workers, OnePausedInTheMiddleOfPublishingWritesNothing) {
+  Scenario view;
+  view.top_settings = kShortLease;
+  view.define(kSumsByKey);
+  view.insert_numbered(0, 10);
+  const Service first = view.project.serve({}, {{"VIEWTIDE_PAUSE_AT", "rows_sent"}});
+  ASSERT_TRUE(catches_up(view));
+  const harness::Project elsewhere;
+  elsewhere.configure(view.toml());
+  const Service second = elsewhere.serve();
+  poll_until("the standby is ready", [&] { return http_get(second.url + "readyz").starts_with("200"); });
+
+  view.insert("[{ _id: 'short-lived', k: 'short-lived', n: 1 }]");
+  ASSERT_TRUE(first.process->wait_until_stopped());
+  view.remove("{ _id: 'short-lived' }");
+  ASSERT_TRUE(catches_up(view));
+  view.take_work();
+  first.process->signal(SIGCONT);
+  poll_until("the first stands by", [&] { return first.has_logged("standing by"); });
+  EXPECT_TRUE(view.exact());
+  EXPECT_EQ(view.take_work().target_writes, 0);
+
+  second.stop();
+  view.remove("{ _id: 5 }");
+  EXPECT_TRUE(catches_up(view));
+}
+
+TEST(Recovery, FromElections) {
+  Cluster::Options options = test_server(3);
+  options.all_electable = true;
+  Cluster cluster(options);
+  Scenario view(cluster);
+  view.define(kSumsByKey);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  for (int election = 1; election <= 2; ++election) {
+    eventually(
+        [&] { cluster.client().run("admin", js("{ replSetStepDown: 3, secondaryCatchUpPeriodSecs: 2 }")); });
+    eventually([&] { view.remove(fmt::format("{{ _id: {} }}", election)); });
+    ASSERT_TRUE(catches_up(view));
+  }
+  EXPECT_TRUE(service.process->running());
+}
+
+TEST(Recovery, FromARestartOfTheServer) {
+  Cluster cluster(test_server());
+  Scenario view(cluster);
+  view.uri += "&serverSelectionTimeoutMS=1000";
+  view.define(kSumsByKey);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  cluster.member(0).process().signal(SIGKILL);
+  poll_until("it is not ready", [&] { return http_get(service.url + "readyz").starts_with("503"); });
+  EXPECT_TRUE(http_get(service.url + "healthz").starts_with("200"));
+  EXPECT_TRUE(contains(http_get(service.url), "cannot reach MongoDB"));
+
+  cluster.member(0).restart();
+  eventually([&] { view.remove("{ _id: 5 }"); });
+  EXPECT_TRUE(catches_up(view));
+  poll_until("it says so", [&] { return service.has_logged("v: recovered"); });
+  EXPECT_FALSE(service.has_logged("rescanning"));
+}
+
+TEST(Recovery, FromDroppedConnectionsLostHistoryAndLostFiles) {
+  Scenario view;
+  view.define(kSumsByKey);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  int next = 1;
+  const auto survives = [&](std::string_view fault, std::string_view logged) {
+    {
+      const FailPoint failing(view.db.client(), "failCommand", "'alwaysOn'",
+                              fmt::format("{{ appName: 'viewtide', {} }}", fault));
+      poll_until("it logs " + std::string(logged), [&] {
+        view.update("{ _id: 1 }", "{ $inc: { n: 1 } }");
+        return service.has_logged(logged);
+      });
+    }
+    view.remove(fmt::format("{{ _id: {} }}", ++next));
+    return catches_up(view);
+  };
+
+  EXPECT_TRUE(survives("failCommands: ['getMore', 'update'], closeConnection: true", "lost the connection"));
+  EXPECT_FALSE(service.has_logged("rescanning"));
+  EXPECT_TRUE(survives("failCommands: ['getMore'], errorCode: 286",
+                       "rescanning, because the oplog no longer reaches"));
+
+  std::filesystem::remove_all(view.project.state_path());
+  view.remove("{ _id: 10 }");
+  EXPECT_TRUE(catches_up(view));
+  EXPECT_TRUE(ended(view.project.run({"rebuild", "v"}), 0, "0 rows written"));
+}
+
+TEST(Recovery, FromAReplacedSource) {
+  Scenario view;
+  view.define(kSumsByKey);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  view.db.run(js("{ drop: 'src' }"));
+  await_state(view, "failed");
+  EXPECT_EQ(view.db.find("v").size(), 10);
+  view.insert_numbered(0, 30);
+  EXPECT_TRUE(catches_up(view));
+  poll_until("it is counted",
+             [&] { return metric(service, R"(viewtide_rescans_total{cause="source",view="v"})") == 1; });
+  view.remove("{ _id: 5 }");
+  EXPECT_TRUE(catches_up(view));
+}
+
+}  // namespace
+
+}  // namespace viewtide::test

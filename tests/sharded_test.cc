@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "support/serving.h"
+
+// Through a router, with two shards.
+namespace viewtide::test {
+namespace {
+
+using bson::doc;
+
+constexpr std::string_view kJoined =
+    "[{ $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }, { $unwind: '$o' },"
+    " { $group: { _id: '$o.k', sum: { $sum: '$n' } } }]";
+
+Cluster& two_shards() {
+  static Cluster cluster([] {
+    Cluster::Options options = test_server(
+        1, {"--setParameter", "orphanCleanupDelaySecs=0", "--setParameter", "periodicNoopIntervalSecs=1"});
+    options.shards = 2;
+    return options;
+  }());
+  return cluster;
+}
+
+// The source is split at n = 50, with its upper half on the second shard.
+class Sharded : public testing::Test {
+ protected:
+  Sharded() {
+    admin(fmt::format("{{ enableSharding: '{}', primaryShard: 'shard0' }}", view.db.name()));
+    shard("src", "n", 50);
+    view.insert_numbered(0, 100);
+  }
+
+  void admin(const std::string& command) const { view.db.client().run("admin", js(command)); }
+
+  void shard(const std::string& collection, const std::string& field, int middle) const {
+    const std::string name = view.db.name() + "." + collection;
+    view.db.run(js(fmt::format(
+        "{{ createIndexes: '{0}', indexes: [{{ key: {{ {1}: 1 }}, name: '{1}_1' }}] }}", collection, field)));
+    admin(fmt::format("{{ shardCollection: '{}', key: {{ {}: 1 }} }}", name, field));
+    admin(fmt::format("{{ split: '{}', middle: {{ {}: {} }} }}", name, field, middle));
+    move(collection, fmt::format("{{ {}: {} }}", field, middle), "shard1");
+  }
+
+  void move(const std::string& collection, std::string_view found, std::string_view to) const {
+    admin(fmt::format("{{ moveChunk: '{}.{}', find: {}, to: '{}', _waitForDelete: true }}", view.db.name(),
+                      collection, found, to));
+  }
+
+  void change_shard_key(int id, int to) const {
+    mongo::Transaction transaction(view.db.client());
+    transaction.run(
+        view.db.name(),
+        js(fmt::format(
+            "{{ update: 'src', updates: [{{ q: {{ _id: {0}, n: {0} }}, u: {{ $set: {{ n: {1} }} }} }}] }}",
+            id, to)));
+    transaction.commit();
+  }
+
+  Scenario view{two_shards()};
+};
+
+TEST_F(Sharded, DeltaWithAJoinAndAShardedTarget) {
+  shard("other", "_id", 5);
+  view.insert_numbered(0, 10, 4, "other");
+  view.define(kJoined);
+  view.refresh("{ strategy: 'delta', mode: 'build' }");
+  shard("v", "sum", 1300);
+
+  change_shard_key(7, 700);
+  view.insert("[{ _id: 8, k: 1, n: 80 }]");  // the first shard has this _id too
+  view.db.update("other", js("{ _id: 9 }"), js("{ $set: { k: 2 } }"));
+  view.refresh("{ mode: 'incremental', rows_written: 3 }");
+  view.remove("{ _id: 8, n: 8 }");
+  move("src", "{ n: 50 }", "shard0");
+  view.refresh_and_confirm("{ mode: 'incremental', changes: 1, rows_written: 1 }");
+}
+
+TEST_F(Sharded, AChunkMovesUnderABuild) {
+  view.define(kSumsByKey, "batch_size = 20");
+  const auto paused = view.pause_at("committed:2");
+  ASSERT_TRUE(paused);
+  move("src", "{ n: 50 }", "shard0");
+  paused->signal(SIGCONT);
+  EXPECT_TRUE(ended(paused->wait(), 0));
+  EXPECT_TRUE(view.exact());
+}
+
+TEST_F(Sharded, BucketWithAShardedTarget) {
+  view.db.run(js("{ collMod: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  shard("v", "_id", 5);
+  view.define(kSumsByKey, "strategy = 'bucket'");
+  view.refresh("{ mode: 'build' }");
+  change_shard_key(7, 70);
+  view.insert("[{ _id: 8, k: 1, n: 80 }]");
+  view.remove("{ k: 9 }");
+  view.refresh("{ mode: 'incremental', rows_deleted: 1 }");
+  view.remove("{ _id: 8, n: 8 }");
+  move("src", "{ n: 50 }", "shard0");
+  view.refresh_and_confirm("{ mode: 'incremental', changes: 1 }");
+}
+
+TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
+  view.define(kSumsByKey);
+  const Service service = view.project.serve();
+  for (int id = 1; id <= 3; ++id) {
+    view.remove(fmt::format("{{ n: {} }}", id));
+    ASSERT_TRUE(catches_up(view));
+  }
+  EXPECT_FALSE(service.has_logged("rescanning"));
+}
+
+}  // namespace
+
+}  // namespace viewtide::test

@@ -1,0 +1,233 @@
+#include "support/pipelines.h"
+
+#include <fmt/core.h>
+
+namespace viewtide::test {
+namespace {
+
+constexpr std::string_view kWholeNumber =
+    "{ $cond: [{ $in: [{ $type: '$n' }, ['int', 'long']] }, { $mod: ['$n', 5] }, 0] }";
+
+class Composer {
+ public:
+  explicit Composer(Generator& generator) : random_(generator) {}
+
+  Generated compose() {
+    add(random_.row_wise_stages(2, unique_));
+    for (int parts = 1 + random_.below(4); parts > 0; --parts) {
+      add_part(parts == 1);
+      add(random_.row_wise_stages(random_.below(2), unique_));
+    }
+    if (!unique_) add("{ $unset: '_id' }");
+    return {"[" + text_.pipeline + "]", "[" + text_.oracle + "]"};
+  }
+
+ private:
+  void add(const std::string& stages) { add(stages, stages); }
+
+  void add(const std::string& stages, const std::string& in_oracle) {
+    const auto ended = [](const std::string& text) {
+      return text.empty() || text.ends_with(", ") ? text : text + ", ";
+    };
+    text_.pipeline += ended(stages);
+    text_.oracle += ended(in_oracle);
+  }
+
+  void add_part(bool last) {
+    const int kind = random_.below(10);
+    if (kind < 3) return add_join();
+    if (kind == 3) return add_union();
+    // The oracle can settle an order only while _id tells the documents apart.
+    if (kind < 7 || !unique_) return add_group(last);
+    if (kind == 7) return add_window();
+    if (kind == 8 || !reduced_) return add_slice();
+    add_whole();
+  }
+
+  std::string lookup() {
+    const std::string from = random_.pick({"other", "other", "other", "src", "renamed", "totals"});
+    const std::string local = random_.pick({"k", "k", "j", "_id", "sub.k", "items.k", "items.0.k"});
+    const std::string foreign = random_.pick({"k", "k", "j", "_id", "sub.k", "items.k"});
+    const std::string fields = fmt::format("localField: '{}', foreignField: '{}'", local, foreign);
+    const std::string match = fmt::format(
+        "let: {{ k: '$k', j: '$j', id: '$_id' }}, pipeline: [{}{{ $match: {{ $expr: {} }} }}, ",
+        random_.pick({"", "", "{ $match: { m: { $ne: null } } }, ", "{ $set: { k: '$sub.k' } }, "}),
+        random_.pick({"{ $eq: ['$k', '$$k'] }", "{ $eq: ['$$k', '$_id'] }", "{ $eq: ['$items.k', '$$j'] }",
+                      "{ $and: [{ $eq: ['$k', '$$k'] }, { $eq: ['$j', '$$j'] }, { $ne: ['$_id', '$$id'] }] }",
+                      "{ $eq: [{ $isNumber: '$k' }, { $isNumber: '$$k' }] }", "{ $lt: ['$k', '$$k'] }",
+                      "{ $in: ['$k', { $cond: [{ $isArray: '$$j' }, '$$j', []] }] }",
+                      "{ $in: ['$$k', { $cond: [{ $isArray: '$j' }, '$j', []] }] }"}));
+    const std::string start =
+        random_.pick({fields + ", pipeline: [", match, match, "pipeline: [{ $match: { j: 'a' } }, "});
+    const std::string rest =
+        random_.pick({"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
+                      "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ",
+                      "{ $lookup: { from: 'third', localField: 'j', foreignField: 'j', as: 't' } }, { $set: "
+                      "{ n: { $sum: '$t.n' } } }, { $unset: 't' }, "});
+    if (random_.below(2) == 0) {
+      return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {} }} }}", from, fields);
+    }
+    return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {}{}{{ $sort: {{ _id: 1 }} }}] }} }}", from,
+                       start, rest);
+  }
+
+  void add_join() {
+    for (int joins = random_.below(20) == 0 ? 12 : 1; joins > 0; --joins) {
+      const std::string join = random_.below(12) > 0
+                                   ? lookup()
+                                   : "{ $graphLookup: { from: 'other', startWith: { $isNumber: '$k' }, "
+                                     "connectFromField: 'k', connectToField: 'k', as: 'o' } }";
+      add(join, join + ", { $set: { o: { $sortArray: { input: '$o', sortBy: { _id: 1 } } } } }");
+      const int use = random_.below(joins > 1 ? 2 : 6);
+      if (use < 2) {
+        add("{ $set: { m: { $size: '$o' }, n: { $sum: '$o.n' }, k: { $ifNull: [{ $first: '$o.k' }, '$k'] } } "
+            "}");
+      }
+      if (use == 2) add("{ $match: { o: { $size: 0 } } }");
+      if (use == 3 || use == 4) {
+        add("{ $unwind: '$o' }, { $match: { 'o.j': { $ne: 'b' } } }, { $set: { k: '$o.k', m: '$o.n' } }");
+      }
+      unique_ = unique_ && use != 3 && use != 4;
+    }
+  }
+
+  void add_union() {
+    add(fmt::format("{{ $unionWith: {{ coll: '{}', pipeline: [{}] }} }}",
+                    random_.pick({"other", "src", "renamed", "totals"}),
+                    random_.row_wise_stages(2, unique_) + random_.pick({"", "{ $unionWith: 'third' }"})));
+    unique_ = false;
+  }
+
+  // The view's own pattern leaves ties open where they would go by _id anyway.
+  Generated sort_pattern() {
+    const std::string keys = random_.pick(
+        {"n: 1", "n: -1", "k: 1", "j: 1", "j: -1", "'sub.k': -1", "'items.k': 1, 'items.n': -1"});
+    const std::string settled = "{ " + keys + ", _id: 1 }";
+    return {in_id_order_ && random_.below(2) == 0 ? "{ " + keys + " }" : settled, settled};
+  }
+
+  void add_sort() {
+    if (in_id_order_ && random_.below(3) == 0) return add("", "{ $sort: { _id: 1 } }");
+    const Generated pattern = sort_pattern();
+    add("{ $sort: " + pattern.pipeline + " }", "{ $sort: " + pattern.oracle + " }");
+  }
+
+  std::string accumulator(bool last) {
+    const std::string argument =
+        random_.pick({"'$n'", "'$n'", "'$m'", "'$k'", "'$j'", "'$items.n'", "{ $ifNull: ['$m', 0.5] }"});
+    const int kind = random_.below(unique_ ? 8 : 4);
+    if (kind < 2) {
+      return fmt::format("{{ {}: {} }}", random_.pick({"$sum", "$sum", "$min", "$max"}), argument);
+    }
+    // These round, so nothing may build on them.
+    if (kind == 2 && last) {
+      return fmt::format("{{ {}: {} }}", random_.pick({"$avg", "$stdDevPop", "$stdDevSamp"}), argument);
+    }
+    if (kind < 4) {
+      return fmt::format("{{ {}: {{ n: 2, input: {} }} }}", random_.pick({"$minN", "$maxN"}), argument);
+    }
+    if (kind == 4) return fmt::format("{{ {}: {} }}", random_.pick({"$first", "$last", "$push"}), argument);
+    if (kind == 5) {
+      return fmt::format("{{ {}: {{ n: 2, input: {} }} }}", random_.pick({"$firstN", "$lastN"}), argument);
+    }
+    if (kind == 6 && random_.below(2) == 0) return "{ $mergeObjects: { n: '$n', k: '$k' } }";
+    return fmt::format("{{ {} sortBy: {{ {}, _id: 1 }}, output: {} }} }}",
+                       random_.pick({"$top: {", "$bottom: {", "$topN: { n: 2,", "$bottomN: { n: 3,"}),
+                       random_.pick({"n: 1", "k: -1", "j: 1", "j: -1"}), argument);
+  }
+
+  void add_group(bool last) {
+    const int kind = random_.below(10);
+    if (kind == 0) add("{ $count: 'n' }, { $set: { _id: 'all' } }");
+    if (kind == 1) add("{ $sortByCount: { $type: '$j' } }, { $set: { n: '$count' } }");
+    if (kind == 2) {
+      add("{ $bucket: { groupBy: '$n', boundaries: [0, 2, 10], default: 'other', output: { n: { $sum: 1 }, "
+          "k: { $max: '$k' } } } }");
+    }
+    if (kind > 2) {
+      if (unique_) add_sort();
+      const bool has_set = random_.below(2) == 0;
+      add(fmt::format(
+          "{{ $group: {{ _id: {}, n: {}, m: {}, k: {}{} }} }}", random_.group_key(), accumulator(false),
+          accumulator(false), accumulator(false),
+          (last ? ", z: " + accumulator(true) : "") + (has_set ? ", j: { $addToSet: '$k' }" : "")));
+      const bool counted = has_set && random_.below(2) == 0;
+      if (counted) add("{ $set: { j: { $size: '$j' } } }");
+      if (has_set && !counted) add("", "{ $set: { j: { $sortArray: { input: '$j', sortBy: 1 } } } }");
+    }
+    unique_ = reduced_ = in_id_order_ = true;
+  }
+
+  void add_window() {
+    add(fmt::format("{{ $set: {{ t: {0}, when: {{ $toDate: {{ $multiply: [{0}, 3600000.0] }} }} }} }}",
+                    kWholeNumber));
+    const std::string start =
+        "{ $setWindowFields: { " +
+        random_.pick({"partitionBy: { a: '$k' }, ", "partitionBy: { $isNumber: '$m' }, ", ""});
+    const std::string by_position =
+        ", output: { m: { $sum: '$t', window: { documents: ['unbounded', 'current'] } }, "
+        "j: { $shift: { output: '$k', by: -1, default: 'a' } }, near: { $push: '$t', window: { documents: "
+        "[-1, 1] } } } } }";
+    const Generated pattern = sort_pattern();
+    if (random_.below(2) == 0) {
+      add(start + "sortBy: " + pattern.pipeline + by_position,
+          start + "sortBy: " + pattern.oracle + by_position);
+    } else {
+      add(start +
+          random_.pick({"sortBy: { t: -1 }, output: { m: { $rank: {} }, dense: { $denseRank: {} } } } }",
+                        "sortBy: { _id: 1 }, output: { m: { $documentNumber: {} } } } }",
+                        "sortBy: { t: 1 }, output: { m: { $sum: '$t', window: { range: [-1, 1] } } } } }",
+                        "sortBy: { when: 1 }, output: { m: { $count: {}, window: { range: [-2, 0], unit: "
+                        "'hour' } } } } }",
+                        "output: { m: { $max: '$t' } } } }"}));
+    }
+    in_id_order_ = false;
+  }
+
+  void add_slice() {
+    add_sort();
+    add(random_.pick({"{ $limit: 1 }", "{ $limit: 4 }", "{ $skip: 1 }, { $limit: 3 }"}));
+    reduced_ = true;
+    in_id_order_ = false;
+  }
+
+  void add_whole() {
+    const int kind = random_.below(5);
+    add(fmt::format("{{ $set: {{ t: {} }} }}", kWholeNumber));
+    if (kind < 2) add_sort();
+    if (kind == 0) add("{ $skip: 2 }");
+    if (kind == 1) {
+      add("{ $facet: { items: [{ $limit: 2 }, { $project: { n: 1, k: 1 } }], sub: [{ $count: 'n' }] } }, { "
+          "$set: { _id: 1 } }");
+    }
+    if (kind == 2) {
+      add("{ $bucketAuto: { groupBy: '$t', buckets: 2, output: { n: { $sum: '$t' }, m: { $count: {} } } } }");
+    }
+    if (kind == 3) {
+      add("{ $fill: { sortBy: { _id: 1 }, output: { m: { method: 'locf' }, k: { value: 'a' } } } }");
+    }
+    if (kind == 4) add("{ $densify: { field: 't', range: { step: 1, bounds: 'full' } } }");
+    unique_ = kind != 4;
+    in_id_order_ = false;
+  }
+
+  Generator& random_;
+  Generated text_;
+  bool unique_ = true;       // no two documents have the same _id
+  bool in_id_order_ = true;  // no stage has put them in an order of its own
+  bool reduced_ = false;     // there are fewer of them than the source has
+};
+
+}  // namespace
+
+Generated generate_pipeline(Generator& generator) { return Composer(generator).compose(); }
+
+std::vector<std::string> define_views() {
+  return {
+      "{ create: 'renamed', viewOn: 'other', pipeline: [{ $match: { m: { $ne: 0 } } }, { $set: { k: '$j', j: "
+      "'$k' } }] }",
+      "{ create: 'totals', viewOn: 'third', pipeline: [{ $group: { _id: { $type: '$k' }, k: { $min: '$k' }, "
+      "n: { $sum: '$n' } } }] }"};
+}
+
+}  // namespace viewtide::test

@@ -1,0 +1,150 @@
+#include "chaos/bank.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <random>
+
+#include "base/error.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "bson/shell_parser.h"
+
+namespace viewtide::harness {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::parse_value;
+
+constexpr int kAccounts = 300;
+constexpr int kBranches = 12;
+
+struct View {
+  std::string_view name;
+  std::string_view strategy;
+  std::string_view pipeline;
+};
+
+constexpr auto kViews = std::to_array<View>(
+    {{"by_branch", "delta",
+      "[{ $group: { _id: '$branch', total: { $sum: '$balance' }, most: { $max: '$balance' } } }]"},
+     {"by_city", "delta",
+      "[{ $lookup: { from: 'branches', localField: 'branch', foreignField: '_id', as: 'at' } }, { $group: { "
+      "_id: { $first: '$at.city' }, total: { $sum: '$balance' } } }]"},
+     {"in_buckets", "bucket", "[{ $group: { _id: '$branch', total: { $sum: '$balance' } } }]"}});
+
+bson::Owned upsert(std::string_view collection, int id, const bson::Owned& change) {
+  return doc({{"update", collection},
+              {"updates", array({doc({{"q", doc("_id", id)}, {"u", change}, {"upsert", true}})})}});
+}
+
+// Most move some money. The rest close an account and move all of its money, or move a branch to another
+// city.
+void transact(mongo::Client& client, std::mt19937_64& random) {
+  const auto below = [&](int limit) { return static_cast<int>(random() % static_cast<uint64_t>(limit)); };
+  const auto pay = [&](int64_t amount) {
+    return doc({{"$inc", doc("balance", amount)}, {"$set", doc("branch", below(kBranches))}});
+  };
+  mongo::Transaction transaction(client);
+  int64_t amount = below(1000);
+  if (below(5) == 0) {
+    amount = transaction
+                 .run("bank", doc({{"findAndModify", "accounts"},
+                                   {"query", doc("_id", below(kAccounts))},
+                                   {"remove", true}}))["value"]["balance"]
+                 .as_int64();
+  } else {
+    transaction.run("bank", upsert("accounts", below(kAccounts), pay(-amount)));
+  }
+  transaction.run("bank", upsert("accounts", below(kAccounts), pay(amount)));
+  if (below(10) == 0) {
+    transaction.run("bank", upsert("branches", below(kBranches), doc("$set", doc("city", below(4)))));
+  }
+  transaction.commit();
+}
+
+}  // namespace
+
+std::string Bank::views() {
+  std::string tables;
+  for (const View& view : kViews) {
+    // A reconciliation would mend what the campaign is looking for.
+    tables += fmt::format(
+        "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\npipeline = \"{}\"\n",
+        view.name, view.strategy, view.pipeline);
+  }
+  return tables;
+}
+
+Bank::Bank(Cluster& cluster, uint64_t seed)
+    : uri_(cluster.uri() + "&appName=harness&serverSelectionTimeoutMS=2000") {
+  cluster.client().run_durably(
+      "bank", parse_value("{ create: 'accounts', changeStreamPreAndPostImages: { enabled: true } }"));
+  cluster.client().run_durably("bank", doc("create", "branches"));
+  writer_ = std::jthread([this, seed](const std::stop_token& stop) { keep_writing(stop, seed); });
+  reader_ = std::jthread([this](const std::stop_token& stop) { keep_reading(stop); });
+}
+
+void Bank::hold_writes() {
+  writing_ = false;
+  const std::lock_guard lock(write_under_way_);
+}
+
+void Bank::keep_writing(const std::stop_token& stop, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  mongo::Client client{mongo::Uri(uri_)};
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(Duration(20))) {
+    const std::lock_guard lock(write_under_way_);
+    try {
+      if (!writing_) continue;
+      transact(client, random);
+      ++transactions_;
+    } catch (const Error&) {
+      client.reconnect();
+    }
+  }
+}
+
+void Bank::keep_reading(const std::stop_token& stop) {
+  mongo::Client client{mongo::Uri(uri_)};
+  const bson::Owned in_snapshot = parse_value("{ readConcern: { level: 'snapshot' } }");
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(Duration(20))) {
+    try {
+      for (const View& view : kViews) {
+        if (view.strategy != "delta") continue;
+        int64_t sum = 0;
+        for (const bson::Owned& row :
+             Database(client, "bank").aggregate(std::string(view.name), array(), in_snapshot)) {
+          sum += row["total"].as_int64();
+        }
+        if (sum != 0) imbalance_ = sum;
+        ++reads_;
+      }
+    } catch (const Error&) {
+      client.reconnect();
+    }
+  }
+}
+
+void Bank::check_reads() const {
+  if (imbalance_ != 0) {
+    throw Error(fmt::format("a reader found that the rows of a view add up to {}", imbalance_.load()));
+  }
+}
+
+void Bank::check_rows(const Database& database) const {
+  check_reads();
+  for (const View& view : kViews) {
+    const bson::Owned sorted =
+        bson::ArrayBuilder().add_all(parse_value(view.pipeline)).add(doc("$sort", doc("_id", 1))).finish();
+    const bson::Owned expected = bson::array_of(database.aggregate("accounts", sorted));
+    const bson::Owned actual = bson::array_of(database.find(std::string(view.name)));
+    if (expected != actual) {
+      throw Error(fmt::format("{} should be {}\nbut is {}", view.name, bson::to_text(expected),
+                              bson::to_text(actual)));
+    }
+  }
+}
+
+}  // namespace viewtide::harness

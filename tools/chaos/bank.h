@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "harness/database.h"
+#include "harness/server.h"
+
+namespace viewtide::harness {
+
+// Accounts in branches, with money moving between them in transactions for as long as this object lives. All
+// balances add up to zero, so the rows of a `delta` view of them must too, and a reader checks that over and
+// over.
+class Bank {
+ public:
+  // The tables of viewtide.toml: two `delta` views, one with a join, and a `bucket` view.
+  static std::string views();
+
+  Bank(Cluster& cluster, uint64_t seed);
+
+  // Returns once no write is under way.
+  void hold_writes();
+  void release_writes() { writing_ = true; }
+  // Throws if any read so far has found money made or lost.
+  void check_reads() const;
+  // Compares each target with the server's own result. Throws if one differs.
+  void check_rows(const Database& database) const;
+
+  int64_t transactions() const { return transactions_; }
+  int64_t reads() const { return reads_; }
+
+ private:
+  void keep_writing(const std::stop_token& stop, uint64_t seed);
+  void keep_reading(const std::stop_token& stop);
+
+  std::string uri_;
+  std::atomic<bool> writing_ = true;
+  std::mutex write_under_way_;
+  std::atomic<int64_t> transactions_ = 0;
+  std::atomic<int64_t> reads_ = 0;
+  std::atomic<int64_t> imbalance_ = 0;
+  std::jthread writer_;
+  std::jthread reader_;
+};
+
+}  // namespace viewtide::harness

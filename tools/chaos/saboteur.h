@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <random>
+
+#include "harness/project.h"
+#include "harness/server.h"
+
+namespace viewtide::harness {
+
+// Runs two workers on a replica set, and breaks things around them. It touches only the processes that it
+// started, and their files.
+class Saboteur {
+ public:
+  Saboteur(Cluster& cluster, const std::string& toml, uint64_t seed);
+
+  // Picks a fault and causes it. Some last until `heal`.
+  void strike();
+  void heal();
+
+  const Project& project() const { return workers_.front().project; }
+  const std::map<std::string, int>& tally() const { return tally_; }
+  std::string logs() const;
+
+ private:
+  struct Worker {
+    Project project;
+    Service service;
+  };
+
+  int below(int limit) { return static_cast<int>(random_() % static_cast<uint64_t>(limit)); }
+  Worker& any_worker() { return workers_.at(below(2)); }
+  void kill_worker();
+  void pause_worker();
+  void force_election();
+  void restart_server();
+  void cut_connections();
+  void inject_error();
+  void wrap_oplog();
+  void fill_disk();
+  void delete_state();
+  void damage_state();
+  void fail_commands(std::string_view how);
+  void restart(Worker& worker);
+
+  Cluster& cluster_;
+  std::mt19937_64 random_;
+  std::array<Worker, 2> workers_;
+  std::map<std::string, int> tally_;
+};
+
+}  // namespace viewtide::harness
