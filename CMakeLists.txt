@@ -12,6 +12,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+include(cmake/package.cmake)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

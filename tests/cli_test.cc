@@ -1,6 +1,8 @@
 // The commands as a user meets them.
 
 #include <filesystem>
+#include <iterator>
+#include <sstream>
 
 #include "support/scenario.h"
 
@@ -22,6 +24,35 @@ TEST(Usage, HelpVersionAndMistakes) {
   EXPECT_TRUE(ended(project.run({"refersh"}), 2, "refersh"));
   EXPECT_TRUE(ended(project.run({"refresh", "--force"}), 2, "--force"));
   EXPECT_TRUE(ended(project.run({"refresh"}), 2, "viewtide init"));
+}
+
+TEST(Usage, TheManualAndTheCompletionKnowEveryCommandAndFlag) {
+  const harness::Project project;
+  project.must_run({"init"});
+  const auto complete = [&](const Words& typed) {
+    Words command{
+        "bash",
+        "-c",
+        R"(source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _viewtide "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}")",
+        VIEWTIDE_ROOT "/deploy/completion.bash",
+        harness::program(),
+        "-c",
+        project.config_path()};
+    command.insert(command.end(), typed.begin(), typed.end());
+    std::istringstream offered(harness::Process(command).wait().out);
+    return Words(std::istream_iterator<std::string>(offered), {});
+  };
+  EXPECT_EQ(complete({"re"}), (Words{"refresh", "resume", "rebuild"}));
+  EXPECT_EQ(complete({"verify", "sa"}), Words{"sales_by_region"});
+
+  std::string manual = harness::read_file(VIEWTIDE_ROOT "/deploy/viewtide.1");
+  std::erase(manual, '\\');
+  for (const std::string& command : complete({""})) {
+    EXPECT_TRUE(contains(manual, " " + command));
+    for (const std::string& flag : complete({command, "--"})) {
+      EXPECT_TRUE(flag == "--help" || contains(manual, flag)) << flag;
+    }
+  }
 }
 
 TEST(Init, WritesAFileThatWorksAndNeverOverwritesOne) {

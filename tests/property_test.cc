@@ -8,6 +8,7 @@
 
 #include "bson/decimal.h"
 #include "bson/ordered_key.h"
+#include "bson/sort_key.h"
 #include "delta/accumulator.h"
 #include "support/scenario.h"
 
@@ -126,6 +127,31 @@ TEST(OrderedKey, SortsNumbersAsTheServerDoes) {
 
 TEST(OrderedKey, SortsAnyValuesAsTheServerDoes) {
   EXPECT_TRUE(holds([] { check_order(several([] { return any_value(2); })); }));
+}
+
+void check_sort(const Values& values, bson::Value pattern) {
+  Values documents;
+  for (const Owned& value : values) {
+    documents.push_back(doc({{"_id", static_cast<int32_t>(documents.size())}, {"v", value}}));
+  }
+  const Owned settled = bson::with(pattern, "_id", 1);
+  const Owned pipeline =
+      bson::array({doc("$documents", bson::literal(bson::array_of(documents))), doc("$sort", settled)});
+  std::ranges::sort(documents, {}, [&](const Owned& document) {
+    std::string key;
+    bson::append_sort_key(key, document, settled);
+    return key;
+  });
+  const Values sorted = harness::Database(replica_set().client(), "properties").aggregate("", pipeline);
+  RC_ASSERT(bson::to_text(bson::array_of(documents)) == bson::to_text(bson::array_of(sorted)));
+}
+
+TEST(SortKey, OrdersAsTheServersSortDoes) {
+  EXPECT_TRUE(holds([] {
+    check_sort(
+        several([] { return any_value(3); }),
+        one_of_these("[{ v: 1 }, { v: -1 }, { 'v.a': 1 }, { 'v.a': -1 }, { 'v.a.b': 1 }, { 'v.b.a': -1 }]"));
+  }));
 }
 
 TEST(ShellText, ReadsBackToTheSameBytes) {

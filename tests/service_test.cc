@@ -13,10 +13,6 @@ namespace {
 
 using bson::doc;
 
-int64_t count_in(const Scenario& view, const std::string& collection, std::string_view filter) {
-  return std::ssize(view.db.aggregate(collection, bson::array({doc("$match", js(filter))})));
-}
-
 Date as_of(bson::Value report) { return parse_date(report["as_of"].as_string()).value_or(Date()); }
 
 TEST(Continuous, FollowsWritesWithoutScanning) {
@@ -81,9 +77,6 @@ TEST(Continuous, ViewsShareAStreamAndOneThatFailsHoldsUpNoOther) {
   view.insert_numbered(1, 10);
   view.insert_numbered(1, 10, 10, "other");
   const Service service = view.project.serve();
-  const auto streams_opened = [&] {
-    return count_in(view, "system.profile", "{ 'command.pipeline.0.$changeStream': { $exists: true } }");
-  };
   const auto change_both = [&] {
     view.update("{}", "{ $inc: { n: 1 } }");
     view.db.update("other", js("{}"), js("{ $inc: { n: 1 } }"));
@@ -91,16 +84,14 @@ TEST(Continuous, ViewsShareAStreamAndOneThatFailsHoldsUpNoOther) {
                [&] { return view.exact() && view.db.find("copy") == view.db.find("other"); });
   };
   poll_until("a change needs no new stream", [&] {
-    const int64_t before = streams_opened();
     change_both();
-    return before > 0 && streams_opened() == before;
+    return view.take_work().streams_opened == 0;
   });
-  const int64_t before = streams_opened();
   view.insert_numbered(0, 1);
   poll_until("one view fails",
              [&] { return service.has_logged("inverse: the pipeline fails on the document with _id 0"); });
   for (int i = 0; i < 3; ++i) change_both();
-  EXPECT_EQ(streams_opened(), before);
+  EXPECT_EQ(view.take_work().streams_opened, 0);
   poll_until("it recovers", [&] { return service.has_logged("inverse: recovered"); });
 }
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "support/random_run.h"
 #include "support/serving.h"
 
 // Through a router, with two shards.
@@ -111,6 +112,14 @@ TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
   }
   EXPECT_FALSE(service.has_logged("rescanning"));
 }
+
+class ShardedRandom : public testing::TestWithParam<int> {};
+
+TEST_P(ShardedRandom, ByStream) {
+  run_at_random(GetParam(), GetParam() % 4 == 0 ? "bucket" : "delta", Follow::stream, two_shards());
+}
+
+INSTANTIATE_TEST_SUITE_P(Seed, ShardedRandom, testing::ValuesIn(seeds(4)), testing::PrintToStringParamName());
 
 }  // namespace
 

@@ -12,3 +12,12 @@ foreach(tool demo bench chaos)
   target_compile_options(${tool} PRIVATE -O0)
   target_link_libraries(${tool} PRIVATE viewtide_harness)
 endforeach()
+
+# Other compilers only compile it, so that it is kept in step.
+if(VIEWTIDE_FUZZ)
+  add_executable(fuzz fuzz/fuzz.cc)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz OBJECT fuzz/fuzz.cc)
+endif()
+target_link_libraries(fuzz PRIVATE viewtide_plan)

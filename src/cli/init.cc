@@ -31,6 +31,7 @@ pipeline = '''[
 # target = "sales_by_region"
 # key = ["_id"]                          # the fields that tell rows apart
 # indexes = ["{ key: { total: -1 } }"]
+# refresh = "continuous"                 # under `viewtide run`; or an interval such as "10m"
 # max_lag = "1m"                         # older than this, `status` calls the view stale
 )toml";
 

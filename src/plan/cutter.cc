@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
 #include "bson/builder.h"
 #include "plan/branch.h"
 #include "plan/exact_order.h"
@@ -44,6 +45,8 @@ class Cutter {
  private:
   // Plans `stages` over an input, and returns the branches that give their result. `after` will follow them.
   Branches open(size_t input, std::vector<Stage> stages, std::span<const Stage> after, Ending ending) {
+    constexpr int kMostInputs = 250;
+    if (++opened_ > kMostInputs) throw UsageError(fmt::format("it joins more than {} times", kMostInputs));
     const size_t own = stages.size();
     stages.insert(stages.end(), after.begin(), after.end());
     Branches branches{Branch::over_input(input)};
@@ -154,6 +157,7 @@ class Cutter {
 
   const Catalog& catalog_;
   Steps steps_;
+  int opened_ = 0;
 };
 
 }  // namespace

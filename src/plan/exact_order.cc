@@ -9,6 +9,7 @@
 #include "bson/builder.h"
 #include "plan/hidden.h"
 #include "plan/steps.h"
+#include "plan/trace.h"
 #include "plan/whole_pipeline.h"
 
 namespace viewtide::plan {
@@ -193,6 +194,12 @@ class Settler {
   }
 
   void renumber(Value pattern) {
+    // Left to itself the server would first cut a dotted field down to that path, which drops the scalars of
+    // an array.
+    if (any_field(pattern, [](const bson::Field& key) { return key.name != top_level(key.name); })) {
+      pipeline_.add(set_hidden(
+          doc({{"of", hidden_value()}, {"whole", sorted_values(bson::with(pattern, kOriginField, {}))}})));
+    }
     const Owned so_far =
         doc({{"$count", doc()}, {"window", doc("documents", array({"unbounded", "current"}))}});
     pipeline_.add(doc("$setWindowFields",

@@ -45,6 +45,8 @@ Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
 }  // namespace
 
 Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
+  constexpr size_t kMostStages = 1000;  // the server's limit, and planning takes the square of it
+  if (stages.size() > kMostStages) return fmt::format("it has over {} stages", kMostStages);
   bool reduced = false;
   for (size_t i = 0; i < stages.size(); ++i) {
     const Stage& stage = stages[i];

@@ -140,7 +140,11 @@ Reason plan_steps(const config::View& view, const Catalog& catalog, std::span<co
   stages.insert(stages.end(), own_stages.begin(), own_stages.end());
   stages = simplify(stages, catalog);
   if (Reason obstacle = find_obstacle(stages, catalog)) return obstacle;
-  plan.dataflow = cut_into_steps(stages, catalog);
+  try {
+    plan.dataflow = cut_into_steps(stages, catalog);
+  } catch (const UsageError& obstacle) {
+    return obstacle.what();
+  }
   plan.source = catalog.inputs.front().name;
   plan.whole_pipeline = in_exact_order(stages, catalog);
   plan.wraps_rows = false;

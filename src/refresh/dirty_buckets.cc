@@ -8,6 +8,7 @@
 #include "mongo/filters.h"
 #include "refresh/batcher.h"
 #include "refresh/culprits.h"
+#include "refresh/rows_query.h"
 
 namespace viewtide::refresh {
 
@@ -79,9 +80,8 @@ bool DirtyBuckets::add_documents(std::span<const Value> documents, Value stages)
     const Evaluation evaluation = batcher.next(
         [&](size_t most) {
           const auto some = first_few(documents, most);
-          const Owned pipeline = led_by(doc("$documents", bson::literal(bson::array_of(some))), stages);
-          return Batcher::Query{some.size(),
-                                mongo::aggregate_command({}, pipeline, attempt_.source.plan.options)};
+
+          return Batcher::Query{some.size(), query_over_rows(attempt_.source, bson::array_of(some), stages)};
         },
         [&](Value command) {
           return mongo::Cursor(attempt_.client, attempt_.view.source.database, command);
@@ -103,12 +103,10 @@ void DirtyBuckets::add_rows(const mongo::Namespace& target,
 }
 
 bool DirtyBuckets::add_key(Value key) {
-  bson::ArrayBuilder pipeline;
-  pipeline.add(doc("$documents", bson::array({doc()}))).add_all(to_buckets(plan_, bson::literal(key)));
-  return add(bucket_from(mongo::Cursor(attempt_.client, attempt_.view.source.database,
-                                       mongo::aggregate_command({}, pipeline.finish()))
-                             .batch()
-                             .first()));
+  const Owned query =
+      query_over_rows(attempt_.source, bson::array({doc()}), to_buckets(plan_, bson::literal(key)));
+  return add(
+      bucket_from(mongo::Cursor(attempt_.client, attempt_.view.source.database, query).batch().first()));
 }
 
 bool DirtyBuckets::add(Bucket bucket) {

@@ -5,6 +5,7 @@
 #include "base/pause_point.h"
 #include "base/progress.h"
 #include "refresh/batcher.h"
+#include "refresh/rows_query.h"
 
 namespace viewtide::refresh {
 namespace {
@@ -105,7 +106,7 @@ class StepRunner {
         }
       }
       return query_for(step_, end - first, [&, all = rows.finish()](bson::Value stages) {
-        return mongo::aggregate_command({}, over_rows(all, stages), attempt_.source.plan.options);
+        return query_over_rows(attempt_.source, all, stages);
       });
     };
     const std::string& database = attempt_.view.source.database;
@@ -154,10 +155,6 @@ class StepRunner {
 
 void propagate(const Pass& pass, size_t step) {
   if (!pass.dataflow().dirty(step).empty()) StepRunner(pass, step).run();
-}
-
-bson::Owned over_rows(bson::Value rows, bson::Value stages) {
-  return bson::ArrayBuilder().add(doc("$documents", bson::literal(rows))).add_all(stages).finish();
 }
 
 }  // namespace viewtide::refresh

@@ -10,7 +10,4 @@ namespace viewtide::refresh {
 // refresh to try.
 void propagate(const Pass& pass, size_t step);
 
-// A pipeline that starts from the given rows.
-bson::Owned over_rows(bson::Value rows, bson::Value stages);
-
 }  // namespace viewtide::refresh

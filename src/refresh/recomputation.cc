@@ -9,7 +9,7 @@
 #include "mongo/error.h"
 #include "publish/scratch.h"
 #include "refresh/batcher.h"
-#include "refresh/propagation.h"
+#include "refresh/rows_query.h"
 
 namespace viewtide::refresh {
 namespace {
@@ -136,9 +136,8 @@ class Recomputation {
           const size_t count = std::min(most, stale.keys.size() - first);
           const auto rows =
               std::span(stale.rows).first(stale.start_of(first + count)).subspan(stale.start_of(first));
-          return Batcher::Query{
-              count, mongo::aggregate_command({}, over_rows(bson::array_of(rows), op_.plan().pipeline),
-                                              attempt_.source.plan.options)};
+          return Batcher::Query{count,
+                                query_over_rows(attempt_.source, bson::array_of(rows), op_.plan().pipeline)};
         },
         [&](bson::Value command) {
           return mongo::Cursor(attempt_.client, attempt_.view.source.database, command);

@@ -105,6 +105,12 @@
     steps: [{ fill: [0, 5] }, { run: ['explain'], says: 'indexes = ["{ key: { total: -1 } }"]' }, { refresh: { strategy: 'delta' } }],
   },
 
+  a_sort_sees_the_scalars_of_an_array: {
+    pipeline: [{ $sort: { 'items.k': 1 } }, { $limit: 1 }, { $project: { n: 1 } }],
+    documents: [{ _id: 1, n: 1, items: [{ k: 1 }] }, { _id: 2, n: 2, items: ['no k', { k: 2 }] }],
+    steps: [{ refresh: {} }, { rows: [{ _id: 2, n: 2 }] }],
+  },
+
   a_sort_by_parallel_arrays_fails_as_on_the_server: {
     pipeline: [{ $sort: { a: 1, b: 1 } }, { $limit: 1 }],
     steps: [{ insert: [{ _id: 1, a: [1], b: 2 }] }, { refresh: {} }, { insert: [{ _id: 2, a: [1, 2], b: [3, 4] }] }, { fails: 'parallel arrays' }],

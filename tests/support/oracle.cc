@@ -36,10 +36,21 @@ bool same(Value left, Value right, Numbers numbers) {
   return true;
 }
 
+// The server's optimizer decides where a field that was set again stands, so generated pipelines leave that
+// open too.
+bson::Owned comparable(Value row, Numbers numbers) {
+  std::vector<bson::Field> fields;
+  for (const bson::Field& field : row) fields.push_back(field);
+  if (numbers == Numbers::by_value) std::ranges::stable_sort(fields, {}, &bson::Field::name);
+  bson::DocumentBuilder rest;
+  for (const auto& [name, value] : fields) rest.add(name, name == "_id" ? Value() : value);
+  return rest.finish();
+}
+
 // The server stores _id first, wherever the pipeline put it.
 bool same_row(Value expected, Value actual, Numbers numbers) {
   return (!expected["_id"].present() || same(expected["_id"], actual["_id"], Numbers::by_value)) &&
-         same(bson::with(expected, "_id", {}), bson::with(actual, "_id", {}), numbers);
+         same(comparable(expected, numbers), comparable(actual, numbers), numbers);
 }
 
 }  // namespace

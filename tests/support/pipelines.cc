@@ -141,7 +141,7 @@ class Composer {
     if (kind == 0) add("{ $count: 'n' }, { $set: { _id: 'all' } }");
     if (kind == 1) add("{ $sortByCount: { $type: '$j' } }, { $set: { n: '$count' } }");
     if (kind == 2) {
-      add("{ $bucket: { groupBy: '$n', boundaries: [0, 2, 10], default: 'other', output: { n: { $sum: 1 }, "
+      add("{ $bucket: { groupBy: '$n', boundaries: [0, 2, 10], default: 'rest', output: { n: { $sum: 1 }, "
           "k: { $max: '$k' } } } }");
     }
     if (kind > 2) {
@@ -155,7 +155,8 @@ class Composer {
       if (counted) add("{ $set: { j: { $size: '$j' } } }");
       if (has_set && !counted) add("", "{ $set: { j: { $sortArray: { input: '$j', sortBy: 1 } } } }");
     }
-    unique_ = reduced_ = in_id_order_ = true;
+    unique_ = reduced_ = true;
+    in_id_order_ = kind != 1;
   }
 
   void add_window() {

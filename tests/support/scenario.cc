@@ -13,17 +13,6 @@ using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
 
-namespace {
-
-// A clustered collection is read by a $lookup of each _id, after a $limit.
-bool evaluates_unlisted_documents(bson::Value first_stage) {
-  const bson::Value filter = first_stage["$match"];
-  return first_stage.present() && !one_of(first_stage.first_name(), {"$documents", "$limit"}) &&
-         !filter["_id"]["$in"].present() && !filter["$or"].present();
-}
-
-}  // namespace
-
 Cluster::Options test_server(int members, Words flags) {
   flags.insert(flags.end(), {"--setParameter", "enableTestCommands=1", "--wiredTigerCacheSizeGB", "1"});
   return {.members = members, .flags = flags};
@@ -86,14 +75,14 @@ FailPoint fail_command(mongo::Client& client, std::string_view command, int code
 }
 
 Scenario::Scenario(Cluster& cluster)
-    : db(cluster.client(), "t" + random_token().substr(0, 10)), uri(cluster.uri()) {
-  db.run(js("{ create: 'system.profile', capped: true, size: 200000000 }"));
-  db.run(js("{ profile: 1, filter: { appName: 'viewtide' } }"));
-}
+    : db(cluster.client(), "t" + random_token().substr(0, 10)),
+      uri(cluster.uri()),
+      sharded_(!cluster.shard_uris().empty()),
+      profiler_(std::in_place, cluster, db.name()) {}
 
 Scenario::~Scenario() {
+  profiler_.reset();
   try {
-    db.run(js("{ profile: 0 }"));
     db.client().run_unconfirmed(db.name(), js("{ dropDatabase: 1 }"));
   } catch (const Error&) {  // the test may have left the server unusable on purpose
   }
@@ -133,9 +122,12 @@ bson::Owned Scenario::refresh(std::string_view fields) {
   if ((mode == "incremental" || mode == "idle") && !contains(settings_, "[sources.")) {
     constexpr int kProbes = 6;
     const bool by_ids = report["strategy"].as_string() != "bucket";
-    EXPECT_TRUE(!by_ids || work.scans == 0) << "a collection was scanned: " << exited.out;
-    // The server's count takes in what a join reads, and a change can dirty any number of rows there.
-    if (by_ids && !contains(pipeline_, "ookup") && !contains(pipeline_, "$unionWith")) {
+    const bool joins = contains(pipeline_, "ookup");
+    // Between shards, each lookup is a query of its own.
+    EXPECT_TRUE(!by_ids || (joins && sharded_) || work.scans == 0)
+        << "a collection was scanned: " << exited.out;
+    // The server's count takes in what a join reads, and what each shard looks for in vain.
+    if (by_ids && !joins && !contains(pipeline_, "$unionWith") && !sharded_) {
       EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes)
           << "the source was scanned: " << exited.out;
     }
@@ -190,31 +182,6 @@ AssertionResult Scenario::exact() const {
   const std::string report = difference(std::move(expected), std::move(actual), numbers);
   if (report.empty()) return AssertionSuccess();
   return AssertionFailure() << "the target differs from the pipeline's result:\n" << report;
-}
-
-Work Scenario::take_work() {
-  Work work;
-  for (const bson::Owned& entry : db.aggregate("system.profile", bson::array({doc("$skip", profiled_)}))) {
-    ++profiled_;
-    const bson::Value command =
-        entry["originatingCommand"].present() ? entry["originatingCommand"] : entry["command"];
-    if (entry["ns"].as_string() == db.name() + ".src" &&
-        command["pipeline"].first().first_name() != "$changeStream") {
-      work.source_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
-      ++work.source_queries;
-    }
-    const std::string_view collection = entry["ns"].as_string().substr(db.name().size() + 1);
-    const bson::Value first = command["pipeline"].first();
-    if (collection != "v" && !collection.starts_with("_viewtide.") && first.first_name() != "$changeStream") {
-      work.input_reads += std::max(entry["docsExamined"].as_int64(), entry["keysExamined"].as_int64());
-      work.scans += evaluates_unlisted_documents(first) ? 1 : 0;
-    }
-    if (collection == "v") {
-      work.target_writes +=
-          entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
-    }
-  }
-  return work;
 }
 
 }  // namespace viewtide::test

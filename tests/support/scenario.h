@@ -12,6 +12,7 @@
 #include "harness/project.h"
 #include "harness/server.h"
 #include "support/oracle.h"
+#include "support/profiler.h"
 
 namespace viewtide::test {
 
@@ -52,15 +53,6 @@ class FailPoint {
 FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times = 1,
                        std::string_view on = "");
 
-// What the server's profiler saw viewtide do.
-struct Work {
-  int64_t source_reads = 0;  // documents or index keys examined in the source
-  int64_t source_queries = 0;
-  int64_t input_reads = 0;    // the same in every collection that the view reads
-  int64_t scans = 0;          // queries that evaluate other documents than a list of _ids
-  int64_t target_writes = 0;  // rows inserted, changed or deleted
-};
-
 // One view, `v`, from the collection `src` to the collection `v`, in a database and a folder of its own.
 class Scenario {
  public:
@@ -95,7 +87,7 @@ class Scenario {
 
   testing::AssertionResult exact() const;
   // Since the last call.
-  Work take_work();
+  Work take_work() { return profiler_->take_work(); }
 
   Work last_work;  // of the last refresh
   harness::Database db;
@@ -111,7 +103,8 @@ class Scenario {
  private:
   std::string pipeline_;
   std::string settings_;
-  int64_t profiled_ = 0;
+  bool sharded_;
+  std::optional<Profiler> profiler_;
 };
 
 }  // namespace viewtide::test

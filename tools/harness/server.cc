@@ -75,7 +75,7 @@ Cluster::Cluster(const Options& options) {
     start_router(options);
     return;
   }
-  const std::string name = "set" + random_token().substr(0, 6);
+  const std::string name = options.name.empty() ? "set" + random_token().substr(0, 6) : options.name;
   const Words addresses = start_set(name, options, {});
   uri_ = options.members > 1 ? fmt::format("mongodb://{}/?replicaSet={}", join(addresses, ","), name)
                              : members_[0]->direct_uri();
@@ -121,6 +121,7 @@ void Cluster::start_router(const Options& options) {
     const std::string name = "shard" + std::to_string(i);
     client_->run("admin", doc({{"addShard", name + "/" + start_set(name, options, {"--shardsvr"}).front()},
                                {"name", name}}));
+    shard_uris_.push_back(members_.back()->direct_uri());
   }
 }
 

@@ -41,6 +41,7 @@ class Cluster {
     Words flags;
     std::string uri_options;     // for our own client, such as "&tls=true"
     bool all_electable = false;  // otherwise only the first member is
+    std::string name;            // of the replica set, if it matters
     int shards = 0;              // of one member each, called shard0, shard1 and so on
   };
 
@@ -50,6 +51,8 @@ class Cluster {
   const std::string& uri() const { return uri_; }
   mongo::Client& client() { return *client_; }
   void reconnect(const std::string& uri) { client_ = std::make_unique<mongo::Client>(mongo::Uri(uri)); }
+  // Empty unless it is sharded.
+  const Words& shard_uris() const { return shard_uris_; }
   Server& member(size_t index) { return *members_.at(index); }
 
  private:
@@ -59,6 +62,8 @@ class Cluster {
 
   std::vector<std::unique_ptr<Server>> members_;
   std::string uri_;
+  Words shard_uris_;
+
   std::unique_ptr<mongo::Client> client_;
 };
 

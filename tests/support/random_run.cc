@@ -1,0 +1,144 @@
+#include "support/random_run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/pipelines.h"
+
+namespace viewtide::test {
+namespace {
+
+// Writes as an application would that stamps each write and leaves a tombstone for some of its deletes.
+class Application {
+ public:
+  Application(Generator& generator, const Scenario& view, Words collections)
+      : generator_(generator), view_(view), collections_(std::move(collections)) {}
+
+  void write(int times) {
+    for (; times > 0; --times) {
+      write_to(collections_.at(generator_.below(static_cast<int>(collections_.size()))));
+    }
+  }
+
+ private:
+  void write_to(const std::string& collection) {
+    const std::string id = generator_.id();
+    const std::string filter = fmt::format("{{ _id: {} }}", id);
+    // Several writes share each stamp.
+    const bson::Owned stamp = Date(std::chrono::hours(++writes_ / 3));
+    const auto update = [&](const std::string& which) {
+      view_.db.update(collection, js(which),
+                      bson::with(js(generator_.change()), "$max", bson::doc("at", stamp)));
+    };
+    switch (generator_.below(5)) {
+      case 0:
+        view_.db.remove(collection, js(filter));
+        if (generator_.below(2) == 0) {
+          view_.db.insert("gone", bson::array({bson::doc({{"id", js(id)}, {"at", stamp}})}));
+        }
+        return;
+      case 1: return update(filter);
+      case 2: return update(fmt::format("{{ k: {{ $eq: {} }} }}", generator_.key()));
+      default:
+        const bson::Owned upsert = bson::doc(
+            {{"q", js(filter)}, {"u", bson::with(js(generator_.document()), "at", stamp)}, {"upsert", true}});
+        view_.db.run(bson::doc({{"update", collection}, {"updates", bson::array({upsert})}}));
+    }
+  }
+
+  Generator& generator_;
+  const Scenario& view_;
+  Words collections_;
+  int writes_ = 0;
+};
+
+// On a replica set, some of the joined collections stay with the stream.
+std::string watermarks_for(const std::string& pipeline, Generator& generator, bool has_stream) {
+  std::string tables;
+  for (const Words& names : {Words{"src"}, Words{"other", "renamed"}, Words{"third", "totals"}}) {
+    const auto named = std::ranges::find_if(names, [&](const std::string& name) {
+      return name == "src" || contains(pipeline, "'" + name + "'");
+    });
+    if (named == names.end() || (has_stream && *named != "src" && generator.below(2) == 0)) continue;
+    tables += fmt::format(
+        "[sources.{}]\nwatermark = 'at'\nsweep = 'always'\ntombstones = {{ collection = 'gone', id = 'id', "
+        "watermark = 'at' }}\n",
+        *named);
+  }
+  return tables;
+}
+
+// Returns the collections that the pipeline reads.
+Words create_inputs(const Scenario& view, const std::string& pipeline, bool pre_images) {
+  view.db.run(js(pre_images ? "{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"
+                            : "{ create: 'src' }"));
+  Words collections{"src"};
+  for (const auto& [collection, through] :
+       {std::pair("other", "'renamed'"), std::pair("third", "'totals'")}) {
+    if (!contains(pipeline, fmt::format("'{}'", collection)) && !contains(pipeline, through)) continue;
+    view.db.run(bson::doc("create", collections.emplace_back(collection)));
+  }
+  for (const std::string& command : collections.size() > 1 ? define_views() : Words()) {
+    view.db.run(js(command));
+  }
+  return collections;
+}
+
+}  // namespace
+
+std::vector<int> seeds(int usual) {
+  int from = 1;
+  int to = usual;
+  if (const char* range = std::getenv("VIEWTIDE_SEEDS")) {
+    char* rest = nullptr;
+    to = from = static_cast<int>(std::strtol(range, &rest, 10));
+    if (*rest == '-') to = static_cast<int>(std::strtol(rest + 1, nullptr, 10));
+  }
+  std::vector<int> all;
+  for (int seed = from; seed <= to; ++seed) all.push_back(seed);
+  return all;
+}
+
+void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster& cluster) {
+  const bool stamped = follow == Follow::watermark;
+  Generator generator(stamped ? -seed : seed);
+  const bool bucketed = strategy == "bucket";
+  const bool has_stream = !stamped || generator.below(2) == 0;
+  Scenario view(has_stream ? cluster : standalone());
+  view.numbers = Numbers::by_value;
+  const auto [pipeline, oracle] =
+      bucketed ? Generated{generator.bucketed_pipeline()} : generate_pipeline(generator);
+  SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {}", seed, pipeline));
+  if (!bucketed) view.oracle = js(oracle);
+  const Words collections = create_inputs(view, pipeline, bucketed && !stamped);
+  for (const std::string& collection : cluster.shard_uris().empty() ? Words() : collections) {
+    cluster.client().run("admin", js(fmt::format("{{ shardCollection: '{}.{}', key: {{ _id: 'hashed' }} }}",
+                                                 view.db.name(), collection)));
+  }
+  view.define(pipeline, fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy,
+                                    generator.pick({"2", "5", "1000"}),
+                                    stamped ? watermarks_for(pipeline, generator, has_stream) : ""));
+  Application application(generator, view, collections);
+  application.write(15 * static_cast<int>(collections.size()));
+  view.refresh("{ mode: 'build' }");
+
+  for (int round = 0; round < 8 && !testing::Test::HasFailure(); ++round) {
+    application.write(1 + generator.below(6));
+    const int fault = generator.below(8);
+    if (fault < 2) {
+      view.pause_at(bucketed ? generator.pick({"detected", "rows_sent", "merging", "merged", "written"})
+                             : generator.pick({"detected", "evaluated", "committed", "committed:2",
+                                               "propagated", "recomputed", "outbox_durable", "rows_sent",
+                                               "rows_committed", "checkpointed"}));
+      application.write(1);
+    }
+    const bool state_lost = fault == 2;
+    if (state_lost) std::filesystem::remove_all(view.project.state_path());
+    EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", state_lost && !bucketed);
+  }
+  view.refresh_and_confirm("{ rows_written: 0, rows_deleted: 0 }");
+}
+
+}  // namespace viewtide::test
