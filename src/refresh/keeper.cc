@@ -104,6 +104,7 @@ void Keeper::take_view(const Request& request) {
                                          residence_ ? publish::Holder::service : publish::Holder::command,
                                          residence_ ? residence_->stop : std::stop_token());
     lease_is_sound_ = true;
+    if (residence_) residence_->on_lease();
   }
   lease_->check();
   const plan::Plan& plan = source.plan;

@@ -13,6 +13,7 @@ namespace viewtide::refresh {
 struct Residence {
   detect::SharedStreams& streams;
   std::function<void()> on_change;  // called from another thread
+  std::function<void()> on_lease;   // called as soon as it is taken, since a build may follow
   std::stop_token stop;
 };
 

@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <stop_token>
-#include <utility>
+
 
 #include "base/time.h"
 
@@ -18,11 +18,11 @@ class Alarm {
     woken_.notify_one();
   }
 
-  // Returns whether it has rung since the last call.
-  bool wait(const std::stop_token& stop, Duration most) {
+  // Returns at once if it has rung since the last call.
+  void wait(const std::stop_token& stop, Duration most) {
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, stop, most, [&] { return rung_; });
-    return std::exchange(rung_, false);
+    rung_ = false;
   }
 
  private:

@@ -36,15 +36,25 @@ void Worker::run(const std::stop_token& stop) {
   commons_.metrics.add_view(view_.name);
   while (!stop.stop_requested()) {
     const Duration pause = take_turn(stop);
-    const bool held = keeper_ && keeper_->lease() != nullptr;
-    if (held != std::exchange(held_, held)) commons_.tenancy.add(held ? 1 : -1);
-    commons_.board.note_worker(view_.name, held, error_);
-    changed_ = alarm_.wait(stop, pause) || changed_;
+    note_holding();
+    alarm_.wait(stop, pause);
   }
   if (held_) commons_.tenancy.add(-1);
   keeper_.reset();
   streams_.reset();
   stopped_ = true;
+}
+
+void Worker::note_holding() {
+  const bool held = keeper_ && keeper_->lease() != nullptr;
+  if (held != std::exchange(held_, held)) commons_.tenancy.add(held ? 1 : -1);
+  if (held && std::exchange(standby_, std::nullopt)) log::info(fmt::format("{}: took the view over", view_.name));
+  commons_.board.note_worker(view_.name, held, error_);
+}
+
+// One ring is enough until the next refresh, which may be far off.
+void Worker::note_change() {
+  if (!changed_.exchange(true)) alarm_.ring();
 }
 
 Duration Worker::take_turn(const std::stop_token& stop) {
@@ -92,7 +102,7 @@ Duration Worker::work(const std::stop_token& stop) {
   } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
     if (!keeper_) {
       keeper_.emplace(connections_, *config_, view_,
-                      refresh::Residence{*streams_, [this] { alarm_.ring(); }, stop});
+                      refresh::Residence{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
     }
     refresh();
   }
@@ -105,6 +115,7 @@ bool Worker::is_held_by_another() {
   const auto lease = publish::read_lease(connections_.target(), id);
   error_.clear();
   if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
+  standby_ = {standby_->same_definition, now() + config_->lease / 3};
   if (standby_->same_definition && lease && !lease->ended) {
     publish::stand_by(connections_.target(), id, commons_.tenancy.load());
   }
@@ -133,11 +144,10 @@ bool Worker::waits_for_upstream() {
 
 void Worker::refresh() {
   const Duration began = now();
-  const Pace busy = std::exchange(changed_, false) ? Pace::continuous_busy : Pace::continuous_idle;
+  const Pace busy = changed_.exchange(false) ? Pace::continuous_busy : Pace::continuous_idle;
   const refresh::Outcome outcome =
       keeper_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
-  if (standby_) log::info(fmt::format("{}: took the view over", view_.name));
-  standby_.reset();
+  
 
   const auto& [destination, source, freezing, adopting] = keeper_->admission().value();
   const Duration interval = view_.interval(source.plan.strategy);

@@ -38,6 +38,8 @@ class Worker {
 
  private:
   void run(const std::stop_token& stop);
+  void note_holding();
+  void note_change();
   // Does what is due, and returns how long nothing more is.
   Duration take_turn(const std::stop_token& stop);
   Duration work(const std::stop_token& stop);
@@ -61,7 +63,7 @@ class Worker {
   Schedule schedule_;
   std::optional<refresh::Keeper> keeper_;
   std::optional<Duration> reconcile_due_;
-  bool changed_ = false;
+  
   bool held_ = false;
   bool paused_ = false;
   bool upstream_built_ = false;
@@ -74,6 +76,7 @@ class Worker {
   };
   std::optional<Standby> standby_;
 
+  std::atomic<bool> changed_ = false;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> stood_down_ = false;
   std::jthread thread_;

@@ -35,8 +35,8 @@ class Rivals {
     touched_.clear();
     start_ = database_.run(doc("ping", 1))["operationTime"].as_timestamp().next();
     ids_ = bench_.shop().churn(kChanges, [&](const std::vector<int>& ids) {
-      for (Owned& row : database_.aggregate("orders", led_by(matching_ids(ids)).finish())) {
-        touched_[bson::ordered_key(row["_id"])] = std::move(row);
+      for (const Owned& row : database_.aggregate("orders", led_by(matching_ids(ids)).finish())) {
+        touched_[bson::ordered_key(row["_id"])] = row;
       }
     });
   }
