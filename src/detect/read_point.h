@@ -24,7 +24,10 @@ class ReadPoint {
   // Fixes a later point, for when the snapshot has expired.
   void advance();
   // Goes back to an earlier point, whose snapshot the server may still have.
-  void go_back_to(bson::Timestamp time) { time_ = time; }
+  void go_back_to(bson::Timestamp time, Date as_of) {
+    time_ = time;
+    as_of_ = as_of;
+  }
   bool reads_snapshots() const { return snapshots_ && time_; }
   // How often it has advanced.
   int generation() const { return generation_; }

@@ -1,5 +1,6 @@
 #include "detect/shared_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "bson/builder.h"
@@ -19,7 +20,7 @@ constexpr Duration kBusyWait = 3ms;
 constexpr Duration kIdleWait = 500ms;
 constexpr Duration kBusyFor = 100ms;
 // Lets events gather, so that there is not a round trip for each.
-constexpr Duration kNap = 4ms;
+constexpr Duration kNap = 3ms;
 constexpr Duration kRetryPause = 500ms;
 // After this long, a stream of the view's own can say what is wrong.
 constexpr Duration kLongestWait = 3s;
@@ -163,6 +164,14 @@ void SharedStream::start_afresh() {
 SharedStream::Subscription::~Subscription() {
   const std::lock_guard lock(stream_.mutex_);
   stream_.subscribers_.erase(subscriber_);
+}
+
+std::optional<bson::Timestamp> SharedStream::Subscription::latest_passed() const {
+  const std::lock_guard lock(stream_.mutex_);
+  const auto& events = subscriber_->events;
+  const auto found = std::find_if(events.rbegin(), events.rend(),
+                                  [&](const Event& event) { return event.time < stream_.passed_; });
+  return found == events.rend() ? std::nullopt : std::optional(found->time);
 }
 
 std::unique_ptr<Tracker> SharedStream::Subscription::tracker(const plan::Catalog& catalog,

@@ -69,6 +69,9 @@ class SharedStream::Subscription {
 
   const Interest& interest() const { return subscriber_->interest; }
 
+  // The time of the latest event that the stream is known to have passed.
+  std::optional<bson::Timestamp> latest_passed() const;
+
   // Takes slices from the shared stream where it has them whole, and from `own` otherwise. `push` makes the
   // oplog move. The catalog and the plan must outlive the tracker.
   std::unique_ptr<Tracker> tracker(const plan::Catalog& catalog, const plan::Plan& plan,

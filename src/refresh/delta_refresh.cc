@@ -176,7 +176,9 @@ class DeltaRun {
     bookmark_.version_before = delivery.record().contents.version;
     bookmark_.version = random_token();
     state_.commit();
-    state_.store().sync();
+    // Without the sync, a power cut can leave the state at a version that the record has left behind, which
+    // costs a rescan.
+    if (attempt_.request.pace != Request::Pace::continuous_busy) state_.store().sync();
     pause_point("outbox_durable");
     if (!attempt_.workspace.stays_open) state_.store().start_tidying();
 

@@ -17,6 +17,7 @@ namespace {
 
 using Pace = Request::Pace;
 
+constexpr Duration kTrustedFor = std::chrono::seconds(1);
 constexpr Duration kContinuousHistoryInterval = std::chrono::seconds(10);
 
 }  // namespace
@@ -65,18 +66,10 @@ Outcome Keeper::refresh(const Request& request) {
 
 void Keeper::attempt(const Request& request) try {
   if (workspace_.folder.restore()) workspace_.state.reset();
-  Destination destination = inspect_destination(connections_.target(), view_);
-  if (destination.record) epoch_ = destination.record->epoch;
-  Admission admission = admit(connections_, view_, std::move(destination), request, config_.since_loaded);
-  // The open state is laid out for the plan that it was opened with.
-  if (admission_ && (admission_->source.plan.definition != admission.source.plan.definition ||
-                     admission_->source.identity != admission.source.identity)) {
-    workspace_.state.reset();
-    fence_.reset();
-  }
-  const Source& source = admission_.emplace(std::move(admission)).source;
-
+  admit_again(request);
+  const Source& source = admission_.value().source;
   detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
+  keep_pace_with_stream(point, request);
   pause_point("slice_fixed");
   take_view(request);
   pause_point("leased");
@@ -89,6 +82,50 @@ void Keeper::attempt(const Request& request) try {
   workspace_.state.reset();
   lease_is_sound_ = false;
   throw;
+}
+
+// Under a run of changes, round trips are most of a refresh, and what it publishes is checked against the
+// catalog anyway.
+void Keeper::admit_again(const Request& request) {
+  if (request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.state &&
+      since_admitted_.elapsed() < kTrustedFor && admission_.value().source.upstream.as_of == Date::max()) {
+    admission_->source.catalog.deployment = mongo::describe_deployment(connections_.source());
+    admission_->destination.record = publish::read_record(connections_.target(), id_);
+    if (const auto& record = admission_->destination.record;
+        record && fence_ && record->epoch == fence_->epoch()) {
+      return;
+    }
+  }
+  Destination destination = inspect_destination(connections_.target(), view_);
+  if (destination.record) epoch_ = destination.record->epoch;
+  Admission admission = admit(connections_, view_, std::move(destination), request, config_.since_loaded);
+  // The open state is laid out for the plan that it was opened with.
+  if (admission_ && (admission_->source.plan.definition != admission.source.plan.definition ||
+                     admission_->source.identity != admission.source.identity)) {
+    workspace_.state.reset();
+    fence_.reset();
+  }
+  admission_ = std::move(admission);
+  since_admitted_ = {};
+}
+
+// Rather than wait for the shared stream to reach the latest write, a busy view takes the changes that have
+// arrived. It is then as of the moment at which the refresh before it began.
+void Keeper::keep_pace_with_stream(detect::ReadPoint& point, const Request& request) {
+  const auto before = std::exchange(last_fixed_, {{point.time().value_or(bson::Timestamp{}), point.as_of()}});
+  if (request.pace != Pace::continuous_busy || !lease_is_sound_ || !before || !subscription_ ||
+      !workspace_.state || !point.reads_snapshots() ||
+      admission_.value().source.upstream.as_of != Date::max()) {
+    return;
+  }
+  const auto passed = subscription_->latest_passed();
+  const auto& record = admission_->destination.record;
+  if (!passed || !record || *passed <= std::max(before->time, record->checkpoint["time"].as_timestamp()) ||
+      passed > point.time()) {
+    return;
+  }
+  point.go_back_to(*passed, before->as_of);
+  residence_.value().on_change();  // the rest is for the next refresh
 }
 
 // The old lease is given up only once the new one has replaced it, so that a failure does not invite a

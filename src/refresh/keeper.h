@@ -38,6 +38,8 @@ class Keeper {
 
  private:
   void attempt(const Request& request);
+  void admit_again(const Request& request);
+  void keep_pace_with_stream(detect::ReadPoint& point, const Request& request);
   void take_view(const Request& request);
   std::unique_ptr<detect::Tracker> follow_stream(const detect::ReadPoint& point, const Request& request);
   void run_strategy(detect::ReadPoint& point, const Request& request);
@@ -56,7 +58,13 @@ class Keeper {
   bool lease_is_sound_ = false;  // nothing has failed since it was taken, so it names our session
   std::optional<publish::Fence> fence_;
   std::optional<Admission> admission_;
-  std::optional<int64_t> epoch_;  // the record's, as far as we know
+  Stopwatch since_admitted_;
+  struct Moment {
+    bson::Timestamp time;
+    Date as_of;
+  };
+  std::optional<Moment> last_fixed_;  // where the last refresh first fixed its read point
+  std::optional<int64_t> epoch_;      // the record's, as far as we know
   int64_t odd_stamps_reported_ = 0;
 
   Outcome outcome_;

@@ -129,7 +129,7 @@ Verdict verify_view(Connections& connections, const config::View& view, const Sc
     const Source source = inspect_source(connections.source(), view);
     validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
-    if (scope.time) point.go_back_to(*scope.time);
+    if (scope.time) point.go_back_to(*scope.time, point.as_of());
     // Frozen rows are history, which the source may no longer have.
     const auto cutoff =
         Freezing::of(view, source.plan,
