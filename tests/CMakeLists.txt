@@ -16,8 +16,20 @@ foreach(source ${test_sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE viewtide_test_support GTest::gtest_main)
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  # The longest are run in parts, side by side.
+  if(name MATCHES "^(cases|random)_test$")
+    foreach(part 0 1 2)
+      add_test(NAME ${name}_${part} COMMAND ${name} --gtest_brief=1)
+      set_tests_properties(${name}_${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part}" COST 100)
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  endif()
 endforeach()
+
+# Never built: it gives lint the tests as one unit.
+add_library(all_tests OBJECT EXCLUDE_FROM_ALL ${test_sources})
+target_link_libraries(all_tests PRIVATE viewtide_test_support)
 
 add_test(NAME chaos COMMAND chaos 20 1)

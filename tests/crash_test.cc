@@ -199,7 +199,8 @@ TEST(Crash, InsideOneLargeTransaction) {
     transaction.run(view.db.name(), bson::doc({{"insert", "src"}, {"documents", documents.finish()}}));
     transaction.commit();
   }
-  for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:49", "propagated",
+  // Each run goes on from the last, so the commits add up to 49 of the 50.
+  for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:23", "propagated",
                            "outbox_durable", "rows_sent", "rows_committed"}) {
     ASSERT_TRUE(view.pause_at(step)) << step;
   }

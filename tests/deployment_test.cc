@@ -13,7 +13,7 @@ namespace {
 using bson::doc;
 using harness::Database;
 
-constexpr std::string_view kSums =
+constexpr std::string_view kSeenSums =
     "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { seen: true } }]";
 constexpr std::string_view kPassword = "hunter2-s3cret";
 
@@ -92,7 +92,7 @@ TEST(Security, AMissingActionIsNamedAndNotRetried) {
   view.insert_numbered(0, 20);
   server.add_user("reader", fmt::format("[{{ role: 'read', db: '{}' }}]", view.db.name()));
   view.uri = server.uri("reader");
-  view.define(kSums);
+  view.define(kSeenSums);
   const Exited exited = view.project.run({"refresh"});
   EXPECT_TRUE(ended(exited, 1, "lacks the `update` action on " + view.db.name() + "._viewtide.leases"));
   EXPECT_FALSE(contains(exited.err, "trying again"));
@@ -105,7 +105,7 @@ TEST(Security, AMissingActionIsNamedAndNotRetried) {
                               view.db.name())));
   server.add_user("unwatchful", "['no_streams']");
   view.uri = server.uri("unwatchful");
-  view.define(kSums);
+  view.define(kSeenSums);
   view.refresh();
   EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "lacks the `changeStream` action"));
 }
@@ -117,7 +117,7 @@ TEST(Security, CredentialsAreNeverShownOrStored) {
   std::string everything;
   const auto attempt = [&](const std::string& uri, int status, std::string_view message) {
     view.uri = uri;
-    view.define(kSums);
+    view.define(kSeenSums);
     for (const char* command : {"refresh", "explain", "status", "verify"}) {
       const Exited exited = view.project.run({command, "--json"});
       EXPECT_TRUE(ended(exited, status, message)) << uri;
@@ -150,7 +150,7 @@ TEST(TargetUri, ViewsAndRecordsGoToTheOtherCluster) {
     const Database targets(cluster->client(), view.db.name());
     view.target_db = &targets;
     view.top_settings = "target_uri = '" + cluster->uri() + "'";
-    view.define(kSums);
+    view.define(kSeenSums);
     view.insert_numbered(0, 20);
     view.refresh_and_confirm("{ strategy: 'delta', mode: 'build' }");
     view.remove("{ k: 1 }");
@@ -174,7 +174,7 @@ TEST(TargetUri, ThatLeadsBackCannotOverwriteTheSource) {
 
 TEST(Restore, OntoAnotherClusterMeansARescan) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSeenSums);
   view.insert_numbered(0, 20);
   view.refresh();
   Cluster other(test_server());
@@ -184,10 +184,10 @@ TEST(Restore, OntoAnotherClusterMeansARescan) {
   }
   restored.remove("src", js("{ _id: 3 }"));
   view.uri = other.uri();
-  view.define(kSums);
+  view.define(kSeenSums);
   EXPECT_TRUE(has_fields(harness::json_lines(view.project.must_run({"refresh", "--json"})).at(0),
                          js("{ mode: 'rescan', rows_written: 1 }")));
-  EXPECT_EQ(difference(restored.aggregate("src", js(kSums)), restored.find("v"), Numbers::same_type), "");
+  EXPECT_EQ(difference(restored.aggregate("src", js(kSeenSums)), restored.find("v"), Numbers::same_type), "");
 }
 
 class ThreeMembers : public testing::Test {
@@ -215,7 +215,7 @@ class ThreeMembers : public testing::Test {
 
 TEST_F(ThreeMembers, ALaggingSecondaryAndALostMajorityGiveNoStaleRow) {
   view.uri += "&readPreference=secondary&wTimeoutMS=1500";
-  view.define(kSums);
+  view.define(kSeenSums);
   view.refresh();
   view.update("{}", "{ $inc: { n: 1 } }");
   view.refresh("{ mode: 'incremental' }");
@@ -241,7 +241,7 @@ TEST_F(ThreeMembers, AWriteThatIsRolledBackLeavesNoRow) {
   settings = bson::with(bson::with(settings, "members", members.finish()), "term", {});
   cluster.client().run(
       "admin", doc("replSetReconfig", bson::with(settings, "version", settings["version"].as_int64() + 1)));
-  view.define(kSums);
+  view.define(kSeenSums);
   view.refresh();
   view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));
 

@@ -24,7 +24,7 @@ int64_t views_held(const Service& service, const Words& views) {
 TEST(Workers, ShareTheViewsAndTakeOver) {
   Scenario view;
   view.top_settings = kShortLease;
-  view.define(kSumsByKey, "[views.copy]\nsource = 'src'\npipeline = '[]'");
+  view.define(kSums, "[views.copy]\nsource = 'src'\npipeline = '[]'");
   view.insert_numbered(0, 20);
   const Words views{"v", "copy"};
   const Service first = view.project.serve();
@@ -46,7 +46,7 @@ TEST(Workers, ShareTheViewsAndTakeOver) {
 TEST(Workers, OnePausedInTheMiddleOfPublishingWritesNothing) {
   Scenario view;
   view.top_settings = kShortLease;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 10);
   const Service first = view.project.serve({}, {{"VIEWTIDE_PAUSE_AT", "rows_sent"}});
   ASSERT_TRUE(catches_up(view));
@@ -75,7 +75,7 @@ TEST(Recovery, FromElections) {
   options.all_electable = true;
   Cluster cluster(options);
   Scenario view(cluster);
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -92,7 +92,7 @@ TEST(Recovery, FromARestartOfTheServer) {
   Cluster cluster(test_server());
   Scenario view(cluster);
   view.uri += "&serverSelectionTimeoutMS=1000";
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -110,7 +110,7 @@ TEST(Recovery, FromARestartOfTheServer) {
 
 TEST(Recovery, FromDroppedConnectionsLostHistoryAndLostFiles) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -141,7 +141,7 @@ TEST(Recovery, FromDroppedConnectionsLostHistoryAndLostFiles) {
 
 TEST(Recovery, FromAReplacedSource) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));

@@ -16,9 +16,9 @@ class Watched : public testing::Test {
  protected:
   Watched() {
     const std::string failing = "source = 'src'\npipeline = \"[{ $project: { x: { $toInt: '$text' } } }]\"\n";
-    view.define(kSumsByKey, "[views.partial]\non_error = 'quarantine'\n" + failing +
-                                R"([views."<img src=x onerror=\"document.title='owned'\">"])" +
-                                "\ntarget = 'marked'\n" + failing);
+    view.define(kSums, "[views.partial]\non_error = 'quarantine'\n" + failing +
+                           R"([views."<img src=x onerror=\"document.title='owned'\">"])" +
+                           "\ntarget = 'marked'\n" + failing);
     view.insert_numbered(0, 20);
     view.db.insert(
         "src",

@@ -8,7 +8,7 @@ namespace {
 std::string read_back(std::string_view text) { return bson::to_text(js(text)); }
 
 // "offset: message"
-std::string refusal(const std::string& text) {
+std::string syntax_error_in(const std::string& text) {
   try {
     return "accepted: " + bson::to_brief_text(bson::parse_pipeline(text).stages);
   } catch (const bson::SyntaxError& error) {
@@ -91,20 +91,20 @@ TEST(Parser, SaysWhereAndWhy) {
       {"db.orders.find({})", "expected `.aggregate(`"},
       {"[] []", "3: expected nothing after the pipeline"},
   };
-  for (const auto& [text, message] : cases) EXPECT_TRUE(contains(refusal(text), message)) << text;
+  for (const auto& [text, message] : cases) EXPECT_TRUE(contains(syntax_error_in(text), message)) << text;
 }
 
 TEST(Parser, RefusesWhatIsPastItsLimits) {
   const auto nested = [](size_t levels) {
     return "[{ $set: { a: " + std::string(levels, '[') + std::string(levels, ']') + " } }]";
   };
-  EXPECT_TRUE(contains(refusal(nested(97)), "accepted"));
-  EXPECT_TRUE(contains(refusal(nested(400'000)), "more than 100 levels"));
-  EXPECT_TRUE(contains(refusal(std::string(900'000, '-')), "more than 100 levels"));
-  EXPECT_TRUE(contains(refusal(std::string(bson::kMaxTextBytes + 1, ' ')), "longer than 1 MiB"));
+  EXPECT_TRUE(contains(syntax_error_in(nested(97)), "accepted"));
+  EXPECT_TRUE(contains(syntax_error_in(nested(400'000)), "more than 100 levels"));
+  EXPECT_TRUE(contains(syntax_error_in(std::string(900'000, '-')), "more than 100 levels"));
+  EXPECT_TRUE(contains(syntax_error_in(std::string(bson::kMaxTextBytes + 1, ' ')), "longer than 1 MiB"));
   std::string doubling = "const a = [1, 1]";
   for (int i = 0; i < 60; ++i) doubling += "\nconst a = [a, a]";
-  EXPECT_TRUE(contains(refusal(doubling), "more than 8 MiB"));
+  EXPECT_TRUE(contains(syntax_error_in(doubling), "more than 8 MiB"));
 }
 
 TEST(Durations, AreReadAsPeopleWriteThem) {

@@ -17,7 +17,7 @@ Date as_of(bson::Value report) { return parse_date(report["as_of"].as_string()).
 
 TEST(Continuous, FollowsWritesWithoutScanning) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 1000);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -38,7 +38,7 @@ TEST(Continuous, FollowsWritesWithoutScanning) {
 
 TEST(Continuous, WritesOnlyHeartbeatsAndCheckpointsWhenIdle) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 10);
   const Service service = view.project.serve();
   Date last;
@@ -67,7 +67,7 @@ TEST(Continuous, WritesOnlyHeartbeatsAndCheckpointsWhenIdle) {
 
 TEST(Continuous, ViewsShareAStreamAndOneThatFailsHoldsUpNoOther) {
   Scenario view;
-  view.define(kSumsByKey, R"(
+  view.define(kSums, R"(
     [views.inverse]
     source = 'src'
     pipeline = "[{ $project: { x: { $divide: [1, '$n'] } } }]"
@@ -124,7 +124,7 @@ void reconcile_under_writes(Cluster& cluster, const std::string& settings) {
   view.db.run(js(contains(settings, "bucket")
                      ? "{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"
                      : "{ create: 'src' }"));
-  view.define(kSumsByKey, "reconcile = '500ms'\n" + settings);
+  view.define(kSums, "reconcile = '500ms'\n" + settings);
   view.insert_numbered(0, 100);
   view.insert("[{ _id: 'quiet', k: 'quiet', n: 1 }]");
   view.update("{}", "{ $currentDate: { at: true } }");
@@ -150,7 +150,7 @@ TEST(Reconcile, WithNoSnapshots) { reconcile_under_writes(standalone(), "[source
 
 TEST(Sweep, RunsOnItsOwnSchedule) {
   Scenario view(standalone());
-  view.define(kSumsByKey, "refresh = '1h'\n[sources.src]\nwatermark = 'n'\nsweep = '1s'");
+  view.define(kSums, "refresh = '1h'\n[sources.src]\nwatermark = 'n'\nsweep = '1s'");
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -160,7 +160,7 @@ TEST(Sweep, RunsOnItsOwnSchedule) {
 
 TEST(Orders, PauseHoldsAViewAcrossRestartsUntilResume) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 10);
   Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -177,7 +177,7 @@ TEST(Orders, PauseHoldsAViewAcrossRestartsUntilResume) {
 
 TEST(Orders, WorkIsHandedToTheService) {
   Scenario view;
-  view.define(kSumsByKey, "time_field = 'n'");
+  view.define(kSums, "time_field = 'n'");
   view.insert_numbered(0, 100);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -199,7 +199,7 @@ TEST(Orders, WorkIsHandedToTheService) {
 
 TEST(Signals, HangupReloadsOrKeepsTheOldConfiguration) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -220,7 +220,7 @@ TEST(Signals, HangupReloadsOrKeepsTheOldConfiguration) {
 
 TEST(Signals, TerminateAbandonsAStepThatTheServerHolds) {
   Scenario view;
-  view.define(kSumsByKey);
+  view.define(kSums);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();
   ASSERT_TRUE(catches_up(view));
@@ -240,7 +240,7 @@ TEST(Signals, TerminateAbandonsAStepThatTheServerHolds) {
 
 TEST(ViewsOnViews, AreNeverFresherThanWhatTheyRead) {
   Scenario view;
-  view.define(kSumsByKey, R"(
+  view.define(kSums, R"(
     [views.named]
     source = 'names'
     pipeline = "[{ $lookup: { from: 'v', localField: 'k', foreignField: '_id', as: 'sums' } }]"

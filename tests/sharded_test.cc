@@ -80,7 +80,7 @@ TEST_F(Sharded, DeltaWithAJoinAndAShardedTarget) {
 }
 
 TEST_F(Sharded, AChunkMovesUnderABuild) {
-  view.define(kSumsByKey, "batch_size = 20");
+  view.define(kSums, "batch_size = 20");
   const auto paused = view.pause_at("committed:2");
   ASSERT_TRUE(paused);
   move("src", "{ n: 50 }", "shard0");
@@ -92,7 +92,7 @@ TEST_F(Sharded, AChunkMovesUnderABuild) {
 TEST_F(Sharded, BucketWithAShardedTarget) {
   view.db.run(js("{ collMod: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
   shard("v", "_id", 5);
-  view.define(kSumsByKey, "strategy = 'bucket'");
+  view.define(kSums, "strategy = 'bucket'");
   view.refresh("{ mode: 'build' }");
   change_shard_key(7, 70);
   view.insert("[{ _id: 8, k: 1, n: 80 }]");
@@ -104,7 +104,7 @@ TEST_F(Sharded, BucketWithAShardedTarget) {
 }
 
 TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
-  view.define(kSumsByKey);
+  view.define(kSums);
   const Service service = view.project.serve();
   for (int id = 1; id <= 3; ++id) {
     view.remove(fmt::format("{{ n: {} }}", id));

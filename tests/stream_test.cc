@@ -10,8 +10,6 @@ namespace {
 
 using bson::doc;
 
-constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }]";
-
 Cluster& short_oplog() {
   static Cluster cluster(test_server(1, {"--oplogSize", "1", "--syncdelay", "1"}));
   return cluster;

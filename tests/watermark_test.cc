@@ -11,7 +11,8 @@ namespace {
 
 using bson::doc;
 
-constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' }, count: { $sum: 1 } } }]";
+constexpr std::string_view kSumsAndCounts =
+    "[{ $group: { _id: '$k', sum: { $sum: '$n' }, count: { $sum: 1 } } }]";
 
 std::string stamped(std::string_view strategy, std::string_view more = "") {
   return fmt::format(
@@ -59,7 +60,7 @@ TEST(Acceptance, EveryDocumentIsAccountedForOnce) {
 
 TEST(Watermark, ATransactionThatCommitsAfterALaterStamp) {
   Scenario view;
-  view.define(kSums, "[sources.src]\nwatermark = 'at'");
+  view.define(kSumsAndCounts, "[sources.src]\nwatermark = 'at'");
   view.insert("[{ _id: 0, k: 0, n: 1, at: ISODate('2024-01-01T11:00:00Z') }]");
   view.refresh();
   mongo::Client other(mongo::Uri(view.uri + "&appName=harness"));
@@ -79,10 +80,10 @@ TEST(Watermark, TheOldFieldsMarkDoesNotSurviveACrashInTheRescan) {
         fmt::format("strategy = '{}'\nbatch_size = 2\n[sources.src]\nwatermark = ", strategy);
     view.insert_numbered(0, 10);
     view.update("{}", "{ $set: { old: 1000 } }");
-    view.define(kSums, settings + "'old'");
+    view.define(kSumsAndCounts, settings + "'old'");
     view.refresh();
     view.insert_numbered(10, 20);
-    view.define(kSums, settings + "'n'");
+    view.define(kSumsAndCounts, settings + "'n'");
     ASSERT_TRUE(view.pause_at(step));
     view.refresh();
     view.insert_numbered(20, 21);
@@ -92,7 +93,7 @@ TEST(Watermark, TheOldFieldsMarkDoesNotSurviveACrashInTheRescan) {
 
 TEST(Watermark, ALostCursorEndsNeitherASliceNorASweep) {
   Scenario view;
-  view.define(kSums, "batch_size = 20\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
+  view.define(kSumsAndCounts, "batch_size = 20\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
   view.insert_numbered(0, 100);
   view.refresh();
   view.insert_numbered(100, 200);
@@ -108,7 +109,7 @@ TEST(Watermark, ALostCursorEndsNeitherASliceNorASweep) {
 TEST(Backfill, GoesOnWhereItStoppedAndLeavesTheMarkAlone) {
   for (const std::string strategy : {"delta", "bucket"}) {
     Scenario view;
-    view.define(kSums, stamped(strategy, "time_field = 'day'"));
+    view.define(kSumsAndCounts, stamped(strategy, "time_field = 'day'"));
     view.insert_numbered(0, 200, 200);
     view.update("{}", "[{ $set: { day: '$n', at: 0 } }]");
     view.insert("[{ _id: 'latest', k: 0, at: 1 }]");
@@ -130,7 +131,7 @@ TEST(MergeFences, OneThatIsSentLateFailsAsItStarts) {
   Scenario view;
   keep_pre_images(view);
   view.top_settings = "lease = '1s'";
-  view.define(kSums, "strategy = 'bucket'");
+  view.define(kSumsAndCounts, "strategy = 'bucket'");
   view.insert_numbered(0, 10);
   view.refresh();
   view.insert_numbered(10, 12);
@@ -148,7 +149,7 @@ TEST(MergeFences, OneThatIsSentLateFailsAsItStarts) {
 TEST(MergeFences, OneThatRunsOnAfterItsWorkerNeverLandsLast) {
   Scenario view;
   keep_pre_images(view);
-  view.define(kSums, "strategy = 'bucket'");
+  view.define(kSumsAndCounts, "strategy = 'bucket'");
   view.insert_numbered(0, 10);
   view.refresh();
   view.insert("[{ _id: 'brief', k: 'brief', n: 1 }]");
@@ -184,7 +185,7 @@ TEST(MergeFences, AMergeThatFailsPartwayIsReplayed) {
   Scenario view;
   keep_pre_images(view);
   view.db.run(js("{ create: 'v', validator: { sum: { $ne: 105 } } }"));
-  view.define(kSums, "strategy = 'bucket'");
+  view.define(kSumsAndCounts, "strategy = 'bucket'");
   view.insert_numbered(0, 10);
   view.refresh();
   view.update("{}", "{ $inc: { n: 100 } }");
@@ -195,7 +196,7 @@ TEST(MergeFences, AMergeThatFailsPartwayIsReplayed) {
 
 TEST(Buckets, ASourceDroppedUnderASweepEmptiesNothing) {
   Scenario view;
-  view.define(kSums, "strategy = 'bucket'\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
+  view.define(kSumsAndCounts, "strategy = 'bucket'\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
   view.insert_numbered(0, 10);
   view.refresh();
   const auto paused = view.pause_at("detected");

@@ -11,11 +11,12 @@ namespace {
 namespace fs = std::filesystem;
 using harness::Project;
 
-constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' }, max: { $max: '$n' } } }]";
+constexpr std::string_view kSumsAndMaxima =
+    "[{ $group: { _id: '$k', sum: { $sum: '$n' }, max: { $max: '$n' } } }]";
 
 TEST(Workers, OneFolderServesOneProcess) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 20);
   const auto first = view.pause_at("leased");
   ASSERT_TRUE(first);
@@ -25,7 +26,7 @@ TEST(Workers, OneFolderServesOneProcess) {
 
 TEST(Workers, ALeaseKeepsOthersOutUntilItIsGivenUp) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 20);
   const Project other;
   other.configure(view.toml());
@@ -45,7 +46,7 @@ TEST(Workers, ALeaseKeepsOthersOutUntilItIsGivenUp) {
 TEST(Workers, ALongRefreshRenewsItsLease) {
   Scenario view;
   view.top_settings = "lease = '3s'";
-  view.define(kSums, "max_documents_per_second = 10");
+  view.define(kSumsAndMaxima, "max_documents_per_second = 10");
   view.insert_numbered(0, 1000);
   const auto slow = view.project.start({"refresh"});
   const auto expiry = [&] {
@@ -64,7 +65,7 @@ TEST(Workers, OneThatWakesPastItsLeaseWritesNothing) {
       SCOPED_TRACE(strategy + " " + step);
       Scenario view;
       view.top_settings = "lease = '1s'";
-      view.define(kSums, "batch_size = 4\nstrategy = '" + strategy + "'");
+      view.define(kSumsAndMaxima, "batch_size = 4\nstrategy = '" + strategy + "'");
       view.insert_numbered(0, 10);
       view.refresh();
       view.insert_numbered(10, 30, 30);
@@ -83,7 +84,7 @@ TEST(Workers, OneThatWakesPastItsLeaseWritesNothing) {
 
 TEST(Workers, OneThatFixedAnOldSliceDoesNotPublishIt) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const auto sleeper = view.pause_at("slice_fixed");
@@ -98,7 +99,7 @@ TEST(Workers, OneThatFixedAnOldSliceDoesNotPublishIt) {
 TEST(Workers, ALateBuildNeverReplacesTheTarget) {
   Scenario view;
   view.top_settings = "lease = '1s'";
-  view.define(kSums, "batch_size = 4");
+  view.define(kSumsAndMaxima, "batch_size = 4");
   view.insert_numbered(0, 10);
   const auto sleeper = view.pause_at("staged");
   ASSERT_TRUE(sleeper);
@@ -113,7 +114,7 @@ TEST(Workers, ALateBuildNeverReplacesTheTarget) {
 
 TEST(Workers, ACollectionThatAppearsDuringABuildIsLeftAlone) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   const auto building = view.pause_at("staged");
   ASSERT_TRUE(building);
@@ -126,7 +127,7 @@ TEST(Workers, ACollectionThatAppearsDuringABuildIsLeftAlone) {
 
 TEST(Workers, OneThatFindsItsViewRedefinedStandsDown) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const auto sleeper = view.pause_at("slice_fixed");
@@ -140,7 +141,7 @@ TEST(Workers, OneThatFindsItsViewRedefinedStandsDown) {
 
 TEST(Workers, ATargetHasOneOwnerAcrossFiles) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const Project other;
@@ -154,7 +155,7 @@ TEST(Workers, ATargetHasOneOwnerAcrossFiles) {
 
 TEST(StateFolder, AnOldCopyIsNotTrusted) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const std::string backup = view.project.path() + "/backup";
@@ -169,7 +170,7 @@ TEST(StateFolder, AnOldCopyIsNotTrusted) {
 
 TEST(StateFolder, IsNotTrustedOverRecordsRestoredFromABackup) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const auto rows = view.db.find("v");
@@ -183,7 +184,7 @@ TEST(StateFolder, IsNotTrustedOverRecordsRestoredFromABackup) {
 
 TEST(StateFolder, AnyFileCutShortGivesNoWrongRow) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 40'000);
   view.refresh();
   int rescans = 0;
@@ -207,7 +208,7 @@ TEST(StateFolder, AnyFileCutShortGivesNoWrongRow) {
 // A limit on the size of files fails writes as a full disk does, and needs no privilege.
 TEST(StateFolder, AFullDiskIsAClearErrorAndLosesNothing) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   const auto before = view.db.find("v");
@@ -221,7 +222,7 @@ TEST(StateFolder, AFullDiskIsAClearErrorAndLosesNothing) {
 
 TEST(Records, FromANewerReleaseAreLeftAlone) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSumsAndMaxima);
   view.insert_numbered(0, 10);
   view.refresh();
   EXPECT_TRUE(has_fields(view.db.find("_viewtide.views").at(0),

@@ -2,7 +2,7 @@ file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cc)
 add_library(viewtide_harness STATIC ${harness_sources})
 target_include_directories(viewtide_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(viewtide_harness PUBLIC viewtide_state)
-set_source_files_properties(harness/project.cc PROPERTIES COMPILE_DEFINITIONS VIEWTIDE_PROGRAM="$<TARGET_FILE:viewtide>")
+target_compile_definitions(viewtide_harness PRIVATE VIEWTIDE_PROGRAM="$<TARGET_FILE:viewtide>")
 add_dependencies(viewtide_harness viewtide)
 
 foreach(tool demo bench chaos)

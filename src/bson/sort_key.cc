@@ -43,7 +43,7 @@ std::string least_key(std::vector<Walk> walks) {
   if (open == walks.end()) {
     for (const Walk& walk : walks) {
       const size_t start = least.size();
-      append_ordered_key(least, walk.value.present() ? walk.value : Value(Type::null, {}));
+      append_ordered_key(least, walk.value.present() ? walk.value : kNull);
       if (walk.descending) invert_from(least, start);
     }
     return least;

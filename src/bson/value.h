@@ -54,7 +54,7 @@ class FieldIterator;
 class Value {
  public:
   Value() = default;
-  Value(Type type, std::string_view bytes) : type_(type), bytes_(bytes) {}
+  constexpr Value(Type type, std::string_view bytes) : type_(type), bytes_(bytes) {}
 
   Type type() const { return type_; }
   std::string_view bytes() const { return bytes_; }
@@ -91,6 +91,8 @@ class Value {
   Type type_ = Type::missing;
   std::string_view bytes_;
 };
+
+inline constexpr Value kNull(Type::null, {});
 
 struct Field {
   std::string_view name;

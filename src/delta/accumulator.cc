@@ -31,10 +31,9 @@ std::optional<Shelved> shelve(const plan::Accumulator& plan, const Member& membe
   if (by_value) bson::append_ordered_key(place, argument.value);
   if (function == Function::greatest) invert_from(place, 0);
   if (plan.sort_by.present()) bson::append_sort_key(place, argument.sorted_by, plan.sort_by);
-  member.append_to(place);
+  place += member.place();
   if (function == Function::last || function == Function::bottom) invert_from(place, 0);
-  return Shelved{std::move(place),
-                 bson::pack(argument.value.present() ? argument.value : bson::Value(bson::Type::null, {}))};
+  return Shelved{std::move(place), bson::pack(argument.value.present() ? argument.value : bson::kNull)};
 }
 
 bson::Owned read_shelf(Shelf shelf, int64_t most,

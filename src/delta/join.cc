@@ -11,18 +11,16 @@ namespace {
 using bson::Type;
 using bson::Value;
 
-constexpr size_t kDigestBytes = 16;
 constexpr std::string_view kAnyKey = "anything";
 static_assert(kAnyKey.size() == Join::kKeyBytes);
-const Value kNull(Type::null, {});
 
 // Whatever a query or an expression can find at `path`, with arrays taken apart. Missing, null and [] are all
 // null. So two values that match, in any of the ways that they can, have a leaf in common.
 void for_each_leaf(Value value, std::string_view path, const std::function<void(Value)>& visit) {
   if (value.is(Type::array)) {
-    if (value.empty()) visit(kNull);
+    if (value.empty()) visit(bson::kNull);
     for (const auto& [index, element] : value) {
-      if (!path.empty() && element.is(Type::array)) visit(kNull);
+      if (!path.empty() && element.is(Type::array)) visit(bson::kNull);
       for_each_leaf(element, path, visit);
     }
   }
@@ -31,13 +29,13 @@ void for_each_leaf(Value value, std::string_view path, const std::function<void(
   if (next.present()) {
     return for_each_leaf(next, dot == std::string_view::npos ? "" : path.substr(dot + 1), visit);
   }
-  if (!value.is(Type::array)) visit(path.empty() && !value.is_nullish() ? value : kNull);
+  if (!value.is(Type::array)) visit(path.empty() && !value.is_nullish() ? value : bson::kNull);
 }
 
 std::set<std::string> keys_of(Value operands, std::string_view path) {
   std::string exact;
   for (const bson::Field& operand : operands["exact"]) {
-    bson::append_ordered_key(exact, operand.value.is_nullish() ? kNull : operand.value);
+    bson::append_ordered_key(exact, operand.value.is_nullish() ? bson::kNull : operand.value);
   }
   std::set<std::string> keys;
   for_each_leaf(operands["any"], path, [&](Value leaf) {

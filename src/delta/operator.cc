@@ -4,11 +4,11 @@
 
 namespace viewtide::delta {
 
-void Member::append_to(std::string& key) const { append_identity_to(key += order); }
-
-void Member::append_identity_to(std::string& key) const {
+std::string Member::place() const {
+  std::string key(order);
   (key += branch) += origin;
   append_big_endian(key, ordinal);
+  return key;
 }
 
 }  // namespace viewtide::delta

@@ -20,9 +20,8 @@ struct Member {
   std::string_view order;   // by a $sort before the operator; see plan::Step
   std::string_view branch;  // tells the steps of one operator apart
 
-  void append_to(std::string& key) const;
-  // Without its order, which can change while it stays the same member.
-  void append_identity_to(std::string& key) const;
+  // As part of a key.
+  std::string place() const;
 };
 
 // A keyed operator: it takes members in and out, and notes in its queue which of its own keys that changed.

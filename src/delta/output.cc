@@ -13,14 +13,7 @@
 namespace viewtide::delta {
 namespace {
 
-constexpr size_t kDigestBytes = 16;
 constexpr size_t kPageBytes = size_t{8} << 20U;
-
-std::string place_of(const Member& member) {
-  std::string place;
-  member.append_to(place);
-  return place;
-}
 
 // A contribution is the row's digest, then its key's values.
 bson::Value key_values_in(std::string_view contribution) {
@@ -65,7 +58,7 @@ Output::Output(RowKey key, state::Store& store, size_t step)
 std::string Output::contribution(const Member& member, bson::Value evaluated) const {
   const bson::Value row = evaluated["row"];
   bson::Owned values = key_.values_of(row);
-  if (key_.needs_made_id(row)) values = bson::with(values, "_id", made_id(place_of(member)));
+  if (key_.needs_made_id(row)) values = bson::with(values, "_id", made_id(member.place()));
   return digest(row.bytes()) += values.bytes();
 }
 
@@ -77,14 +70,14 @@ void Output::add(const Member& member, bson::Value origin_id, bson::Value evalua
   std::string stored;
   append_sized(stored, bson::pack(origin_id));
   append_sized(stored, with_id_first(row, key_.needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
-  store_.batch().put({prefix_, key, place_of(member)}, stored);
+  store_.batch().put({prefix_, key, member.place()}, stored);
   enqueue(key, values);
 }
 
 void Output::remove(const Member& member, std::string_view contribution) {
   const bson::Value values = key_values_in(contribution);
   const std::string key = RowKey::encode(values);
-  store_.batch().erase({prefix_, key, place_of(member)});
+  store_.batch().erase({prefix_, key, member.place()});
   enqueue(key, values);
 }
 

@@ -10,18 +10,9 @@
 namespace viewtide::delta {
 namespace {
 
-constexpr size_t kDigestBytes = 16;
-const bson::Value kNull(bson::Type::null, {});
-
 // A contribution is the row's digest, then its partition.
 bson::Value partition_in(std::string_view contribution) {
   return bson::unpack(contribution.substr(kDigestBytes));
-}
-
-std::string place_of(const Member& member) {
-  std::string place;
-  member.append_to(place);
-  return place;
 }
 
 }  // namespace
@@ -37,7 +28,7 @@ Partitions::Partitions(const plan::Partitions& plan, state::Store& store, size_t
 
 std::string Partitions::contribution(const Member& /*member*/, bson::Value evaluated) const {
   const bson::Value key = evaluated["key"];
-  return digest(evaluated["row"].bytes()) + bson::pack(key.present() ? key : kNull);
+  return digest(evaluated["row"].bytes()) + bson::pack(key.present() ? key : bson::kNull);
 }
 
 void Partitions::add(const Member& member, bson::Value /*origin_id*/, bson::Value evaluated,
@@ -45,16 +36,16 @@ void Partitions::add(const Member& member, bson::Value /*origin_id*/, bson::Valu
   std::string stored;
   append_little_endian(stored, static_cast<uint32_t>(member.order.size()));
   stored += evaluated["row"].bytes();
-  store_.batch().put({members_, touch(partition_in(contribution)), place_of(member)}, stored);
+  store_.batch().put({members_, touch(partition_in(contribution)), member.place()}, stored);
 }
 
 void Partitions::remove(const Member& member, std::string_view contribution) {
-  store_.batch().erase({members_, touch(partition_in(contribution)), place_of(member)});
+  store_.batch().erase({members_, touch(partition_in(contribution)), member.place()});
 }
 
 // $facet gives a row even for no input.
 void Partitions::start() {
-  if (plan_.identity == plan::Partitions::Identity::value) touch(kNull);
+  if (plan_.identity == plan::Partitions::Identity::value) touch(bson::kNull);
 }
 
 std::string Partitions::touch(bson::Value partition) {

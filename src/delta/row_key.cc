@@ -13,7 +13,7 @@ bson::Owned RowKey::values_of(bson::Value row) const {
   bson::DocumentBuilder values;
   for (const std::string& field : fields_) {
     const bson::Value value = row.at_path(field);
-    values.add(field, value.is_nullish() ? bson::Value(bson::Type::null, {}) : value);
+    values.add(field, value.is_nullish() ? bson::kNull : value);
   }
   return values.finish();
 }

@@ -9,7 +9,7 @@
 namespace viewtide::delta {
 namespace {
 
-Spellings decode(std::string_view stored) {
+Spellings spellings_in(std::string_view stored) {
   Spellings spellings;
   ByteReader in(stored);
   spellings.load(in);
@@ -35,7 +35,7 @@ class Set final : public Accumulator {
     for (auto& [value, spellings] : std::exchange(changes_, {})) {
       if (spellings.empty()) continue;
       if (const auto stored = was_empty ? std::nullopt : shelf.store.get({shelf.prefix, value})) {
-        spellings.add(decode(*stored));
+        spellings.add(spellings_in(*stored));
         --size_;
       }
       if (spellings.empty()) {
@@ -52,7 +52,7 @@ class Set final : public Accumulator {
   bson::Owned result(Shelf shelf) override {
     if (counted_) return bson::narrowest_integer(size_);
     return read_shelf(shelf, size_, [](std::string_view stored) {
-      return bson::Owned(bson::unpack(decode(stored).shown()));
+      return bson::Owned(bson::unpack(spellings_in(stored).shown()));
     });
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 using bson::doc;
 
-constexpr size_t kMostBytes = size_t{4} << 20U;
+constexpr size_t kRowBytesAtOnce = size_t{4} << 20U;
 
 // Changed keys of one operator, with the rows that are now under each.
 struct Changed {
@@ -56,7 +56,7 @@ class StepRunner {
 
   Changed take(state::Scan& entry) {
     Changed changed;
-    for (size_t bytes = 0; entry.valid() && changed.keys.size() < most_keys_ && bytes < kMostBytes;
+    for (size_t bytes = 0; entry.valid() && changed.keys.size() < most_keys_ && bytes < kRowBytesAtOnce;
          entry.next()) {
       changed.keys.emplace_back(entry.key());
       changed.ids.emplace_back(bson::unpack(entry.value()));
@@ -89,7 +89,7 @@ class StepRunner {
 
   // Rows travel with their key's index as the origin, since a key may be large.
   Evaluation evaluate(const Changed& changed, size_t first) {
-    if (changed.bytes_at(first) > delta::kLargestRow - kMostBytes / 16) {
+    if (changed.bytes_at(first) > delta::kLargestRow - kRowBytesAtOnce / 16) {
       return {
           .inputs = 1,
           .error =
@@ -99,7 +99,7 @@ class StepRunner {
       bson::ArrayBuilder rows;
       size_t end = first;
       for (; end < changed.keys.size() && end - first < most &&
-             (end == first || changed.bytes_at(end) < kMostBytes);
+             (end == first || changed.bytes_at(end) < kRowBytesAtOnce);
            ++end) {
         for (const bson::Owned& row : changed.rows[end]) {
           rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(end)));

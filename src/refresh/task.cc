@@ -13,7 +13,7 @@ namespace {
 
 using bson::doc;
 
-constexpr Duration kPollInterval{100};
+constexpr Duration kAnswerPollInterval{100};
 
 bson::Owned encode(const Task& task, const std::string& definition) {
   const auto& backfill = task.backfill;
@@ -45,7 +45,7 @@ std::optional<publish::Holding> service_holding(mongo::Client& client, const pub
 
 // Missing once no service holds the view any more.
 bson::Owned await_answer(mongo::Client& client, const publish::RecordId& id, const std::string& job) {
-  for (;; std::this_thread::sleep_for(kPollInterval)) {
+  for (;; std::this_thread::sleep_for(kAnswerPollInterval)) {
     const bool held = service_holding(client, id).has_value();
     const publish::Orders orders = publish::read_orders(client, id);
     const auto found = std::ranges::find(orders.jobs, job, &publish::Job::id);

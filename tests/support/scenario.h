@@ -20,6 +20,8 @@ using harness::Cluster;
 using harness::Exited;
 using harness::Words;
 
+constexpr std::string_view kSums = "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }]";
+
 // A value in mongosh's notation.
 inline bson::Owned js(std::string_view text) { return bson::parse_value(text); }
 

@@ -10,8 +10,6 @@ namespace viewtide::test {
 using harness::poll_until;
 using harness::Service;
 
-constexpr std::string_view kSumsByKey = "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }]";
-
 // Runs `viewtide wait`, and compares the target with the server's own result.
 testing::AssertionResult catches_up(const Scenario& view);
 void await_state(const Scenario& view, std::string_view state);
