@@ -70,6 +70,40 @@ TEST(Workers, OnePausedInTheMiddleOfPublishingWritesNothing) {
   EXPECT_TRUE(catches_up(view));
 }
 
+TEST(Workers, OneThatCannotRenewItsLeaseDoesNotTakeTheViewBack) {
+  Scenario view;
+  view.top_settings = kShortLease;
+  view.define(kSums);
+  view.insert_numbered(0, 10);
+  const Service first = view.project.serve({}, {{"VIEWTIDE_URI", view.uri + "&appName=cut_off"}});
+  ASSERT_TRUE(catches_up(view));
+  const harness::Project elsewhere;
+  elsewhere.configure(view.toml());
+  const Service second = elsewhere.serve();
+  const FailPoint cut(view.db.client(), "failCommand", "'alwaysOn'",
+                      fmt::format("{{ appName: 'cut_off', failCommands: ['findAndModify'], namespace: "
+                                  "'{}._viewtide.leases', errorCode: 8 }}",
+                                  view.db.name()));
+  poll_until("the second has taken over", [&] { return second.has_logged("v: rescan,"); });
+  view.remove("{ _id: 5 }");
+  poll_until("the first has tried", [&] { return first.has_logged("error: v:"); });
+  poll_until("the second has followed", [&] { return static_cast<bool>(view.exact()); });
+  EXPECT_FALSE(first.has_logged("rescanning"));
+}
+
+TEST(Workers, AStandbysMistakeIsNotTheViews) {
+  Scenario view;
+  view.define(kSums, "refresh = '10m'");
+  view.insert_numbered(0, 10);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  const harness::Project elsewhere;
+  view.define("[{ $group: {} }]");
+  elsewhere.configure(view.toml());
+  EXPECT_TRUE(ended(elsewhere.run({"refresh"}), 2, "rejects the pipeline"));
+  EXPECT_TRUE(has_fields(view.status(), js("{ state: 'fresh', error: null }")));
+}
+
 TEST(Recovery, FromElections) {
   Cluster::Options options = test_server(3);
   options.all_electable = true;
@@ -152,7 +186,13 @@ TEST(Recovery, FromAReplacedSource) {
   EXPECT_TRUE(catches_up(view));
   poll_until("it is counted",
              [&] { return metric(service, R"(viewtide_rescans_total{cause="source",view="v"})") == 1; });
-  view.remove("{ _id: 5 }");
+
+  // This one changes the strategy, and with it the definition.
+  view.db.run(js("{ create: 'next', collation: { locale: 'fr' } }"));
+  view.insert_numbered(0, 40, 10, "next");
+  view.db.client().run(
+      "admin",
+      js(fmt::format("{{ renameCollection: '{0}.next', to: '{0}.src', dropTarget: true }}", view.db.name())));
   EXPECT_TRUE(catches_up(view));
 }
 

@@ -158,6 +158,38 @@ TEST(Sweep, RunsOnItsOwnSchedule) {
   poll_until("the sweep has found the deletes", [&] { return static_cast<bool>(view.exact()); });
 }
 
+TEST(Reconcile, DoesNotBlameADeleteThatWaitsForItsSweep) {
+  Scenario view;
+  view.define(kSums, "reconcile = '300ms'\n[sources.src]\nwatermark = 'n'");
+  view.insert_numbered(0, 20);
+  view.refresh();
+  view.remove("{ _id: 3 }");
+  const Service service = view.project.serve();
+  poll_until("it has reconciled",
+             [&] { return metric(service, R"(viewtide_reconciliations_total{view="v"})") >= 1; });
+  EXPECT_TRUE(view.exact());
+  EXPECT_EQ(metric(service, R"(viewtide_drift_rows_total{view="v"})"), 0);
+}
+
+TEST(Wait, ClaimsNoMoreThanIsTrue) {
+  Scenario view;
+  view.define("[{ $project: { x: { $divide: [1, '$n'] } } }]", "on_error = 'quarantine'");
+  view.insert_numbered(0, 5);
+  EXPECT_TRUE(ended(view.project.run({"refresh"}), 5));
+  EXPECT_TRUE(ended(view.project.run({"wait"}), 5, "but for 1 in quarantine"));
+
+  const harness::Project reader;
+  reader.configure(fmt::format("uri = '{}'\ndatabase = '{}'\n[views.copy]\nsource = 'v'\npipeline = '[]'",
+                               view.uri, view.db.name()));
+  view.remove("{ _id: 2 }");
+  reader.must_run({"refresh"});
+  EXPECT_TRUE(ended(reader.run({"wait", "--timeout", "100ms"}), 1, "timed out"));
+
+  view.project.run({"refresh"});
+  view.db.run(js("{ drop: 'v' }"));
+  EXPECT_TRUE(ended(view.project.run({"wait", "--timeout", "100ms"}), 1, "No worker holds it"));
+}
+
 TEST(Orders, PauseHoldsAViewAcrossRestartsUntilResume) {
   Scenario view;
   view.define(kSums);

@@ -16,14 +16,14 @@ class Waiter {
  public:
   Waiter(Invocation& invocation, Duration timeout) : invocation_(invocation), timeout_(timeout) {}
 
-  Date wait_for(const config::View& view) {
+  const publish::Record& wait_for(const config::View& view) {
     if (const auto known = covered_.find(view.name); known != covered_.end()) return known->second;
     for (const std::string& upstream : view.upstream_views) {
       wait_for(*std::ranges::find(invocation_.config().views, upstream, &config::View::name));
     }
-    if (const auto as_of =
-            refresh::wait_for_view(invocation_.connections(), view, timeout_ - watch_.elapsed())) {
-      return covered_[view.name] = *as_of;
+    if (const auto record = refresh::wait_for_view(invocation_.connections(), invocation_.config(), view,
+                                                   timeout_ - watch_.elapsed())) {
+      return covered_[view.name] = *record;
     }
     const refresh::Status status = refresh::read_status(invocation_.connections(), view);
     throw Error(
@@ -37,7 +37,7 @@ class Waiter {
   Invocation& invocation_;
   Duration timeout_;
   Stopwatch watch_;
-  std::map<std::string, Date> covered_;
+  std::map<std::string, publish::Record> covered_;
 };
 
 }  // namespace
@@ -47,9 +47,13 @@ Exit run_wait(Invocation& invocation) {
   if (!timeout) throw UsageError("--timeout must be a duration, such as 30s or 5m");
   Waiter waiter(invocation, *timeout);
   return invocation.for_each_view([&](const config::View& view) {
-    const std::string as_of = format_date(waiter.wait_for(view));
-    invocation.report(view.name, bson::doc("as_of", as_of), fmt::format("{}: up to date", view.name));
-    return Exit::done;
+    const publish::Record& record = waiter.wait_for(view);
+    const int64_t quarantined = std::ssize(record.quarantine);
+    invocation.report(
+        view.name, bson::doc({{"as_of", format_date(record.as_of.value())}, {"quarantined", quarantined}}),
+        fmt::format("{}: up to date{}", view.name,
+                    quarantined > 0 ? fmt::format(", but for {} in quarantine", quarantined) : ""));
+    return quarantined > 0 ? Exit::quarantined : Exit::done;
   });
 }
 

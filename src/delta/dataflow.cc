@@ -98,12 +98,22 @@ void Dataflow::apply_unseen(size_t step, const Results& results) {
   }
 }
 
-// Rows that do meet the input fail on it themselves, and are named for it.
-Results Dataflow::excuse(size_t step, std::string_view origin) {
-  const plan::Step& planned = plan_.steps[step];
-  join(planned.side_of.value()).dirty_every_row();
-  if (!std::holds_alternative<plan::Join>(plan_.operators[planned.op].kind)) return {};
-  return {.documents = {{std::string(origin)}}};
+void Dataflow::excuse(size_t step, std::string_view origin, bson::Value id) {
+  store_.batch().put({state::prefix(Table::excused, step), origin}, bson::pack(id));
+  dirty_every_row(plan_.steps[step].side_of.value());
+}
+
+void Dataflow::retry_excused() {
+  for (size_t step = 0; step < plan_.steps.size(); ++step) {
+    if (!plan_.steps[step].side_of) continue;
+    const std::string excused = state::prefix(Table::excused, step);
+    for (state::Scan entry = store_.scan({excused}); entry.valid(); entry.next()) {
+      dirty(step).push(entry.key(), entry.value());
+      store_.batch().erase({excused, entry.key()});
+      dirty_every_row(*plan_.steps[step].side_of);
+    }
+  }
+  store_.commit();
 }
 
 void Dataflow::replace_contributions(size_t step, std::string_view origin, std::string_view before,

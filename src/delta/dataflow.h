@@ -52,8 +52,12 @@ class Dataflow {
              const Results& results);
   // The same for origins that the ledger has never seen, which spares reading it.
   void apply_unseen(size_t step, const Results& results);
-  // For an input on which a step of a join's side fails: what stands for it, once every row has been dirtied.
-  Results excuse(size_t step, std::string_view origin);
+  // For an input on which a step of a join's side fails. The server may never meet that failure, so the join
+  // goes on, but nothing is known of what depends on the input. While there is any, each change to a side has
+  // to `retry_excused`, which dirties every row.
+  void excuse(size_t step, std::string_view origin, bson::Value id);
+  void retry_excused();
+  void dirty_every_row(size_t join_number) { join(join_number).dirty_every_row(); }
   // Its keys are the origins that contribute anything.
   state::Scan ledger(size_t step) const;
   bool has_seen_nothing(size_t step) const;

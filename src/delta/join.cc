@@ -60,7 +60,6 @@ Join::Join(const plan::Join& plan, state::Store& store, size_t number)
 
 // The document's digest, then its keys.
 std::string Join::contribution(const Member& /*member*/, Value evaluated) const {
-  if (!evaluated["row"].present()) return digest(random_token()) += kAnyKey;
   std::string contribution = digest(evaluated["row"].bytes());
   for (const std::string& key : keys_of(evaluated, plan_.foreign_path)) contribution += key;
   return contribution;

@@ -20,7 +20,6 @@ class Join final : public Operator {
   // `plan` and `store` must outlive the operator.
   Join(const plan::Join& plan, state::Store& store, size_t number);
 
-  // An evaluated document with no `row` is one that the server could not evaluate, and may match anything.
   std::string contribution(const Member& member, bson::Value evaluated) const override;
   void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
            std::string_view contribution) override;

@@ -95,7 +95,7 @@ void SharedStream::keep_reading(const std::stop_token& stop) {
     const Interest interest = wanted_;
     lock.unlock();
     try {
-      mongo::Client client(uri_);
+      mongo::Client client(uri_, mongo::Calls::brief);
       read(client, interest, stop);
       lock.lock();
     } catch (const Error& error) {

@@ -9,6 +9,7 @@ namespace viewtide::mongo {
 namespace {
 
 constexpr int32_t kServerSelectionMilliseconds = 15'000;
+constexpr Duration kLongestBriefCall{10'000};
 constexpr int64_t kPatienceMilliseconds = 30'000;
 
 // A failure that never got a reply from the server.
@@ -36,6 +37,8 @@ void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
 }  // namespace
 
 struct Client::Driver {
+  std::string uri;
+  Duration longest_silence;
   Handle<mongoc_client_t, mongoc_client_destroy> client;
   // Cursors stay open across transactions, so the two cannot share a session.
   SessionHandle cursor_session;
@@ -47,12 +50,31 @@ struct Client::Driver {
     throw_driver_error(error);
   }
 
+  // Made on first use, since an SRV name is looked up here, and that can fail.
+  mongoc_client_t* handle() {
+    if (client) return client.get();
+    const UriHandle parsed(mongoc_uri_new(uri.c_str()));
+    // Left alone, the driver gives up on the first attempt during an election, and on any query after 5
+    // minutes.
+    if (!mongoc_uri_has_option(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE)) {
+      mongoc_uri_set_option_as_bool(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE, false);
+    }
+    set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
+    set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, static_cast<int32_t>(longest_silence.count()));
+    if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
+    bson_error_t error;
+    client.reset(mongoc_client_new_from_uri_with_error(parsed.get(), &error));
+    if (!client) fail(error);
+    mongoc_client_set_error_api(client.get(), MONGOC_ERROR_API_VERSION_2);
+    return client.get();
+  }
+
   mongoc_client_session_t* started(SessionHandle& session) {
     if (session) return session.get();
     const Handle<mongoc_session_opt_t, mongoc_session_opts_destroy> options(mongoc_session_opts_new());
     mongoc_session_opts_set_causal_consistency(options.get(), false);
     bson_error_t error;
-    session.reset(mongoc_client_start_session(client.get(), options.get(), &error));
+    session.reset(mongoc_client_start_session(handle(), options.get(), &error));
     if (!session) fail(error);
     return session.get();
   }
@@ -68,45 +90,31 @@ struct Client::Driver {
     }
     if (member.server != 0) BSON_APPEND_INT32(options.get(), "serverId", static_cast<int32_t>(member.server));
     const bool succeeded =
-        mongoc_client_command_with_opts(client.get(), database.c_str(), request.get(),
-                                        preference(member.route), options.get(), reply.get(), &error);
+        mongoc_client_command_with_opts(handle(), database.c_str(), request.get(), preference(member.route),
+                                        options.get(), reply.get(), &error);
     if (!succeeded && error.domain != MONGOC_ERROR_SERVER) fail(error);
     unreachable = false;
     check_reply(database, command, reply.value());
     return reply.value();
   }
 
-  const mongoc_read_prefs_t* preference(Route route) const {
-    return route == Route::preferred ? mongoc_client_get_read_prefs(client.get()) : nullptr;
+  const mongoc_read_prefs_t* preference(Route route) {
+    return route == Route::preferred ? mongoc_client_get_read_prefs(handle()) : nullptr;
   }
 };
 
-Client::Client(const Uri& uri) : uri_(uri), driver_(std::make_unique<Driver>()) {
-  const UriHandle parsed(mongoc_uri_new(uri.text_.c_str()));
-  // Left alone, the driver gives up on the first attempt during an election, and on any query after 5
-  // minutes.
-  if (!mongoc_uri_has_option(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE)) {
-    mongoc_uri_set_option_as_bool(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE, false);
-  }
-  set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
-  set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, INT32_MAX);
-  if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
-  bson_error_t error;
-  driver_->client.reset(mongoc_client_new_from_uri_with_error(parsed.get(), &error));
-  if (!driver_->client) throw_driver_error(error);
-  mongoc_client_set_error_api(driver_->client.get(), MONGOC_ERROR_API_VERSION_2);
-}
+Client::Client(const Uri& uri, Calls calls)
+    : uri_(uri),
+      driver_(std::make_unique<Driver>(uri.text_,
+                                       calls == Calls::brief ? kLongestBriefCall : Duration(INT32_MAX))) {}
 
 Client::~Client() = default;
 
-void Client::reconnect() {
-  Client fresh(uri_);
-  driver_.swap(fresh.driver_);
-}
+void Client::reconnect() { driver_ = std::make_unique<Driver>(driver_->uri, driver_->longest_silence); }
 
 Duration Client::patience() const {
   const int64_t chosen =
-      mongoc_write_concern_get_wtimeout_int64(mongoc_client_get_write_concern(driver_->client.get()));
+      mongoc_write_concern_get_wtimeout_int64(mongoc_client_get_write_concern(driver_->handle()));
   return Duration(chosen > 0 ? chosen : kPatienceMilliseconds);
 }
 
@@ -128,7 +136,7 @@ bson::Owned Client::run_unconfirmed(const std::string& database, bson::Value com
 Member Client::select(Route route) {
   bson_error_t error;
   const Handle<mongoc_server_description_t, mongoc_server_description_destroy> server(
-      mongoc_client_select_server(driver_->client.get(), false, driver_->preference(route), &error));
+      mongoc_client_select_server(driver_->handle(), false, driver_->preference(route), &error));
   if (!server) driver_->fail(error);
   return {.server = mongoc_server_description_id(server.get()), .route = route};
 }

@@ -18,11 +18,14 @@ struct Member {
   Route route = Route::primary;
 };
 
+// A server that is silent for seconds after a brief call has frozen, and another may be primary by now.
+enum class Calls { of_any_length, brief };
+
 // A connection to one deployment, made on first use. Every call throws mongo::Error and none is retried: the
 // caller knows what is safe to repeat. Not thread-safe, but may be handed from one thread to another.
 class Client {
  public:
-  explicit Client(const Uri& uri);
+  explicit Client(const Uri& uri, Calls calls = Calls::of_any_length);
   ~Client();
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;

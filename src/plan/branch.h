@@ -14,6 +14,7 @@ class Branch {
   void add(const Stage& stage) { stages_.push_back(stage); }
   // Replaces any earlier sort. `rank` is the first of the branches that are sorted together.
   void sort_by(bson::Value pattern, size_t rank);
+  void sort_first_by(bson::Value pattern) { step_.sort_by = pattern; }
   // For when so many branches come before it.
   void move_back(size_t places) {
     if (rank_) *rank_ += places;
@@ -21,6 +22,7 @@ class Branch {
   // Has `probe` noted for each row that gets this far.
   void probe(size_t join, bson::Value probe);
 
+  std::optional<size_t> input() const { return step_.input; }
   std::optional<size_t> rank() const { return rank_; }
   // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
   Step finish(size_t op, bson::Value fields, bool as_they_are) const;

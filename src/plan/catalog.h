@@ -3,10 +3,14 @@
 #include <optional>
 #include <vector>
 
+#include "config/config.h"
 #include "mongo/catalog.h"
 #include "plan/stage.h"
 
 namespace viewtide::plan {
+
+// For each of a catalog's inputs, unless a stream follows it.
+using Watermarks = std::vector<std::optional<config::Watermark>>;
 
 // What the planner needs to know about the source's deployment.
 struct Catalog {

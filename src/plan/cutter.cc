@@ -34,7 +34,7 @@ Owned row_for(const Stage& group) {
 
 class Cutter {
  public:
-  explicit Cutter(const Catalog& catalog) : catalog_(catalog) {}
+  Cutter(const Catalog& catalog, const Watermarks& watermarks) : catalog_(catalog), watermarks_(watermarks) {}
 
   Steps cut(std::span<const Stage> stages) {
     const Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
@@ -92,17 +92,27 @@ class Cutter {
       Branches sides;
       for (std::vector<Stage>& side : plan.sides) {
         for (Branch& branch : open(plan.join.input, std::move(side), {}, Ending::ordered)) {
-          sides.push_back(std::move(branch));
+          note_stamp(sides.emplace_back(std::move(branch)));
         }
       }
       const size_t join = close(sides, {from_join.front().label(), std::move(plan.join)},
                                 bson::joined(plan.key, whole_row()));
-      for (Step& step : std::span(steps_.steps).subspan(first_step)) step.side_of = join;
+      for (Step& step : std::span(steps_.steps).subspan(first_step)) {
+        step.side_of = step.side_of.value_or(join);
+      }
       for (Branch& branch : branches) branch.probe(join, plan.probe);
     }
     for (const Stage& stage : settled_join(from_join, ending, catalog_)) {
       for (Branch& branch : branches) branch.add(stage);
     }
+  }
+
+  // A row may have missed a document whose delete the watermark did not show. If that comes back just as it
+  // was, only its stamp tells, so the stamp is made its order, which a Join compares and does not otherwise
+  // use.
+  void note_stamp(Branch& side) const {
+    if (!side.input() || side.rank() || !watermarks_[*side.input()]) return;
+    side.sort_first_by(doc(watermarks_[*side.input()]->field, 1));
   }
 
   void add_slice(Branches& branches, const std::string& label, Partitions::Slice slice, bool keeps_order) {
@@ -156,14 +166,15 @@ class Cutter {
   }
 
   const Catalog& catalog_;
+  const Watermarks& watermarks_;
   Steps steps_;
   int opened_ = 0;
 };
 
 }  // namespace
 
-Steps cut_into_steps(std::span<const Stage> stages, const Catalog& catalog) {
-  return Cutter(catalog).cut(stages);
+Steps cut_into_steps(std::span<const Stage> stages, const Catalog& catalog, const Watermarks& watermarks) {
+  return Cutter(catalog, watermarks).cut(stages);
 }
 
 }  // namespace viewtide::plan

@@ -74,6 +74,7 @@ class Settler {
   void add(Rest from_here, Ending ending) {
     const Stage& stage = from_here.front();
     const Rest rest = from_here.subspan(1);
+    if (stage.name == "$documents") return add_row_wise(stage);
     const bool ordered = needs_order(from_here, ending);
     // A filter goes first, where it can use an index.
     const bool leading = !carrying_ && stage.name == "$match";
@@ -213,12 +214,23 @@ class Settler {
   bool sorted_;  // documents come in the order of the hidden field
 };
 
-bool is_unwound_at_once(Rest from_join) {
-  if (from_join.size() < 2 || from_join[1].name != "$unwind") return false;
-  const Value unwind = from_join[1].body;
-  return field_path(unwind.is(bson::Type::string) ? unwind : unwind["path"]) ==
-             from_join[0].body["as"].as_string() &&
-         !unwind["includeArrayIndex"].present();
+// How many of a join's inner stages pick the first few matches of each row, if per-document stages are all
+// that follow. An index can stop after those, which a tie-break would prevent, so their ties are left to the
+// server.
+size_t length_of_first_few(const Stage& join, Rest inner) {
+  auto stage = inner.begin();
+  bool correlated = join.body["localField"].present();
+  for (; stage != inner.end() && stage->name == "$match"; ++stage) {
+    for (const bson::Field& variable : join.body["let"]) {
+      correlated = correlated || refers_to(*stage, fmt::format("$${}", variable.name));
+    }
+  }
+  for (const char* optional : {"$sort", "$skip"}) {
+    stage += stage != inner.end() && stage->name == optional ? 1 : 0;
+  }
+  const bool limits = correlated && stage != inner.end() && stage->name == "$limit" &&
+                      std::all_of(stage + 1, inner.end(), is_per_document);
+  return limits ? stage + 1 - inner.begin() : 0;
 }
 
 }  // namespace
@@ -256,9 +268,13 @@ std::vector<Stage> settled_join(Rest from_join, Ending ending, const Catalog& ca
     return {join};
   }
   if (const std::vector<Stage> inner = stages_of(join.body["pipeline"]); !inner.empty()) {
-    const Ending wanted = unordered ? Ending::unordered : Ending::ordered;
-    join.body = bson::with(join.body, "pipeline",
-                           Settler(catalog, Settler::Start::fresh).add_all(inner, wanted).finish(wanted));
+    const size_t kept = length_of_first_few(join, inner);
+    const Ending wanted = unordered || kept > 0 ? Ending::unordered : Ending::ordered;
+    const Owned settled =
+        Settler(catalog, Settler::Start::fresh).add_all(Rest(inner).subspan(kept), wanted).finish(wanted);
+    join.body = bson::with(
+        join.body, "pipeline",
+        bson::ArrayBuilder().add_all(pipeline_of(Rest(inner).first(kept))).add_all(settled).finish());
     return {join};
   }
   if (unordered) return {join};

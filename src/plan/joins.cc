@@ -33,7 +33,25 @@ bool reads_document(Value expression) {
          find_operator(stage.document(), {"$getField"});
 }
 
-bool is_per_document(const Stage& stage) { return is_row_wise(stage) || is_join(stage); }
+// The pipeline of a $lookup that binds the name again has a variable of its own.
+bool uses_variable(Value tree, std::string_view name) {
+  for (const auto& [field, child] : tree) {
+    const bool shadowed = field == "$lookup" && child["let"][name].present();
+    if (field != "$literal" && uses_variable(shadowed ? child["let"] : child, name)) return true;
+  }
+  return tree.as_string().starts_with("$$") && is_path_within(tree.as_string().substr(2), name);
+}
+
+bool leaves_an_order_open(std::span<const Stage> stages) {
+  for (; !stages.empty(); stages = stages.subspan(1)) {
+    const Stage& stage = stages.front();
+    if (needs_order(stages.first(1), Ending::unordered) || (is_join(stage) && !is_unwound_at_once(stages)) ||
+        leaves_an_order_open(stages_of(stage.body["pipeline"]))) {
+      return true;
+    }
+  }
+  return false;
+}
 
 // A query follows a number in a path into an array, and sees where a path ends short. An expression does
 // neither.
@@ -53,11 +71,7 @@ class LookupPlanner {
     const Catalog::Resolved from = catalog_.resolve_joined(lookup_);
     Stages side = simplify(from.stages, catalog_);
     // The server settles a view's open orders in its own way, so our copy of its rows would prove nothing.
-    if (std::ranges::any_of(side,
-                            [](const Stage& stage) {
-                              return needs_order({&stage, 1}, Ending::unordered);
-                            }) ||
-        find_obstacle(side, catalog_)) {
+    if (leaves_an_order_open(side) || find_obstacle(side, catalog_)) {
       return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
     }
     JoinPlan plan{.join = {.input = from.input}};
@@ -99,7 +113,7 @@ class LookupPlanner {
  private:
   bool is_correlated(const Stage& stage) const {
     for (const bson::Field& variable : lookup_.body["let"]) {
-      if (refers_to(stage, fmt::format("$${}", variable.name))) return true;
+      if (uses_variable(stage.document(), variable.name)) return true;
     }
     return false;
   }

@@ -45,7 +45,6 @@ Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
 }  // namespace
 
 Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
-  constexpr size_t kMostStages = 1000;  // the server's limit, and planning takes the square of it
   if (stages.size() > kMostStages) return fmt::format("it has over {} stages", kMostStages);
   bool reduced = false;
   for (size_t i = 0; i < stages.size(); ++i) {
@@ -65,7 +64,7 @@ Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
           stage.label());
     }
     reduced = reduced || one_of(stage.name, {"$group", "$limit"});
-    if (!whole && !is_row_wise(stage) && !is_join(stage) &&
+    if (!whole && !is_per_document(stage) &&
         !one_of(stage.name, {"$group", "$sort", "$limit", "$skip", "$unionWith", "$setWindowFields"})) {
       return fmt::format("{} is not maintained incrementally", stage.label());
     }

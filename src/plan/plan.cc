@@ -87,9 +87,8 @@ bool can_read_snapshots(const Catalog& catalog) {
 }
 
 // A watermark that is set for a MongoDB view is of the collection under it.
-std::vector<std::optional<config::Watermark>> watermarks_of(const config::View& view,
-                                                            const Catalog& catalog) {
-  std::vector<std::optional<config::Watermark>> watermarks(catalog.inputs.size());
+Watermarks watermarks_of(const config::View& view, const Catalog& catalog) {
+  Watermarks watermarks(catalog.inputs.size());
   for (const auto& [name, watermark] : view.joined_watermarks) {
     watermarks[catalog.resolve(name).input] = watermark;
   }
@@ -141,7 +140,7 @@ Reason plan_steps(const config::View& view, const Catalog& catalog, std::span<co
   stages = simplify(stages, catalog);
   if (Reason obstacle = find_obstacle(stages, catalog)) return obstacle;
   try {
-    plan.dataflow = cut_into_steps(stages, catalog);
+    plan.dataflow = cut_into_steps(stages, catalog, watermarks_of(view, catalog));
   } catch (const UsageError& obstacle) {
     return obstacle.what();
   }
@@ -226,15 +225,16 @@ void choose_strategy(const config::View& view, const Catalog& catalog, const std
 }
 
 // A mark means nothing under another field, so the fields that are followed belong to the definition.
-std::string definition_of(const config::View& view, const Plan& plan, Strategy strategy) {
+std::string definition_of(const config::View& view, const Plan& plan, Strategy strategy,
+                          const Watermarks& watermarks) {
   bson::ArrayBuilder parts;
   parts.add_all(bson::array({view.source.full_name(), view.target.full_name(), view.pipeline, plan.options,
                              bson::array_of(view.key), name_of(strategy)}));
-  for (size_t i = 0; i < plan.watermarks.size() && strategy != Strategy::full; ++i) {
-    if (!plan.watermarks[i]) continue;
+  for (size_t i = 0; i < watermarks.size(); ++i) {
+    if (!watermarks[i]) continue;
     if (i > 0) parts.add(static_cast<int32_t>(i));
-    parts.add(plan.watermarks[i]->field);
-    if (const auto& tombstones = plan.watermarks[i]->tombstones) {
+    parts.add(watermarks[i]->field);
+    if (const auto& tombstones = watermarks[i]->tombstones) {
       parts.add(bson::array({tombstones->collection.full_name(), tombstones->id, tombstones->watermark}));
     }
   }
@@ -280,8 +280,10 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
   plan.reads_snapshots =
       plan.detection != Detection::none && plan.strategy != Strategy::bucket && can_read_snapshots(catalog);
   plan.warnings = warnings_about(view, catalog, plan);
-  plan.definition = definition_of(view, plan, plan.strategy);
-  plan.definition_in_full = definition_of(view, plan, Strategy::full);
+  plan.definition = definition_of(view, plan, plan.strategy, plan.watermarks);
+  plan.definition_in_full = definition_of(view, plan, Strategy::full, {});
+  plan.as_written =
+      definition_of(view, plan, view.strategy.value_or(Strategy::delta), watermarks_of(view, catalog));
   return plan;
 }
 

@@ -29,6 +29,8 @@ struct Plan {
 
   // What it would be under `full`. A view that a new release can keep better has not been edited.
   std::string definition_in_full;
+  // Changes only with the configuration, and not with what the deployment holds.
+  std::string as_written;
 
   // Computes the view from scratch over `source`, with open orders settled by the source's _id.
   mongo::Namespace source;
@@ -50,8 +52,7 @@ struct Plan {
 
   // Of the source. Under `full`, a stream only tells whether the refresh can be skipped.
   Detection detection = Detection::none;
-  // For each of the catalog's inputs, unless a stream follows it.
-  std::vector<std::optional<config::Watermark>> watermarks;
+  Watermarks watermarks;
   bool reads_snapshots = false;
   // A command that the user must run before the view can be refreshed, if there is one.
   std::string prerequisite;

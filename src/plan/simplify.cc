@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "bson/builder.h"
+#include "plan/hoisting.h"
 
 namespace viewtide::plan {
 namespace {
@@ -65,7 +66,7 @@ Owned simplified(Value pipeline, const Catalog& catalog) {
 bool can_expand(const Stage& join, std::span<const Stage> view) {
   const Value foreign = join.body["foreignField"];
   return !foreign.present() || std::ranges::all_of(view, [&](const Stage& stage) {
-    return (is_row_wise(stage) || is_join(stage) || stage.name == "$sort") &&
+    return (is_per_document(stage) || stage.name == "$sort") &&
            keeps_field(stage, top_level(foreign.as_string()));
   });
 }
@@ -111,7 +112,7 @@ Stages simplify(std::span<const Stage> stages, const Catalog& catalog) {
       simple.push_back(std::move(part));
     }
   }
-  return simple;
+  return simple.size() > kMostStages ? simple : hoisted(simple);
 }
 
 }  // namespace viewtide::plan

@@ -86,6 +86,14 @@ bool is_row_wise(const Stage& stage) {
 
 bool is_join(const Stage& stage) { return one_of(stage.name, {"$lookup", "$graphLookup"}); }
 
+bool is_unwound_at_once(std::span<const Stage> from_join) {
+  if (from_join.size() < 2 || from_join[1].name != "$unwind") return false;
+  const Value unwind = from_join[1].body;
+  return field_path(unwind.is(bson::Type::string) ? unwind : unwind["path"]) ==
+             from_join[0].body["as"].as_string() &&
+         !unwind["includeArrayIndex"].present();
+}
+
 std::string_view joined_name(const Stage& stage) {
   const Value named = stage.name == "$unionWith" ? Value(stage.body) : stage.body["from"];
   return (named.is(Type::document) ? named["coll"] : named).as_string();

@@ -12,6 +12,9 @@
 // Questions about single stages and expressions. An answer errs toward the cautious side.
 namespace viewtide::plan {
 
+// The server's limit for one pipeline. Planning takes the square of the number.
+constexpr size_t kMostStages = 1000;
+
 struct Stage {
   std::string name;  // "$match"
   bson::Owned body;
@@ -31,6 +34,9 @@ bson::Owned pipeline_of(std::span<const Stage> stages);
 bool is_row_wise(const Stage& stage);
 // $lookup or $graphLookup.
 bool is_join(const Stage& stage);
+inline bool is_per_document(const Stage& stage) { return is_row_wise(stage) || is_join(stage); }
+// Whether the stages start with a join and an $unwind of all that it gives.
+bool is_unwound_at_once(std::span<const Stage> from_join);
 // The collection that a join or a $unionWith names. Empty if it has only a pipeline.
 std::string_view joined_name(const Stage& stage);
 // The stage is a source of its own, such as $geoNear, $search or a $match with $text.

@@ -35,9 +35,8 @@ void warn_about_options(const config::View& view, Warnings& warnings) {
 }
 
 void warn_about_closing_sort(const config::View& view, std::span<const Stage> stages, Warnings& warnings) {
-  const auto last = std::ranges::find_if(stages.rbegin(), stages.rend(), [](const Stage& stage) {
-    return !is_row_wise(stage) && !is_join(stage);
-  });
+  const auto last = std::ranges::find_if(stages.rbegin(), stages.rend(),
+                                         [](const Stage& stage) { return !is_per_document(stage); });
   if (last == stages.rend() || last->name != "$sort") return;
   const bool indexed =
       std::ranges::any_of(view.indexes, [&](const bson::Owned& index) { return index["key"] == last->body; });

@@ -49,6 +49,7 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
                                   {"target", claim.target},
                                   {"strategy", claim.strategy},
                                   {"definition", claim.definition},
+                                  {"asWritten", claim.as_written},
                                   {"definedAt", redefined ? deployment.now : seen->defined_at},
                                   {"adopting", claim.adopting},
                                   {"merging", claim.merging}});

@@ -17,6 +17,7 @@ struct Claim {
   std::string_view strategy;
   bool adopting = false;
   bool merging = false;
+  std::string as_written;
 };
 
 // Sends a write command to the target's database.

@@ -158,6 +158,12 @@ std::optional<Holding> read_lease(mongo::Client& client, const RecordId& id) {
                  lease["ended"].is_truthy()};
 }
 
+bool is_held(mongo::Client& client, const RecordId& id) try {
+  return !client.was_unreachable() && !read_lease(client, id).value_or(Holding{.ended = true}).ended;
+} catch (const mongo::Error&) {
+  return false;
+}
+
 void stand_by(mongo::Client& client, const RecordId& id, int64_t load) {
   client.run_unconfirmed(
       id.database,

@@ -62,6 +62,9 @@ struct Holding {
 // Nothing if the view has never had a lease, or the last one was given up.
 std::optional<Holding> read_lease(mongo::Client& client, const RecordId& id);
 
+// Never throws, and is false if it cannot tell.
+bool is_held(mongo::Client& client, const RecordId& id);
+
 // Tells the view's holder that a service with so many views could take it.
 void stand_by(mongo::Client& client, const RecordId& id, int64_t load);
 // Ends a lease of this process from outside the thread that has it, for a shutdown that cannot wait.

@@ -56,6 +56,7 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .target = text(stored["target"]),
                 .strategy = text(stored["strategy"]),
                 .definition = text(stored["definition"]),
+                .as_written = text(stored["asWritten"]),
                 .defined_at = stored["definedAt"].as_date(),
                 .adopting = stored["adopting"].is_truthy(),
                 .indexes = {indexes.begin(), indexes.end()},

@@ -50,6 +50,7 @@ struct Record {
   std::string target;
   std::string strategy;
   std::string definition;  // the one last tried, which the contents may not have reached
+  std::string as_written;
   Date defined_at;
   bool adopting = false;
   std::vector<bson::Owned> indexes;  // the ones that we created

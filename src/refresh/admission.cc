@@ -10,7 +10,7 @@ namespace {
 void stand_down_if_redefined(const Destination& destination, const plan::Plan& plan,
                              const Stopwatch& since_configured) {
   const auto& record = destination.record;
-  if (record && record->definition != plan.definition &&
+  if (record && record->definition != plan.definition && record->as_written != plan.as_written &&
       record->defined_at > destination.deployment.now - since_configured.elapsed() &&
       record->defined_at <= destination.deployment.now) {
     throw Redefined(

@@ -11,8 +11,9 @@ namespace viewtide::refresh {
 // set.
 class Connections {
  public:
-  explicit Connections(const config::Config& config) : source_(config.uri) {
-    if (config.target_uri) target_.emplace(*config.target_uri);
+  explicit Connections(const config::Config& config, mongo::Calls calls = mongo::Calls::of_any_length)
+      : source_(config.uri, calls) {
+    if (config.target_uri) target_.emplace(*config.target_uri, calls);
   }
 
   mongo::Client& source() { return source_; }

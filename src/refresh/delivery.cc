@@ -81,7 +81,9 @@ void Delivery::note(std::string_view field, const bson::Owned& value) {
 bool Delivery::sweep_is_due(Date now) const {
   const auto interval = source_.plan.sweep_interval();
   if (!interval || notes_["sweptAt"].present()) return false;
-  return !record_.swept_at || now - *record_.swept_at >= *interval || now < *record_.swept_at;
+  // With no slack, a refresh at the same interval would come a moment too early half of the time.
+  return !record_.swept_at || now - *record_.swept_at >= *interval - *interval / 20 ||
+         now < *record_.swept_at;
 }
 
 void Delivery::note_sweep(Date began) {

@@ -55,6 +55,7 @@ class Delivery {
 
   // Has a field of the record set along with the checkpoint.
   void note(std::string_view field, const bson::Owned& value);
+  void insist_on_sweep() { record_.swept_at.reset(); }
   bool sweep_is_due(Date now) const;
   // For a sweep, and for a scan, which is as good as one.
   void note_sweep(Date began);

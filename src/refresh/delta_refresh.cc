@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/pause_point.h"
@@ -150,6 +152,11 @@ class DeltaRun {
   bool run_steps(const Pass& pass) {
     const std::vector<plan::Step>& steps = plan_.dataflow.steps;
     attempt_.quarantine.release_all(publish::Rejection::Kind::group);  // each is still queued
+    if (std::ranges::any_of(sources_,
+                            [](const auto& source) { return source && source->may_change_a_join(); })) {
+      dataflow_.retry_excused();
+    }
+
     for (size_t step = 0; step < steps.size(); ++step) {
       sources_[step] ? sources_[step]->run(pass) : propagate(pass, step);
       if (!pass.is_current()) return false;
@@ -157,7 +164,7 @@ class DeltaRun {
       if (step + 1 < steps.size() && steps[step + 1].op == op) continue;
       const auto& kind = plan_.dataflow.operators[op].kind;
       if (std::holds_alternative<plan::Join>(kind)) dataflow_.spread(op);
-      if (std::holds_alternative<plan::Partitions>(kind)) recompute(pass, op);
+      if (std::holds_alternative<plan::Partitions>(kind)) recompute(pass, steps[step]);
     }
     if (bookmark_.phase == Phase::scanning) bookmark_.phase = Phase::scanned;
     return true;

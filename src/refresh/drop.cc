@@ -21,9 +21,9 @@ Dropped drop_view(Connections& connections, const config::Config& config, const 
   if (record) {
     publish::Lease lease(client, id, folder.identity(), config.lease);
     // Raising the epoch first keeps a paused worker from writing the target back into being.
-    const publish::Fence fence(
-        client, mongo::describe_deployment(client), id, lease, record,
-        {record->target, record->definition, record->strategy, record->adopting, record->merging});
+    const publish::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
+                               {record->target, record->definition, record->strategy, record->adopting,
+                                record->merging, record->as_written});
     if (record->merging) publish::stop_merges(client, id);
     const mongo::Namespace target{id.database, record->contents.target};
     if (!target.collection.empty() &&

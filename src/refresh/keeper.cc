@@ -64,6 +64,11 @@ Outcome Keeper::refresh(const Request& request) {
   return outcome_;
 }
 
+void Keeper::reconnect() {
+  connections_.reconnect();
+  lease_is_sound_ = false;
+}
+
 void Keeper::attempt(const Request& request) try {
   if (workspace_.folder.restore()) workspace_.state.reset();
   admit_again(request);
@@ -134,7 +139,8 @@ void Keeper::take_view(const Request& request) {
   mongo::Client& writer = connections_.target();
   const auto& [destination, source, freezing, adopting] = admission_.value();
   const std::optional<publish::Record>& record = destination.record;
-  if (lease() == nullptr || !lease_is_sound_) {
+  const bool taking = lease() == nullptr || !lease_is_sound_;
+  if (taking) {
     fence_.reset();
     lease_ =
         std::make_unique<publish::Lease>(writer, id_, workspace_.folder.identity(), config_.lease,
@@ -149,10 +155,11 @@ void Keeper::take_view(const Request& request) {
     return;
   }
 
+  if (!taking) lease_->renew();  // another worker may have had it since the last heartbeat
   const bool was_merging = record && record->merging;
   fence_.emplace(writer, destination.deployment, id_, *lease_, record,
                  publish::Claim{view_.target.collection, plan.definition, name_of(plan.strategy), adopting,
-                                was_merging || plan.buckets});
+                                was_merging || plan.buckets, plan.as_written});
   epoch_ = fence_->epoch();
   if (was_merging) publish::stop_merges(writer, id_);
 }
@@ -185,6 +192,7 @@ void Keeper::run_strategy(detect::ReadPoint& point, const Request& request) {
   Delivery delivery(connections_, view_, source, destination, fence_.value(), {adopting, request.confirmed},
                     quarantine, outcome_.rows);
   if (request.stretch) delivery.note("backfill", request.stretch->progress);
+  if (request.sweep) delivery.insist_on_sweep();
   if (request.drift) delivery.note("reconciledAt", point.as_of());
   delivery.note("freezing", freezing.for_record);
 
@@ -241,7 +249,10 @@ void Keeper::report_odd_stamps(const detect::Trackers* trackers, Delivery& deliv
 }
 
 void Keeper::note_failure(std::string_view state, const std::exception& error) {
-  if (epoch_) publish::note_failure(connections_.target(), id_, *epoch_, state, error.what());
+  // A standby's troubles are not the view's.
+  if (epoch_ && (lease() != nullptr || !publish::is_held(connections_.target(), id_))) {
+    publish::note_failure(connections_.target(), id_, *epoch_, state, error.what());
+  }
   unrecorded_.absorb(outcome_);
   add_to_history(bson::Owned(error.what()));
 }

@@ -29,6 +29,9 @@ class Keeper {
   // any other is thrown, and is left in the view's record for `status`.
   Outcome refresh(const Request& request);
 
+  // For a failure that was seen between two refreshes.
+  void reconnect();
+
   Connections& connections() const { return connections_; }
   const config::View& view() const { return view_; }
   // Null while it does not hold one.

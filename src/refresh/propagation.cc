@@ -68,14 +68,14 @@ class StepRunner {
 
   // Returns how many keys it dealt with, from `first` on.
   size_t pass_on(const Changed& changed, size_t first) {
-    Evaluation evaluation = step_.pipeline.present() ? evaluate(changed, first) : wrap(changed, first);
+    const Evaluation evaluation = step_.pipeline.present() ? evaluate(changed, first) : wrap(changed, first);
     if (!pass_.can_use_reading_of(step_)) return 0;
     const bool rejected = evaluation.error && !step_.side_of;
     if (rejected) {
       const bson::Owned id = changed.ids[first].present() ? changed.ids[first] : nullptr;
       attempt_.quarantine.add({publish::Rejection::Kind::group, id, *evaluation.error});
     } else if (evaluation.error) {
-      evaluation.results = dataflow_.excuse(number_, changed.keys[first]);
+      dataflow_.excuse(number_, changed.keys[first], changed.ids[first]);
     }
     emptied_ = emptied_ && !rejected;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);

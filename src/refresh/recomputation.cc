@@ -70,10 +70,11 @@ class ResultWriter {
 
 class Recomputation {
  public:
-  Recomputation(const Pass& pass, size_t number)
+  Recomputation(const Pass& pass, const plan::Step& last)
       : attempt_(pass.attempt()),
         state_(pass.state()),
-        op_(pass.dataflow().partitions(number)),
+        op_(pass.dataflow().partitions(last.op)),
+        side_of_(last.side_of),
         most_partitions_(std::min(detect::kMostChanges, attempt_.view.batch_size)),
         batcher_(most_partitions_, most_partitions_) {}
 
@@ -204,7 +205,8 @@ class Recomputation {
   }
 
   void reject(const std::string& partition, bson::Value id, const std::string& error) {
-    attempt_.quarantine.add({publish::Rejection::Kind::group, id, error});
+    side_of_ ? state_.dataflow().dirty_every_row(*side_of_)
+             : attempt_.quarantine.add({publish::Rejection::Kind::group, id, error});
     Revision(op_, {&partition, 1}).finish();
     emptied_ = false;
   }
@@ -212,6 +214,7 @@ class Recomputation {
   const Attempt& attempt_;
   LocalState& state_;
   delta::Partitions& op_;
+  std::optional<size_t> side_of_;
   size_t most_partitions_;
   Batcher batcher_;
   bool emptied_ = true;
@@ -219,8 +222,8 @@ class Recomputation {
 
 }  // namespace
 
-void recompute(const Pass& pass, size_t op) {
-  if (!pass.dataflow().partitions(op).stale().empty()) Recomputation(pass, op).run();
+void recompute(const Pass& pass, const plan::Step& last) {
+  if (!pass.dataflow().partitions(last.op).stale().empty()) Recomputation(pass, last).run();
 }
 
 }  // namespace viewtide::refresh

@@ -4,10 +4,10 @@
 
 namespace viewtide::refresh {
 
-// Works out the stale partitions of a plan::Partitions again, from their stored members. The server runs the
-// user's stage over them: many partitions to a command, or one that is too large for that through a scratch
-// collection. A partition that goes to the quarantine gives no rows, and stays stale for the next refresh to
-// try.
-void recompute(const Pass& pass, size_t op);
+// Works out the stale partitions of the operator that `last` feeds again, from their stored members. The
+// server runs the user's stage over them: many partitions to a command, or one that is too large for that
+// through a scratch collection. A partition that goes to the quarantine gives no rows, and stays stale for
+// the next refresh to try.
+void recompute(const Pass& pass, const plan::Step& last);
 
 }  // namespace viewtide::refresh

@@ -6,8 +6,9 @@ namespace viewtide::refresh {
 
 std::vector<Outcome> reconcile(Keeper& keeper) {
   std::vector<Outcome> outcomes;
+  // A hard delete that is only waiting for its sweep is no drift.
   const auto verify = [&](Scope scope) {
-    scope.time = outcomes.emplace_back(keeper.refresh({})).read_at;
+    scope.time = outcomes.emplace_back(keeper.refresh({.sweep = true})).read_at;
     return verify_view(keeper.connections(), keeper.view(), scope);
   };
   Verdict verdict = verify({});

@@ -26,6 +26,7 @@ struct Request {
   std::optional<Doubt> rescan;  // forces one
   bool adopt = false;           // take over a target that holds rows which are not ours
   bool confirmed = false;       // a person has agreed to whatever a rescan deletes
+  bool sweep = false;           // even if none is due
   std::optional<Stretch> stretch;
   std::optional<Drift> drift;  // it ends a reconciliation, which found this
   // One of many that follow each other closely. They share an epoch, and an entry in the history.

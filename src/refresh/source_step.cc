@@ -76,7 +76,7 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
       std::async(std::launch::async, [&] { return dataflow.read_ledger(number_, origins); }).share();
   for (size_t done = 0; done < ids.size() && pass.is_current();) {
     attempt_.delivery.check_lease();
-    Evaluation evaluation = reader_.read_ids(ids.subspan(done));
+    const Evaluation evaluation = reader_.read_ids(ids.subspan(done));
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
     evaluation.error ? set_aside(evaluation, ids[done]) : rejected_.accept(read);
@@ -88,11 +88,8 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
   }
 }
 
-void SourceStep::set_aside(Evaluation& evaluation, bson::Value id) {
-  if (step_.side_of) {
-    evaluation.results = state_.dataflow().excuse(number_, bson::ordered_key(id));
-    return;
-  }
+void SourceStep::set_aside(const Evaluation& evaluation, bson::Value id) {
+  if (step_.side_of) return state_.dataflow().excuse(number_, bson::ordered_key(id), id);
   const std::string& error = evaluation.error.value();
   rejected_.reject(id,
                    step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
@@ -108,7 +105,7 @@ void SourceStep::scan(const Pass& pass) {
   };
   pause_point("scan_started");
   for (auto coming = read_ahead(bookmark.scan_from); coming.valid();) {
-    SourceReader::Page page = coming.get();
+    const SourceReader::Page page = coming.get();
     if (!pass.can_use_reading_of(step_)) return commit();
     if (page.evaluation.error) {
       if (attempt_.quarantine.halts()) state_.commit();  // the next refresh goes on from here

@@ -15,6 +15,9 @@ class SourceStep {
 
   // Into the store's batch.
   void mark_dirty(bson::Value id);
+  bool may_change_a_join() const {
+    return step_.side_of && (sweep_is_due_ || !state_.dataflow().dirty(number_).empty());
+  }
   // Reads the dirty documents, then whatever a build has yet to scan, and sweeps if that is due. It stops
   // early once the pass is no longer current.
   void run(const Pass& pass);
@@ -23,7 +26,7 @@ class SourceStep {
   bool is_scanning() const;
   void read_dirty(const Pass& pass);
   void read_again(const Pass& pass, std::span<const std::string> origins, std::span<const bson::Value> ids);
-  void set_aside(Evaluation& evaluation, bson::Value id);
+  void set_aside(const Evaluation& evaluation, bson::Value id);
   void scan(const Pass& pass);
   void sweep();
   void commit();

@@ -34,10 +34,11 @@ Status read_status(Connections& connections, const config::View& view) {
   const auto lease = publish::read_lease(connections.target(), id);
   if (lease && !lease->ended) status.holder = lease->process;
   const bool orphaned = lease && lease->ended && lease->holder == publish::Holder::service;
-  if (status.state == "fresh" && (late || target.uuid != record->contents.target_uuid)) {
+  if (one_of(status.state, {"fresh", "incomplete"}) &&
+      (late || target.uuid != record->contents.target_uuid)) {
     status.state = "stale";
   }
-  if (orphaned && one_of(status.state, {"fresh", "building"})) status.state = "stale";
+  if (orphaned && one_of(status.state, {"fresh", "incomplete", "building"})) status.state = "stale";
   if (paused) status.state = "paused";
   if (const bson::Value time = record->checkpoint["time"]; time.present()) {
     if (const auto start = detect::oplog_start(connections.source())) {

@@ -1,5 +1,6 @@
 #include "refresh/wait.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "detect/change_stream.h"
@@ -10,7 +11,20 @@
 namespace viewtide::refresh {
 namespace {
 
-constexpr Duration kPollInterval{20};
+constexpr Duration kPollInterval{25};
+
+// What a watermark, or a view of another file, has yet to apply shows only in `as_of`.
+bool is_shown_by_stream(mongo::Client& client, const config::Config& config, const Source& source) {
+  std::vector<mongo::Collection> others = source.catalog.inputs;
+  const bool streamed =
+      detect::Interest::of(source.catalog, source.plan).collections.size() == others.size() &&
+      !others.empty();
+  std::erase_if(others, [&](const mongo::Collection& input) {
+    return source.catalog.views.empty() &&
+           std::ranges::count(config.views, input.name, &config::View::target) > 0;
+  });
+  return streamed && publish::freshness_of_targets(client, others).as_of == Date::max();
+}
 
 // A checkpoint that is older than the call covers it all the same, if nothing was written in between.
 bool nothing_is_pending(mongo::Client& client, const Source& source, const detect::ReadPoint& point,
@@ -26,34 +40,32 @@ bool nothing_is_pending(mongo::Client& client, const Source& source, const detec
 
 }  // namespace
 
-std::optional<Date> wait_for_view(Connections& connections, const config::View& view, Duration timeout) {
+std::optional<publish::Record> wait_for_view(Connections& connections, const config::Config& config,
+                                             const config::View& view, Duration timeout) {
   const Stopwatch watch;
-  const Source source = preview_source(connections.source(), view);
-  const detect::ReadPoint point(connections.source(), source.catalog, source.plan);
-  // What a view of another file has yet to apply shows only in `as_of`.
-  const bool streamed =
-      source.plan.detection == plan::Detection::stream &&
-      detect::Interest::of(source.catalog, source.plan).collections.size() == source.catalog.inputs.size() &&
-      (!view.upstream_views.empty() ||
-       publish::freshness_of_targets(connections.source(), source.catalog.inputs).as_of == Date::max());
-  std::optional<Date> covered;
-  bson::Owned examined;
+  std::optional<Date> called;
+  std::optional<publish::Record> covering;
   with_retries(connections, view.name, [&] {
-    for (;; std::this_thread::sleep_for(kPollInterval)) {
-      const auto record = publish::read_record(connections.target(), publish::RecordId::of(view));
-      if (record && record->as_of && record->contents.definition == source.plan.definition) {
+    const Source source = preview_source(connections.source(), view);
+    const detect::ReadPoint point(connections.source(), source.catalog, source.plan);
+    called = called.value_or(point.as_of());
+    const bool streamed = is_shown_by_stream(connections.source(), config, source);
+    for (bson::Owned examined;; std::this_thread::sleep_for(kPollInterval)) {
+      const auto [deployment, record, target] = inspect_destination(connections.target(), view);
+      if (record && record->as_of && record->contents.definition == source.plan.definition &&
+          record->contents.target_uuid == target.uuid) {
         const bool comparable = streamed && record->settled && record->contents.inputs == source.identity &&
                                 record->checkpoint != examined;
-        if (record->as_of > point.as_of() ||
+        if (record->as_of > called ||
             (comparable && nothing_is_pending(connections.source(), source, point, *record))) {
-          covered = record->as_of;
+          covering = record;
         }
         if (comparable) examined = record->checkpoint;
       }
-      if (covered || watch.elapsed() >= timeout) return;
+      if (covering || watch.elapsed() >= timeout) return;
     }
   });
-  return covered;
+  return covering;
 }
 
 }  // namespace viewtide::refresh

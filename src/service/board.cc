@@ -60,7 +60,7 @@ std::vector<Card> Board::cards() const {
     const Entry& entry = entries_.at(view.name);
     refresh::Status& status = cards.emplace_back(entry.card).status;
     if (status.lag && entry.since_status.elapsed() > kUsualAge) *status.lag += entry.since_status.elapsed();
-    if (status.state == "fresh" && status.lag > status.max_lag) status.state = "stale";
+    if (one_of(status.state, {"fresh", "incomplete"}) && status.lag > status.max_lag) status.state = "stale";
     if (entry.error.empty()) continue;
     status.error = entry.error;
     if (!one_of(status.state, {"blocked", "paused"}) && (entry.card.held || !status.holder)) {

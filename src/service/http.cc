@@ -17,7 +17,12 @@ void route(httplib::Server& server, const Board& board, const Metrics& metrics) 
   const auto serve = [&](const std::string& path, const char* type, std::function<std::string()> body) {
     server.Get(path, [type, body = std::move(body)](const httplib::Request& /*request*/,
                                                     httplib::Response& response) {
-      response.set_content(body(), type);
+      // Given the text itself, the library would spend far longer compressing it than sending it.
+      const auto text = std::make_shared<const std::string>(body());
+      response.set_content_provider(text->size(), type,
+                                    [text](size_t offset, size_t length, httplib::DataSink& sink) {
+                                      return sink.write(text->data() + offset, length);
+                                    });
     });
   };
   serve("/", "text/html; charset=utf-8", [&] { return render_page(*board.config(), board.cards()); });

@@ -35,7 +35,7 @@ void read_all(Board& board, const config::Config& config, refresh::Connections& 
 void monitor(Board& board, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const auto config = board.config();
-    refresh::Connections connections(*config);
+    refresh::Connections connections(*config, mongo::Calls::brief);
     while (!stop.stop_requested() && config == board.config()) read_all(board, *config, connections, stop);
   }
 }

@@ -43,7 +43,14 @@ class Service {
     const auto old = commons_.board.config();
     const auto config = std::make_shared<const config::Config>(std::move(loaded));
     if (!old) commons_.board.configure(config);
-    if (!old || old->listen != config->listen) listen(config->listen);
+    if (!old || old->listen != config->listen) {
+      try {
+        listen(config->listen);
+      } catch (const Error&) {
+        if (old) listen(old->listen);
+        throw;
+      }
+    }
     commons_.board.configure(config);
     share_memory_among(config->views.size());
     if (!old || old->uri != config->uri) streams_ = std::make_shared<detect::SharedStreams>(config->uri);
@@ -87,7 +94,8 @@ class Service {
 
  private:
   void listen(const std::optional<config::Address>& address) {
-    http_ = address ? std::make_unique<HttpServer>(*address, commons_.board, commons_.metrics) : nullptr;
+    http_.reset();  // it may have the same port
+    if (address) http_ = std::make_unique<HttpServer>(*address, commons_.board, commons_.metrics);
     if (http_) log::info("the status page is at " + http_->url());
   }
 

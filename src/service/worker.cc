@@ -29,6 +29,7 @@ Worker::Worker(Commons& commons, std::shared_ptr<const config::Config> config, c
       view_(view),
       streams_(std::move(streams)),
       connections_(*config_),
+      lookout_(*config_, mongo::Calls::brief),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Worker::run(const std::stop_token& stop) {
@@ -48,7 +49,9 @@ void Worker::run(const std::stop_token& stop) {
 void Worker::note_holding() {
   const bool held = keeper_ && keeper_->lease() != nullptr;
   if (held != std::exchange(held_, held)) commons_.tenancy.add(held ? 1 : -1);
-  if (held && std::exchange(standby_, std::nullopt)) log::info(fmt::format("{}: took the view over", view_.name));
+  if (held && std::exchange(standby_, std::nullopt)) {
+    log::info(fmt::format("{}: took the view over", view_.name));
+  }
   commons_.board.note_worker(view_.name, held, error_);
 }
 
@@ -84,40 +87,57 @@ Duration Worker::take_turn(const std::stop_token& stop) {
 }
 
 Duration Worker::work(const std::stop_token& stop) {
-  if (stood_down_ || is_held_by_another() || yields_to_standby()) return kLookInterval;
-  const publish::Orders orders = publish::read_orders(connections_.target(), publish::RecordId::of(view_));
-  if (orders.paused != std::exchange(paused_, orders.paused)) {
-    log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
-  }
+  const auto orders = look();
+  if (!orders) return kLookInterval;
   const auto job =
-      std::ranges::find_if(orders.jobs, [](const publish::Job& posted) { return !posted.answer.present(); });
-  if (job != orders.jobs.end() && held_) {
+      std::ranges::find_if(orders->jobs, [](const publish::Job& posted) { return !posted.answer.present(); });
+  if (job != orders->jobs.end() && held_) {
     if (const auto outcome = refresh::run_job(keeper_.value(), *job)) report(*outcome);
     return {};
   }
-  if (paused_ || waits_for_upstream()) return kLookInterval;
+  if (paused_) return kLookInterval;
 
   if (reconcile_due_ && now() >= *reconcile_due_ && held_ && error_.empty()) {
     reconcile();
   } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
     if (!keeper_) {
-      keeper_.emplace(connections_, *config_, view_,
-                      refresh::Residence{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
+      keeper_.emplace(
+          connections_, *config_, view_,
+          refresh::Residence{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
     }
     refresh();
   }
   return schedule_.time_left(now(), changed_);
 }
 
+// Its failures leave the schedule alone: no refresh has failed.
+std::optional<publish::Orders> Worker::look() try {
+  if (stood_down_) return std::nullopt;
+  std::optional<publish::Orders> orders;
+  if (!is_held_by_another() && !yields_to_standby() && !waits_for_upstream()) {
+    orders = publish::read_orders(lookout_.target(), publish::RecordId::of(view_));
+    if (orders->paused != std::exchange(paused_, orders->paused)) {
+      log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
+    }
+  }
+  if (std::exchange(error_is_lookouts_, false)) report_recovery();
+  return orders;
+} catch (const Error& error) {
+  lookout_.reconnect();
+  keeper_ ? keeper_->reconnect() : connections_.reconnect();
+  error_is_lookouts_ = error_is_lookouts_ || error_.empty();
+  report_failure(error.what());
+  return std::nullopt;
+}
+
 bool Worker::is_held_by_another() {
   if (!standby_) return false;
   const publish::RecordId id = publish::RecordId::of(view_);
-  const auto lease = publish::read_lease(connections_.target(), id);
-  error_.clear();
+  const auto lease = publish::read_lease(lookout_.target(), id);
   if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
   standby_ = {standby_->same_definition, now() + config_->lease / 3};
   if (standby_->same_definition && lease && !lease->ended) {
-    publish::stand_by(connections_.target(), id, commons_.tenancy.load());
+    publish::stand_by(lookout_.target(), id, commons_.tenancy.load());
   }
   return false;
 }
@@ -137,7 +157,7 @@ bool Worker::yields_to_standby() {
 bool Worker::waits_for_upstream() {
   upstream_built_ = upstream_built_ || std::ranges::all_of(config_->views, [&](const config::View& other) {
                       return std::ranges::count(view_.upstream_views, other.name) == 0 ||
-                             mongo::describe_collection(connections_.source(), other.target).exists();
+                             mongo::describe_collection(lookout_.source(), other.target).exists();
                     });
   return !upstream_built_;
 }
@@ -147,7 +167,6 @@ void Worker::refresh() {
   const Pace busy = changed_.exchange(false) ? Pace::continuous_busy : Pace::continuous_idle;
   const refresh::Outcome outcome =
       keeper_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
-  
 
   const auto& [destination, source, freezing, adopting] = keeper_->admission().value();
   const Duration interval = view_.interval(source.plan.strategy);
@@ -173,7 +192,7 @@ void Worker::reconcile() {
 }
 
 void Worker::report(const refresh::Outcome& outcome) {
-  if (!std::exchange(error_, "").empty()) log::info(fmt::format("{}: recovered", view_.name));
+  report_recovery();
   commons_.board.note_work(view_.name, outcome);
   commons_.metrics.note_work(view_.name, outcome);
   if (outcome.drift && outcome.drift->total() > 0) {
@@ -184,6 +203,10 @@ void Worker::report(const refresh::Outcome& outcome) {
   const bool routine = outcome.mode == refresh::Mode::idle ||
                        (outcome.mode == refresh::Mode::incremental && schedule_.is_continuous());
   if (!routine) log::info(fmt::format("{}: {}", view_.name, outcome.describe()));
+}
+
+void Worker::report_recovery() {
+  if (!std::exchange(error_, "").empty()) log::info(fmt::format("{}: recovered", view_.name));
 }
 
 void Worker::report_failure(const std::string& error) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <thread>
 
+#include "publish/orders.h"
 #include "refresh/keeper.h"
 #include "service/alarm.h"
 #include "service/board.h"
@@ -43,12 +44,15 @@ class Worker {
   // Does what is due, and returns how long nothing more is.
   Duration take_turn(const std::stop_token& stop);
   Duration work(const std::stop_token& stop);
+  // Nothing while the view is not ours to work on, or MongoDB does not answer.
+  std::optional<publish::Orders> look();
   bool is_held_by_another();
   bool waits_for_upstream();
   bool yields_to_standby();
   void refresh();
   void reconcile();
   void report(const refresh::Outcome& outcome);
+  void report_recovery();
   void report_failure(const std::string& error);
   void let_go();
   Duration now() const { return clock_.elapsed(); }
@@ -58,16 +62,18 @@ class Worker {
   const config::View& view_;
   std::shared_ptr<detect::SharedStreams> streams_;
   refresh::Connections connections_;
+  refresh::Connections lookout_;  // for what is polled between refreshes
   Alarm alarm_;
   Stopwatch clock_;
   Schedule schedule_;
   std::optional<refresh::Keeper> keeper_;
   std::optional<Duration> reconcile_due_;
-  
+
   bool held_ = false;
   bool paused_ = false;
   bool upstream_built_ = false;
   std::string error_;
+  bool error_is_lookouts_ = false;
 
   struct Standby {
     bool same_definition = false;  // as the holder's, so it may ask for the view

@@ -151,6 +151,73 @@
     ],
   },
 
+  a_side_that_fails_where_no_row_does_is_still_followed: {
+    pipeline: [{ $lookup: { from: 'carts', let: { id: '$_id', type: '$type' }, as: 'found', pipeline: [
+      { $match: { $expr: { $eq: ['$_id', '$$id'] } } }, { $unwind: '$items' }, { $match: { $expr: { $eq: ['$items.type', '$$type'] } } },
+      { $set: { p: { $toInt: '$items.ref' } } }, { $lookup: { from: 'products', localField: 'p', foreignField: '_id', as: 'product' } },
+    ] } }],
+    documents: [{ _id: 1, type: 'product' }, { _id: 2, type: 'product' }],
+    steps: [
+      { fill: [0, 3], in: 'products' }, { insert: [{ _id: 1, items: [{ type: 'product', ref: '2' }, { type: 'note', ref: 'hi' }] }], in: 'carts' },
+      { refresh: { strategy: 'delta' } },
+      { update: [{ _id: 2 }, { $set: { n: 9 } }], in: 'products' }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { update: [{}, { $pop: { items: 1 } }], in: 'carts' }, { refresh: {} },
+      { update: [{ _id: 2 }, { $set: { n: 8 } }], in: 'products' }, { refresh: { documents_read: 3, rows_written: 1 } },
+    ],
+  },
+
+  a_document_that_comes_back_under_a_watermark: {
+    pipeline: [{ $lookup: { from: 'names', localField: 'k', foreignField: '_id', as: 'name', pipeline: [{ $project: { name: 1 } }] } }],
+    settings: `[sources.names]\nwatermark = 'at'\nsweep = 'never'`,
+    steps: [
+      { insert: [{ _id: 1, name: 'one', at: 1 }], in: 'names' }, { refresh: {} },
+      { delete: {}, in: 'names' }, { insert: [{ _id: 1, k: 1 }] }, { refresh: {} },
+      { insert: [{ _id: 1, name: 'one', at: 2 }], in: 'names' }, { refresh: { rows_written: 1 } },
+    ],
+  },
+
+  a_joined_view_with_an_open_order_dirties_every_row: {
+    pipeline: [{ $lookup: { from: 'cities', localField: 'k', foreignField: 'customer', as: 'city' } }],
+    steps: [
+      { fill: [0, 2] }, { fill: [0, 2], in: 'customers' }, { insert: [{ _id: 'z', k: 1, city: 'Zurich' }, { _id: 'b', k: 1, city: 'Bern' }], in: 'addresses' },
+      { command: { create: 'cities', viewOn: 'customers', pipeline: [
+        { $lookup: { from: 'addresses', localField: '_id', foreignField: 'k', as: 'all' } }, { $project: { customer: '$_id', city: { $first: '$all.city' } } },
+      ] } },
+      { refresh: { strategy: 'delta' } }, { update: [{ _id: 'z' }, { $set: { city: 'Zug' } }], in: 'addresses' }, { refresh: { rows_written: 1 } },
+    ],
+  },
+
+  later_filters_and_limits_shield_a_stage_as_on_the_server: {
+    pipeline: [
+      { $set: { p: { $toInt: '$ref' } } }, { $lookup: { from: 'products', localField: 'p', foreignField: '_id', as: 'product' } },
+      { $match: { type: 'product' } }, { $sort: { n: -1 } }, { $set: { share: { $divide: [1, '$n'] } } }, { $limit: 1 },
+    ],
+    documents: [{ _id: 1, type: 'product', ref: '1', n: 2 }, { _id: 2, type: 'note', ref: 'hi' }, { _id: 3, type: 'product', ref: '1', n: 0 }],
+    steps: [{ fill: [0, 3], in: 'products' }, { refresh: { strategy: 'delta', rows_written: 1 } }],
+  },
+
+  the_latest_of_each_row_comes_from_an_index: {
+    pipeline: [{ $lookup: { from: 'events', let: { k: '$k' }, as: 'latest', pipeline: [
+      { $sort: { n: -1 } }, { $match: { $expr: { $eq: ['$k', '$$k'] } } }, { $limit: 1 },
+    ] } }],
+    steps: [
+      { fill: [0, 2] }, { fill: [0, 1000, 2], in: 'events' }, { command: { createIndexes: 'events', indexes: [{ key: { k: 1, n: -1 }, name: 'k' }] } },
+      { refresh: {} }, { delete: { _id: 999 }, in: 'events' }, { refresh: { rows_written: 1 } }, { examined_at_most: 15 },
+    ],
+  },
+
+  an_inner_join_may_reuse_a_name_and_add_a_default: {
+    pipeline: [{ $lookup: { from: 'lines', let: { id: '$_id' }, as: 'lines', pipeline: [
+      { $match: { $expr: { $eq: ['$k', '$$id'] } } },
+      { $lookup: { from: 'products', let: { id: '$n' }, as: 'product', pipeline: [{ $match: { $expr: { $eq: ['$_id', '$$id'] } } }] } },
+      { $unionWith: { pipeline: [{ $documents: [{ last: true }] }] } },
+    ] } }],
+    steps: [
+      { fill: [0, 20] }, { fill: [0, 20, 20], in: 'lines' }, { fill: [0, 20], in: 'products' }, { refresh: { strategy: 'delta' } },
+      { delete: { _id: 7 }, in: 'products' }, { refresh: { documents_read: 3, rows_written: 1 } },
+    ],
+  },
+
   a_joined_collection_that_appears_later: {
     pipeline: [{ $lookup: { from: 'later', localField: 'k', foreignField: 'k', as: 'found' } }],
     steps: [{ fill: [0, 3] }, { refresh: { strategy: 'delta' } }, { fill: [0, 1], in: 'later' }, { refresh: { mode: 'rescan', rows_written: 1 } }],
