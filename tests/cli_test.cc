@@ -29,12 +29,13 @@ TEST(Usage, HelpVersionAndMistakes) {
 TEST(Usage, TheManualAndTheCompletionKnowEveryCommandAndFlag) {
   const harness::Project project;
   project.must_run({"init"});
+  const std::string script = VIEWTIDE_ROOT "/deploy/completion.bash";
   const auto complete = [&](const Words& typed) {
     Words command{
         "bash",
         "-c",
         R"(source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _viewtide "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}")",
-        VIEWTIDE_ROOT "/deploy/completion.bash",
+        script,
         harness::program(),
         "-c",
         project.config_path()};

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
@@ -24,6 +26,19 @@ Lines warnings_about_target(mongo::Client& client, const config::View& view, con
   }
 }
 
+// A pipeline that searches may be meant for another deployment, and can still be explained. Any other has to
+// be valid.
+std::optional<std::string> objection_to_search(mongo::Client& client, const config::View& view,
+                                               const refresh::Source& source) {
+  try {
+    refresh::validate_pipeline(client, view, source);
+    return std::nullopt;
+  } catch (const UsageError& objection) {
+    if (std::ranges::none_of(plan::stages_of(view.pipeline), plan::needs_search)) throw;
+    return objection.what();
+  }
+}
+
 std::string section(std::string_view title, const Lines& lines) {
   return lines.empty() ? "" : fmt::format("\n  {:10}{}", title, join(lines, "\n            "));
 }
@@ -31,13 +46,14 @@ std::string section(std::string_view title, const Lines& lines) {
 Exit explain(Invocation& invocation, const config::View& view) {
   refresh::Connections& connections = invocation.connections();
   const refresh::Source source = refresh::preview_source(connections.source(), view);
-  refresh::validate_pipeline(connections.source(), view, source);
+  const auto objection = objection_to_search(connections.source(), view, source);
   const refresh::Destination destination = refresh::inspect_destination(connections.target(), view);
   const plan::Plan& plan = source.plan;
 
   const Lines steps = describe_steps(view, source);
   const Lines graph = draw_dependencies(invocation.config(), view);
   Lines warnings = refresh::warnings_about(connections.source(), view, source);
+  if (objection) warnings.push_back(*objection);
   if (!plan.prerequisite.empty()) {
     warnings.push_back("`bucket` needs pre-images, and cannot refresh until you run " + plan.prerequisite);
   }

@@ -74,8 +74,8 @@ void SharedStream::Subscriber::forget_through(bson::Timestamp time) {
   if (complete_after) complete_after = std::max(*complete_after, time);
 }
 
-SharedStream::SharedStream(const mongo::Uri& uri, const std::string& database)
-    : uri_(uri),
+SharedStream::SharedStream(mongo::Uri uri, const std::string& database)
+    : uri_(std::move(uri)),
       wanted_{.database = database},
       thread_([this](const std::stop_token& stop) { keep_reading(stop); }) {}
 

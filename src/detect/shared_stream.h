@@ -20,7 +20,7 @@ class SharedStream {
   // A view's share. Not thread-safe.
   class Subscription;
 
-  SharedStream(const mongo::Uri& uri, const std::string& database);
+  SharedStream(mongo::Uri uri, const std::string& database);
 
   // `on_change` is called from the stream's thread, and must not call back. The stream must outlive the
   // subscription.

@@ -90,7 +90,8 @@ Stage with_view_expanded(const Stage& stage, const Catalog& catalog) {
 Stages plainer(const Stage& stage, const Catalog& catalog) {
   const Value body = stage.body;
   if (stage.name == "$count") {
-    return {{"$group", counting(Owned(nullptr), body.as_string())}, {"$unset", "_id"}};
+    return {{"$group", counting(Owned(nullptr), body.as_string())},
+            {"$project", doc({{"_id", 0}, {body.as_string(), 1}})}};
   }
   if (stage.name == "$sortByCount") return {{"$group", counting(body, "count")}, {"$sort", doc("count", -1)}};
   if (stage.name == "$bucket") return from_bucket(body);

@@ -104,6 +104,10 @@ bool must_come_first(const Stage& stage) {
          find_operator(stage.body, {"$text"});
 }
 
+bool needs_search(const Stage& stage) {
+  return one_of(stage.name, {"$search", "$searchMeta", "$vectorSearch"});
+}
+
 bool passes_documents_through(const Stage& stage) {
   return one_of(stage.name, {"$match", "$sort", "$limit", "$skip"});
 }

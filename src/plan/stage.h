@@ -41,6 +41,8 @@ bool is_unwound_at_once(std::span<const Stage> from_join);
 std::string_view joined_name(const Stage& stage);
 // The stage is a source of its own, such as $geoNear, $search or a $match with $text.
 bool must_come_first(const Stage& stage);
+// It runs only on a deployment with search.
+bool needs_search(const Stage& stage);
 // The stage only drops or reorders documents.
 bool passes_documents_through(const Stage& stage);
 // A $project that lists what to leave out, not what to keep.

@@ -93,7 +93,7 @@ void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
                       "allowDiskUse lifts neither limit. A view for each facet has no such limit",
                       stage.label()));
     }
-    if (one_of(stage.name, {"$search", "$searchMeta", "$vectorSearch"})) {
+    if (needs_search(stage)) {
       warnings.push_back(fmt::format(
           "{} needs a deployment with search, and runs as `full`; its index may lag behind the collection",
           stage.label()));

@@ -9,8 +9,8 @@ namespace viewtide::refresh {
 // disk.
 class LocalState {
  public:
-  LocalState(const std::string& path, const plan::Steps& plan, delta::RowKey key)
-      : plan_(plan),
+  LocalState(const std::string& path, plan::Steps plan, delta::RowKey key)
+      : plan_(std::move(plan)),
         store_(path),
         dataflow_(plan_, std::move(key), store_),
         bookmark_(Bookmark::read(store_).value_or(Bookmark{})) {}

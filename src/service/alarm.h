@@ -4,7 +4,6 @@
 #include <mutex>
 #include <stop_token>
 
-
 #include "base/time.h"
 
 namespace viewtide::service {

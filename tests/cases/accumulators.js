@@ -90,6 +90,11 @@
     ],
   },
 
+  a_count_has_no_place_kept_for_an_id: {
+    pipeline: [{ $count: 'n' }, { $set: { _id: 'all' } }, { $replaceWith: { was: '$$ROOT' } }],
+    steps: [{ fill: [0, 2] }, { refresh: {} }, { rows: [{ was: { n: 2, _id: 'all' } }] }],
+  },
+
   a_leaderboard: {
     pipeline: [{ $group: { _id: '$k', score: { $sum: '$n' } } }, { $sort: { score: -1 } }, { $limit: 3 }, { $project: { _id: 0, player: '$_id', score: 1 } }],
     steps: [

@@ -117,6 +117,14 @@
     ],
   },
 
+  a_search_needs_the_deployments_support: {
+    pipeline: [{ $search: { text: { query: 'a', path: 'k' } } }],
+    steps: [
+      { run: ['explain'], json: { strategy: 'full', warnings: '$search (stage 1) needs a deployment with search' } },
+      { run: ['refresh'], exit: 2, says: 'the server rejects the pipeline at $search' },
+    ],
+  },
+
   a_text_search: {
     pipeline: [{ $match: { $text: { $search: 'red' } } }, { $project: { _id: 0, note: 1, score: { $meta: 'textScore' } } }],
     documents: [{ _id: 1, note: 'red shoes' }, { _id: 2, note: 'blue shoes' }],

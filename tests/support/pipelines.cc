@@ -8,6 +8,12 @@ namespace {
 constexpr std::string_view kWholeNumber =
     "{ $cond: [{ $in: [{ $type: '$n' }, ['int', 'long']] }, { $mod: ['$n', 5] }, 0] }";
 
+constexpr std::string_view kInnerJoin =
+    "{ $lookup: { from: 'third', localField: 'j', foreignField: 'j', as: 't' } }, { $set: { n: { $sum: "
+    "'$t.n' } } }, { $unset: 't' }, ";
+constexpr std::string_view kTimeWindow =
+    "sortBy: { when: 1 }, output: { m: { $count: {}, window: { range: [-2, 0], unit: 'hour' } } } } }";
+
 class Composer {
  public:
   explicit Composer(Generator& generator) : random_(generator) {}
@@ -61,9 +67,7 @@ class Composer {
         random_.pick({fields + ", pipeline: [", match, match, "pipeline: [{ $match: { j: 'a' } }, "});
     const std::string rest =
         random_.pick({"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
-                      "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ",
-                      "{ $lookup: { from: 'third', localField: 'j', foreignField: 'j', as: 't' } }, { $set: "
-                      "{ n: { $sum: '$t.n' } } }, { $unset: 't' }, "});
+                      "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin});
     if (random_.below(2) == 0) {
       return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {} }} }}", from, fields);
     }
@@ -102,6 +106,9 @@ class Composer {
   Generated sort_pattern() {
     const std::string keys = random_.pick(
         {"n: 1", "n: -1", "k: 1", "j: 1", "j: -1", "'sub.k': -1", "'items.k': 1, 'items.n': -1"});
+    // Unless something needs them whole, the server may cut these down to the paths, and sort without their
+    // scalars.
+    if (keys.find('.') != std::string::npos) add("", "{ $set: { items: '$items', sub: '$sub' } }");
     const std::string settled = "{ " + keys + ", _id: 1 }";
     return {in_id_order_ && random_.below(2) == 0 ? "{ " + keys + " }" : settled, settled};
   }
@@ -178,9 +185,7 @@ class Composer {
           random_.pick({"sortBy: { t: -1 }, output: { m: { $rank: {} }, dense: { $denseRank: {} } } } }",
                         "sortBy: { _id: 1 }, output: { m: { $documentNumber: {} } } } }",
                         "sortBy: { t: 1 }, output: { m: { $sum: '$t', window: { range: [-1, 1] } } } } }",
-                        "sortBy: { when: 1 }, output: { m: { $count: {}, window: { range: [-2, 0], unit: "
-                        "'hour' } } } } }",
-                        "output: { m: { $max: '$t' } } } }"}));
+                        kTimeWindow, "output: { m: { $max: '$t' } } } }"}));
     }
     in_id_order_ = false;
   }

@@ -86,6 +86,15 @@ Words create_inputs(const Scenario& view, const std::string& pipeline, bool pre_
   return collections;
 }
 
+constexpr std::string_view kOnTop =
+    "[{ $group: { _id: { $type: '$k' }, rows: { $sum: 1 } } }, { $lookup: { from: 'v', as: 'all', pipeline: "
+    "[{ $count: 'rows' }] } }]";
+
+void check_view_on_top(const Scenario& view) {
+  view.project.must_run({"refresh", "on_top"});
+  EXPECT_EQ(difference(view.db.aggregate("v", js(kOnTop)), view.db.find("on_top"), Numbers::same_type), "");
+}
+
 }  // namespace
 
 std::vector<int> seeds(int usual) {
@@ -117,9 +126,12 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
     cluster.client().run("admin", js(fmt::format("{{ shardCollection: '{}.{}', key: {{ _id: 'hashed' }} }}",
                                                  view.db.name(), collection)));
   }
-  view.define(pipeline, fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy,
-                                    generator.pick({"2", "5", "1000"}),
-                                    stamped ? watermarks_for(pipeline, generator, has_stream) : ""));
+  const bool has_view_on_top = seed % 4 == 0;
+  view.define(
+      pipeline,
+      fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy, generator.pick({"2", "5", "1000"}),
+                  stamped ? watermarks_for(pipeline, generator, has_stream) : "") +
+          (has_view_on_top ? fmt::format("[views.on_top]\nsource = 'v'\npipeline = \"{}\"", kOnTop) : ""));
   Application application(generator, view, collections);
   application.write(15 * static_cast<int>(collections.size()));
   view.refresh("{ mode: 'build' }");
@@ -137,6 +149,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
     const bool state_lost = fault == 2;
     if (state_lost) std::filesystem::remove_all(view.project.state_path());
     EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", state_lost && !bucketed);
+    if (has_view_on_top) check_view_on_top(view);
   }
   view.refresh_and_confirm("{ rows_written: 0, rows_deleted: 0 }");
 }

@@ -44,6 +44,8 @@ class Rivals {
   // The script is told which groups were touched, has its connection open, and deletes no emptied group.
   double merge_by_hand(const Filter& members_of) {
     std::vector<Owned> keys;
+    keys.reserve(touched_.size());
+
     for (const auto& [order, row] : touched_) keys.emplace_back(row["_id"]);
     const Owned pipeline = led_by(doc("$match", members_of(keys)))
                                .add(doc("$merge", doc({{"into", "recomputed"}, {"whenMatched", "replace"}})))

@@ -14,11 +14,11 @@ constexpr int kFaultsPerRound = 10;
 // Each round piles up faults under live writes, heals them, and must end with every view exact.
 void run_campaign(int faults, uint64_t seed) {
   fmt::print("{} faults from seed {}\n", faults, seed);
-  Cluster cluster(
-      {.members = 3,
-       .flags = {"--setParameter", "enableTestCommands=1", "--setParameter",
-                 "transactionLifetimeLimitSeconds=5", "--wiredTigerCacheSizeGB", "0.5", "--oplogSize", "3"},
-       .all_electable = true});
+  Cluster cluster({.members = 3,
+                   .flags = {"--setParameter", "enableTestCommands=1", "--setParameter",
+                             "transactionLifetimeLimitSeconds=5", "--wiredTigerCacheSizeGB", "0.5",
+                             "--oplogSize", "3", "--syncdelay", "2"},
+                   .all_electable = true});
   Bank bank(cluster, seed);
   Saboteur saboteur(
       cluster, fmt::format("uri = '{}'\ndatabase = 'bank'\nlease = '1s'\n{}", cluster.uri(), Bank::views()),

@@ -42,7 +42,7 @@ class Saboteur {
   void delete_state();
   void damage_state();
   void fail_commands(std::string_view how);
-  void restart(Worker& worker);
+  static void restart(Worker& worker);
 
   Cluster& cluster_;
   std::mt19937_64 random_;
