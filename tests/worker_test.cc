@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 
 #include "support/scenario.h"
 
@@ -206,6 +207,25 @@ TEST(StateFolder, AnyFileCutShortGivesNoWrongRow) {
 }
 
 // A limit on the size of files fails writes as a full disk does, and needs no privilege.
+TEST(StateFolder, AHoleInItsLogMeansARescan) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 20);
+  view.refresh();
+  for (int id = 1; id <= 2; ++id) {
+    view.remove("{ _id: " + std::to_string(id) + " }");
+    view.refresh("{ mode: 'incremental' }");
+  }
+  std::set<std::filesystem::path> logs;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(view.project.state_path())) {
+    if (file.path().extension() == ".log") logs.insert(file.path());
+  }
+  ASSERT_GE(logs.size(), 3);
+  std::filesystem::resize_file(*std::next(logs.begin()), 0);
+  view.remove("{ _id: 11 }");
+  view.refresh("{ mode: 'rescan', reason: 'a part of its log is missing' }");
+}
+
 TEST(StateFolder, AFullDiskIsAClearErrorAndLosesNothing) {
   Scenario view;
   view.define(kSumsAndMaxima);

@@ -14,6 +14,7 @@ constexpr int32_t kOldestFormat = 1;
 enum class Table : char {
   bookmark = 'b',      // how far the state has come, and what it was built from
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
+  commits = 'c',       // the store's own count of them
   ledger = 'l',        // origin -> its contributions
   groups = 'g',        // group key -> totals; group key, accumulator, value, origin -> value
   rows = 'r',          // row key, origin -> row

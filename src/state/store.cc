@@ -3,11 +3,15 @@
 #include <fmt/core.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/merge_operator.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "base/bytes.h"
+#include "state/layout.h"
 
 namespace viewtide::state {
 namespace {
@@ -49,6 +53,31 @@ class NoLog : public rocksdb::Logger {
   void Logv(rocksdb::InfoLogLevel /*level*/, const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// RocksDB passes over a hole in its log, such as a file that is gone or was cut short, and replays what
+// follows it. So each commit both states the number of commits and adds one to a tally, and after a hole the
+// two differ.
+const std::string kCommitsStated = prefix(Table::commits) + "stated";
+const std::string kCommitsTallied = prefix(Table::commits) + "tallied";
+
+std::string encoded(uint64_t count) {
+  std::string bytes;
+  append_little_endian(bytes, count);
+  return bytes;
+}
+
+uint64_t decoded(std::string_view count) { return count.empty() ? 0 : ByteReader(count).number<uint64_t>(); }
+
+class Addition : public rocksdb::AssociativeMergeOperator {
+ public:
+  bool Merge(const rocksdb::Slice& /*key*/, const rocksdb::Slice* before, const rocksdb::Slice& more,
+             std::string* sum, rocksdb::Logger* /*log*/) const override {
+    *sum = encoded((before == nullptr ? 0 : decoded(before->ToStringView())) + decoded(more.ToStringView()));
+    return true;
+  }
+
+  const char* Name() const override { return "ViewtideAddition"; }
+};
+
 rocksdb::Options make_options() {
   rocksdb::BlockBasedTableOptions table;
   // Reads are scattered and few blocks are read twice, so a larger cache would only cost page faults.
@@ -63,6 +92,7 @@ rocksdb::Options make_options() {
 
   rocksdb::Options options;
   options.create_if_missing = true;
+  options.merge_operator = std::make_shared<Addition>();
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.compression = rocksdb::kLZ4Compression;
   options.write_buffer_size = std::max(2 * kMebibyte, memory_share(16 * kMebibyte));
@@ -120,8 +150,12 @@ struct Store::Database {
   rocksdb::Options options = make_options();
   std::unique_ptr<rocksdb::DB> db;
 
-  void write(Batch& writes) const {
+  uint64_t commits = 0;
+
+  void write(Batch& writes) {
     rocksdb::WriteBatch batch;
+    check(batch.Put(kCommitsStated, encoded(++commits)), path);
+    check(batch.Merge(kCommitsTallied, encoded(1)), path);
     writes.drain([&](std::string_view key, Batch::Value value) {
       check(value ? batch.Put(key, *value) : batch.Delete(key), path);
     });
@@ -138,8 +172,9 @@ struct Store::Database {
       check(value ? writer.Put(key, *value) : writer.Delete(key), path);
     });
     check(writer.Finish(), path);
-    // The file is durable at once, and must not outlast the commits before it.
-    check(db->SyncWAL(), path);
+    // The file is durable at once, and must not outlast the commits before it, so those go to a table file
+    // too.
+    check(db->Flush({}), path);
     rocksdb::IngestExternalFileOptions how;
     how.move_files = true;
     how.write_global_seqno = false;
@@ -151,6 +186,10 @@ Store::Store(std::string path) : database_(std::make_unique<Database>(Database{.
   rocksdb::DB* opened = nullptr;
   check(rocksdb::DB::Open(database_->options, database_->path, &opened), database_->path);
   database_->db.reset(opened);
+  database_->commits = decoded(get({kCommitsStated}).value_or(""));
+  if (database_->commits != decoded(get({kCommitsTallied}).value_or(""))) {
+    check(rocksdb::Status::Corruption("a part of its log is missing"), database_->path);
+  }
 }
 
 Store::~Store() = default;
