@@ -69,6 +69,8 @@ std::string shell_scalar(Value value) {
     case Type::int64: return fmt::format("Long('{}')", value.as_int64());
     case Type::decimal: return fmt::format("Decimal128('{}')", Decimal(value).to_string());
     case Type::object_id: return fmt::format("ObjectId('{}')", to_hex(value.bytes()));
+    case Type::code:
+      return fmt::format("Code({})", quoted(value.as_string(), Dialect::shell));  // libbson stops at a NUL
     case Type::timestamp:
       return fmt::format("Timestamp({}, {})", value.as_timestamp().seconds, value.as_timestamp().increment);
     case Type::date:
