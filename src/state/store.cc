@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 #include <rocksdb/db.h>
-#include <rocksdb/filter_policy.h>
+#include <rocksdb/snapshot.h>
 #include <rocksdb/merge_operator.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
@@ -83,12 +83,10 @@ rocksdb::Options make_options() {
   // Reads are scattered and few blocks are read twice, so a larger cache would only cost page faults.
   table.block_cache = rocksdb::NewLRUCache(2 * kMebibyte, 0);
   table.block_size = 2048;
-  table.metadata_block_size = 1024;
   table.enable_index_compression = false;
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // In partitions, so that neither opening a file nor the memory held grows with the file.
+  // In partitions, so that the memory held does not grow with the file. There are no Bloom filters, because
+  // with a cold cache reading one costs as much as reading the block that it might spare.
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
 
   rocksdb::Options options;
   options.create_if_missing = true;
@@ -175,6 +173,9 @@ struct Store::Database {
     // The file is durable at once, and must not outlast the commits before it, so those go to a table file
     // too.
     check(db->Flush({}), path);
+    // Under a snapshot the file gets the newest sequence number. Otherwise universal compaction in RocksDB 7 can
+    // give it one below that of the values which it replaces.
+    const rocksdb::ManagedSnapshot snapshot(db.get());
     rocksdb::IngestExternalFileOptions how;
     how.move_files = true;
     how.write_global_seqno = false;
