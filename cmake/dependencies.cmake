@@ -13,14 +13,14 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_file(CHART_LIBRARY chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 find_library(DECIMAL_LIBRARY bidgcc000 REQUIRED)
 
-# These three are linked statically, and so is libmongoc: loading them would be a large part of a short refresh.
+# These are linked statically, and so is libmongoc: loading them would be a large part of a short refresh.
 find_library(XXHASH_LIBRARY libxxhash.a REQUIRED)
 
 find_library(ROCKSDB_LIBRARY librocksdb.a REQUIRED)
 add_library(rocksdb INTERFACE)
 target_link_libraries(rocksdb INTERFACE ${ROCKSDB_LIBRARY} snappy z bz2 lz4 zstd Threads::Threads)
 
-pkg_check_modules(abseil REQUIRED absl_node_hash_map absl_strings absl_time)
+pkg_check_modules(abseil REQUIRED absl_inlined_vector absl_node_hash_map absl_strings absl_time)
 list(FILTER abseil_LIBRARIES INCLUDE REGEX "^absl_")
 list(TRANSFORM abseil_LIBRARIES REPLACE ".+" "-l:lib\\0.a")
 add_library(abseil INTERFACE)

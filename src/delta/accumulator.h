@@ -35,8 +35,9 @@ class Accumulator {
   virtual void update(Sign sign, const Member& member, Argument argument, Shelf shelf) = 0;
   // Called before `save`, and once per commit.
   virtual void flush(Shelf /*shelf*/) {}
-  // Every update must have been committed.
-  virtual bson::Owned result(Shelf shelf) = 0;
+  // Called before `result`, with every update committed. Says whether it found out anything worth saving.
+  virtual bool settle(Shelf /*shelf*/) { return false; }
+  virtual bson::Owned result(Shelf shelf) const = 0;
 
   virtual void save(std::string& out) const = 0;
   virtual void load(ByteReader& in) = 0;

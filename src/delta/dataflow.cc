@@ -33,9 +33,16 @@ struct Contributed {
   bool operator==(const Contributed&) const = default;
 };
 
+Contributed read_contributed(ByteReader& entry, const plan::Step& step, std::string_view rank) {
+  return {step.sort_by.present() ? entry.sized() : rank, entry.sized()};
+}
+
 }  // namespace
 
-Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store) : plan_(plan), store_(store) {
+Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store)
+    : plan_(plan),
+      store_(store),
+      changed_rows_(store, state::prefix(Table::pending, plan.operators.size() - 1)) {
   std::vector<state::Queue*> changed(plan.operators.size());
   for (const plan::Step& step : plan.steps) {
     const std::string prefix = step.input ? state::prefix(Table::dirty, dirty_.size())
@@ -53,22 +60,41 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store) : p
       operators_.push_back(std::make_unique<Join>(std::get<plan::Join>(kind), store, op));
     }
   }
-  operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size()));
+  operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size(), changed_rows_));
+  if (store.get({state::prefix(Table::direct)})) publish_groups_directly();
 }
 
 Dataflow::~Dataflow() = default;
 
 void Dataflow::start() {
   for (const auto& op : operators_) op->start();
+  // Decided only here, because a store of format 2 has its rows in the Output.
+  publish_groups_directly();
+  if (group_outbox_) store_.batch().put({state::prefix(Table::direct)}, "");
 }
 
-std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step,
-                                                         std::span<const std::string> origins) const {
+void Dataflow::publish_groups_directly() {
+  const plan::Step& last = plan_.steps.back();
+  if (last.input || last.pipeline.present() || last.branch || !outbox().row_key().is_id() ||
+      !std::holds_alternative<plan::Group>(plan_.operators[last.upstream].kind)) {
+    return;
+  }
+  group_outbox_.emplace(inner(last.upstream), store_, *dirty_.back());
+}
+
+std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) {
   std::vector<std::string> contributions = store_.get_sorted(state::prefix(Table::ledger, step), origins);
   std::vector<std::string> probes(origins.size());
   if (!plan_.steps[step].probes.empty()) {
     probes = store_.get_sorted(state::prefix(Table::probes, step), origins);
   }
+  std::vector<std::string_view> firsts;
+  for (const std::string& entry : contributions) {
+    if (ByteReader in(entry); !in.done()) {
+      firsts.push_back(read_contributed(in, plan_.steps[step], "").contribution);
+    }
+  }
+  operators_[plan_.steps[step].op]->expect(firsts);
   std::vector<LedgerEntry> entries;
   entries.reserve(origins.size());
   for (size_t i = 0; i < origins.size(); ++i) {
@@ -125,9 +151,7 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
   Operator& target = *operators_[planned.op];
   ByteReader ledger(before);
   const auto next_old = [&] {
-    if (ledger.done()) return std::optional<Contributed>();
-    const std::string_view order = sorted ? ledger.sized() : rank;
-    return std::optional<Contributed>({order, ledger.sized()});
+    return ledger.done() ? std::nullopt : std::optional(read_contributed(ledger, planned, rank));
   };
 
   entry_.clear();
@@ -202,6 +226,13 @@ void Dataflow::spread(size_t join_number) {
     store_.commit_if_large();
   });
   store_.commit();
+}
+
+bool Dataflow::catch_up(size_t op) {
+  if (!operators_[op]->is_behind()) return false;
+  operators_[op]->catch_up();
+  commit();
+  return true;
 }
 
 void Dataflow::commit() {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "delta/group_outbox.h"
 #include "delta/join.h"
 #include "delta/output.h"
 #include "delta/partitions.h"
@@ -44,8 +46,9 @@ class Dataflow {
   // For an empty store.
   void start();
 
-  // As last committed. May be called from another thread than the rest.
-  std::vector<LedgerEntry> read_ledger(size_t step, std::span<const std::string> origins) const;
+  // As last committed. Also has the operator read what those contributions went into. May be called from
+  // another thread, while this one waits for the server.
+  std::vector<LedgerEntry> read_ledger(size_t step, std::span<const std::string> origins);
   // From now on each of `origins`, which are sorted, contributes and probes exactly what `results` has for
   // it, which may be nothing. An origin may be applied once per commit.
   void apply(size_t step, std::span<const std::string> origins, std::span<const LedgerEntry> ledger,
@@ -73,12 +76,21 @@ class Dataflow {
   // Whether enough has gathered in memory that it is time to commit.
   bool is_full() const;
 
+  // Once an operator's steps are done and committed: applies some of the changes that it has put off, and
+  // commits. False if there were none.
+  bool catch_up(size_t op);
+
   // The operator must be of that kind.
   InnerOperator& inner(size_t op) { return static_cast<InnerOperator&>(*operators_.at(op)); }
   Partitions& partitions(size_t op) { return static_cast<Partitions&>(*operators_.at(op)); }
-  Output& output() { return static_cast<Output&>(*operators_.back()); }
+  Outbox& outbox() {
+    return group_outbox_ ? *group_outbox_ : static_cast<Outbox&>(static_cast<Output&>(*operators_.back()));
+  }
+  // Whether the step is never run, because the outbox reads its input.
+  bool bypasses(size_t step) const { return group_outbox_ && step + 1 == plan_.steps.size(); }
 
  private:
+  void publish_groups_directly();
   Join& join(size_t op) { return static_cast<Join&>(*operators_.at(op)); }
   void replace_contributions(size_t step, std::string_view origin, std::string_view before,
                              std::span<const Evaluated> documents);
@@ -89,7 +101,9 @@ class Dataflow {
   const plan::Steps& plan_;
   state::Store& store_;
   std::vector<std::unique_ptr<state::Queue>> dirty_;  // by step
+  state::Queue changed_rows_;
   std::vector<std::unique_ptr<Operator>> operators_;
+  std::optional<GroupOutbox> group_outbox_;
   std::string entry_;  // reused for each ledger entry
 };
 

@@ -28,12 +28,15 @@ class Extremum final : public Accumulator {
     }
   }
 
-  bson::Owned result(Shelf shelf) override {
-    if (best_.empty() && !front_.empty()) {
-      const state::Scan runner_up = shelf.store.scan({shelf.prefix}, front_);
-      front_ = runner_up.valid() ? runner_up.key() : "";
-      best_ = runner_up.valid() ? runner_up.value() : "";
-    }
+  bool settle(Shelf shelf) override {
+    if (!best_.empty() || front_.empty()) return false;
+    const state::Scan runner_up = shelf.store.scan({shelf.prefix}, front_);
+    front_ = runner_up.valid() ? runner_up.key() : "";
+    best_ = runner_up.valid() ? runner_up.value() : "";
+    return true;
+  }
+
+  bson::Owned result(Shelf /*shelf*/) const override {
     return best_.empty() ? bson::Owned(nullptr) : bson::Owned(bson::unpack(best_));
   }
 

@@ -1,5 +1,6 @@
 #include "delta/group.h"
 
+#include <absl/container/inlined_vector.h>
 #include <absl/container/node_hash_map.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "delta/accumulator.h"
+#include "delta/overflow.h"
 #include "delta/spellings.h"
 #include "state/layout.h"
 
@@ -25,6 +27,7 @@ class Group final : public InnerOperator {
         store_(store),
         prefix_(state::prefix(state::Table::groups, step)),
         changed_(changed),
+        overflow_(store, step),
         absent_key_(plan.lone_key_field.empty() ? bson::Owned(nullptr)
                                                 : bson::doc(plan.lone_key_field, nullptr)) {}
 
@@ -35,29 +38,59 @@ class Group final : public InnerOperator {
 
   void add(const Member& member, bson::Value /*origin_id*/, bson::Value /*evaluated*/,
            std::string_view contribution) override {
-    update(Sign::added, member, contribution);
+    take({Sign::added, member, contribution});
   }
 
   void remove(const Member& member, std::string_view contribution) override {
-    update(Sign::removed, member, contribution);
+    take({Sign::removed, member, contribution});
   }
 
-  std::vector<bson::Owned> rows(std::string_view key) override {
-    Entry& entry = find(std::string(key));
-    State& group = entry.second;
+  void expect(std::span<const std::string_view> contributions) override {
+    if (overflow_.is_open()) return;
+    std::vector<std::string> keys;
+    for (const std::string_view contribution : contributions) {
+      if (std::string key = bson::ordered_key(key_in(contribution)); !cache_.contains(key)) {
+        keys.push_back(std::move(key));
+      }
+    }
+    std::ranges::sort(keys);
+    keys.erase(std::ranges::unique(keys).begin(), keys.end());
+    const std::vector<std::string> stored = store_.get_sorted(prefix_, keys);
+    for (size_t i = 0; i < keys.size(); ++i) admit(keys[i], stored[i]);
+  }
+
+  bool is_behind() const override { return overflow_.is_open(); }
+
+  void catch_up() override {
+    overflow_.take_back([&](const Change& change) { update(change); },
+                        [&] { return is_full() || store_.batch().is_large(); });
+  }
+
+  bson::Owned row(std::string_view key) override {
+    // Rows are read in key order and once each, so a group that is not in the cache stays out of it.
+    const auto cached = cache_.find(std::string(key));
+    State passing;
+    if (cached == cache_.end()) decode(passing, store_.get({prefix_, key}).value_or(""));
+    State& group = cached == cache_.end() ? passing : cached->second;
     group.queued = false;
+    updates_ = 0;
     if (group.spellings.empty()) return {};
-    const std::string before = saved(group);
+
     bson::DocumentBuilder row;
     row.add("_id", bson::unpack(group.spellings.shown()));
     for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
-      row.add(plan_.accumulators[i].field, group.accumulators[i]->result(shelf(key, i)));
+      const Shelf own = shelf(key, i);
+      if (group.accumulators[i]->settle(own) && cached != cache_.end()) mark_unsaved(*cached);
+      row.add(plan_.accumulators[i].field, group.accumulators[i]->result(own));
     }
-    if (saved(group) != before) mark_unsaved(entry);  // an accumulator found out something worth keeping
-    return {row.finish()};
+
+    return row.finish();
   }
 
-  bool is_full() const override { return cached_bytes_ + unflushed_bytes_ >= memory_share(kCacheBytes); }
+  bool is_full() const override {
+    // What is put off is held in buffers that double, and then once more in the batch.
+    return cached_bytes_ + unflushed_bytes_ + 3 * overflow_.unflushed_bytes() >= memory_share(kCacheBytes);
+  }
 
   void flush() override {
     for (Entry* entry : unsaved_) {
@@ -75,7 +108,10 @@ class Group final : public InnerOperator {
     }
     unsaved_.clear();
     unflushed_bytes_ = 0;
+    overflow_.flush();
     if (!is_full()) return;
+    // One run of changes has filled the cache by itself, so it is likely to come back to these groups.
+    if (!overflow_.is_open() && std::exchange(updates_, 0) >= cache_.size()) overflow_.open(sample_of_keys());
     cache_.clear();
     cached_bytes_ = 0;
   }
@@ -83,11 +119,12 @@ class Group final : public InnerOperator {
  private:
   struct State {
     Spellings spellings;
-    std::vector<std::unique_ptr<Accumulator>> accumulators;
+    absl::InlinedVector<std::unique_ptr<Accumulator>, 4> accumulators;
     size_t counted_bytes = 0;
     bool unsaved = false;
     bool queued = false;
   };
+  using Change = Overflow::Change;
   using Entry = std::pair<const std::string, State>;
 
   static bson::Value field_of(std::string_view fields, std::string_view name) {
@@ -97,11 +134,34 @@ class Group final : public InnerOperator {
     return {};
   }
 
-  void update(Sign sign, const Member& member, std::string_view fields) {
-    bson::Value key = field_of(fields, "key");
-    if (!key.present() || (!plan_.lone_key_field.empty() && key.empty())) key = absent_key_;
+  bson::Value key_in(std::string_view fields) const {
+    const bson::Value key = field_of(fields, "key");
+    return !key.present() || (!plan_.lone_key_field.empty() && key.empty()) ? bson::Value(absent_key_) : key;
+  }
+
+  // A hash table's order is as good as a random one.
+  std::vector<std::string> sample_of_keys() const {
+    constexpr size_t kSampleSize = 4096;
+    std::vector<std::string> keys;
+    for (auto entry = cache_.begin(); entry != cache_.end() && keys.size() < kSampleSize; ++entry) {
+      keys.push_back(entry->first);
+    }
+    return keys;
+  }
+
+  void take(const Change& change) {
+    if (overflow_.is_open()) return overflow_.put_off(bson::ordered_key(key_in(change.contribution)), change);
+    ++updates_;
+    update(change);
+  }
+
+  void update(const Change& change) {
+    const auto& [sign, member, fields] = change;
+    const bson::Value key = key_in(fields);
     Entry& entry = find(bson::ordered_key(key));
     State& group = entry.second;
+    // Waiting for memory is most of a large build, and this way the waits overlap.
+    for (const auto& accumulator : group.accumulators) __builtin_prefetch(accumulator.get());
     std::string packed = bson::pack(key);
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
     group.spellings.add(std::move(packed), static_cast<int>(sign));
@@ -119,22 +179,28 @@ class Group final : public InnerOperator {
   }
 
   Entry& find(const std::string& key) {
-    const auto [entry, added] = cache_.try_emplace(key);
-    if (!added) return *entry;
-    State& group = entry->second;
-    group.accumulators.reserve(plan_.accumulators.size());
+    const auto entry = cache_.find(key);
+    return entry != cache_.end() ? *entry : admit(key, store_.get({prefix_, key}).value_or(""));
+  }
+
+  Entry& admit(const std::string& key, std::string_view stored) {
+    Entry& entry = *cache_.try_emplace(key).first;
+    decode(entry.second, stored);
+    cached_bytes_ +=
+        kBytesPerGroup + key.size() + stored.size() + kBytesPerAccumulator * plan_.accumulators.size();
+    return entry;
+  }
+
+  // `stored` is empty for a group that does not exist.
+  void decode(State& group, std::string_view stored) const {
     for (const plan::Accumulator& planned : plan_.accumulators) {
       group.accumulators.push_back(make_accumulator(planned));
     }
-    if (const auto stored = store_.get({prefix_, entry->first})) {
-      ByteReader in(*stored);
-      group.spellings.load(in);
-      for (const auto& accumulator : group.accumulators) accumulator->load(in);
-      group.counted_bytes = stored->size();
-    }
-    cached_bytes_ += kBytesPerGroup + entry->first.size() + group.counted_bytes +
-                     kBytesPerAccumulator * plan_.accumulators.size();
-    return *entry;
+    if (stored.empty()) return;
+    ByteReader in(stored);
+    group.spellings.load(in);
+    for (const auto& accumulator : group.accumulators) accumulator->load(in);
+    group.counted_bytes = stored.size();
   }
 
   void mark_unsaved(Entry& entry) {
@@ -160,9 +226,11 @@ class Group final : public InnerOperator {
   state::Store& store_;
   std::string prefix_;
   state::Queue& changed_;
+  Overflow overflow_;
   bson::Owned absent_key_;
   absl::node_hash_map<std::string, State> cache_;
   size_t cached_bytes_ = 0;
+  size_t updates_ = 0;          // since rows were last read, or the cache was emptied
   size_t unflushed_bytes_ = 0;  // of changes to sets
 
   std::vector<Entry*> unsaved_;

@@ -20,7 +20,7 @@ class Listing final : public Accumulator {
                         : shelf.store.batch().erase({shelf.prefix, shelved->place});
   }
 
-  bson::Owned result(Shelf shelf) override {
+  bson::Owned result(Shelf shelf) const override {
     bson::Owned values = read_shelf(shelf, plan_.most.value_or(0), bson::unpack);
     if (plan_.function != plan::Function::last && plan_.function != plan::Function::bottom) return values;
     std::vector<bson::Value> forward = bson::elements_of(values);

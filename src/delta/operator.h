@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,10 +39,18 @@ class Operator {
                    std::string_view contribution) = 0;
   virtual void remove(const Member& member, std::string_view contribution) = 0;
 
+  // Says that these contributions may be removed soon, so that what they touch can be read ahead. May be
+  // called from another thread, while no other call is made.
+  virtual void expect(std::span<const std::string_view> /*contributions*/) {}
+
   // Called once, on an empty store.
   virtual void start() {}
   // Puts whatever is held in memory into the store's batch.
   virtual void flush() {}
+  // Whether it has put changes off. They must be caught up with before its rows are read.
+  virtual bool is_behind() const { return false; }
+  // Applies as many of those as one commit should take. Everything must have been committed.
+  virtual void catch_up() {}
   // Whether so much is held that it should be flushed soon.
   virtual bool is_full() const { return false; }
 };
@@ -49,8 +58,9 @@ class Operator {
 // An operator whose rows are the input of another step.
 class InnerOperator : public Operator {
  public:
-  // The rows under one of the operator's keys. Every add and remove must have been committed.
-  virtual std::vector<bson::Owned> rows(std::string_view key) = 0;
+  // The row under one of the operator's keys, which may be missing. Every add and remove must have been
+  // committed.
+  virtual bson::Owned row(std::string_view key) = 0;
 };
 
 }  // namespace viewtide::delta

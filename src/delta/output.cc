@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <memory>
 
 #include "base/bytes.h"
 #include "base/hash.h"
@@ -12,8 +12,6 @@
 
 namespace viewtide::delta {
 namespace {
-
-constexpr size_t kPageBytes = size_t{8} << 20U;
 
 // A contribution is the row's digest, then its key's values.
 bson::Value key_values_in(std::string_view contribution) {
@@ -40,25 +38,26 @@ std::string advice_on_duplicate(const RowKey& key, bson::Value values) {
   return "Set `key` to fields that tell rows apart";
 }
 
-std::string flaw_of(const Row& row) {
-  for (const auto& [field, value] : row.key_values) {
-    if (value.is(bson::Type::array)) return fmt::format("`{}` is an array, which a key cannot be", field);
-  }
-  return row.document.bytes().size() > kLargestRow ? "it is larger than 16 MiB" : "";
+void fill_in(Row& row, std::string_view bytes) {
+  const Stored stored = decode(bytes);
+  row.origin_id = stored.origin_id;
+  row.fill_in(stored.document);
 }
 
 }  // namespace
 
-Output::Output(RowKey key, state::Store& store, size_t step)
-    : key_(std::move(key)),
+Output::Output(RowKey key, state::Store& store, size_t number, state::Queue& changed)
+    : Outbox(std::move(key), store, changed),
       store_(store),
-      prefix_(state::prefix(state::Table::rows, step)),
-      outbox_(store, state::prefix(state::Table::pending, step)) {}
+      prefix_(state::prefix(state::Table::rows, number)),
+      changed_(changed) {
+  if (changed.empty()) recent_.start();
+}
 
 std::string Output::contribution(const Member& member, bson::Value evaluated) const {
   const bson::Value row = evaluated["row"];
-  bson::Owned values = key_.values_of(row);
-  if (key_.needs_made_id(row)) values = bson::with(values, "_id", made_id(member.place()));
+  bson::Owned values = row_key().values_of(row);
+  if (row_key().needs_made_id(row)) values = bson::with(values, "_id", made_id(member.place()));
   return digest(row.bytes()) += values.bytes();
 }
 
@@ -69,91 +68,43 @@ void Output::add(const Member& member, bson::Value origin_id, bson::Value evalua
   const std::string key = RowKey::encode(values);
   std::string stored;
   append_sized(stored, bson::pack(origin_id));
-  append_sized(stored, with_id_first(row, key_.needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
+  append_sized(stored, with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
   store_.batch().put({prefix_, key, member.place()}, stored);
-  enqueue(key, values);
+  recent_.note_added(key, stored);
+  changed_.push(key, values.bytes());
 }
 
 void Output::remove(const Member& member, std::string_view contribution) {
   const bson::Value values = key_values_in(contribution);
   const std::string key = RowKey::encode(values);
   store_.batch().erase({prefix_, key, member.place()});
-  enqueue(key, values);
+  recent_.note_removed(key);
+  changed_.push(key, values.bytes());
 }
 
-void Output::enqueue(std::string_view key, bson::Value key_values) { outbox_.push(key, key_values.bytes()); }
-
-bool Output::enqueue_if_absent(bson::Value document) {
-  const bson::Owned values = key_.values_of(document);
-  const std::string key = RowKey::encode(values);
-  if (store_.scan({prefix_, key}).valid()) return false;
-  enqueue(key, values);
-  store_.commit_if_large();
-  return true;
+Outbox::Reader Output::reader() const {
+  return [this, rows = std::make_shared<state::Scan>(store_.scan({prefix_}))](Row& row) {
+    complete(row, *rows);
+  };
 }
 
-void Output::for_each_document(const std::function<void(bson::Value)>& visit) const {
-  for (state::Scan rows = store_.scan({prefix_}); rows.valid(); rows.next()) {
-    visit(decode(rows.value()).document);
+void Output::complete(Row& row, state::Scan& rows) const {
+  const std::string& key = row.key;
+  if (const auto known = recent_.find(key)) {
+    if (!known->empty()) fill_in(row, *known);
+    return;
   }
-}
-
-Output::Page Output::outbox(std::string_view after, size_t most_rows) const {
-  Page page;
-  size_t bytes = 0;
-  state::Scan entry = outbox_.scan(after);
-  if (!entry.valid()) return page;
-  state::Scan rows = store_.scan({prefix_}, entry.key());
-  for (; entry.valid() && page.rows.size() < most_rows && bytes < kPageBytes; entry.next()) {
-    page.rows.push_back(read_row(rows, entry.key(), {bson::Type::document, entry.value()}));
-    bytes += page.rows.back().document.bytes().size() + 2 * entry.value().size();
-  }
-  page.last = !entry.valid();
-  return page;
-}
-
-Row Output::read_row(state::Scan& rows, std::string_view key, bson::Value key_values) const {
-  Row row{.key = std::string(key), .key_values = key_values};
   rows.skip_to(key);
-  if (!rows.valid() || !rows.key().starts_with(key)) return row;
-  const Stored stored = decode(rows.value());
-  row.document = stored.document;
-  row.origin_id = stored.origin_id;
-  row.flaw = flaw_of(row);
+  if (!rows.valid() || !rows.key().starts_with(key)) return;
+  fill_in(row, rows.value());
   rows.next();
   if (row.flaw.empty() && rows.valid() && rows.key().starts_with(key)) {
     const bson::Value rival = decode(rows.value()).origin_id;
     row.flaw = fmt::format("another row{} has the same key. {}",
                            rival.present() ? ", from _id " + bson::to_brief_text(rival) + "," : "",
-                           advice_on_duplicate(key_, key_values));
+                           advice_on_duplicate(row_key(), row.key_values));
+    row.document = {};
   }
-  if (!row.flaw.empty()) row.document = {};
-  return row;
-}
-
-void Output::acknowledge(const std::vector<Row>& rows, int64_t sequence) {
-  for (const Row& row : rows) outbox_.erase(row.key);
-  commit_acknowledged(sequence);
-}
-
-void Output::acknowledge_all(int64_t sequence, const std::vector<bson::Value>& kept) {
-  std::set<std::string, std::less<>> kept_keys;
-  for (const bson::Value values : kept) kept_keys.insert(RowKey::encode(values));
-  for (state::Scan entry = outbox_.scan(); entry.valid(); entry.next()) {
-    if (!kept_keys.contains(entry.key())) outbox_.erase(entry.key());
-    if (store_.batch().bytes() > kPageBytes) commit_acknowledged(sequence);
-  }
-  if (kept.empty()) outbox_.start_next_round();
-  commit_acknowledged(sequence);
-}
-
-void Output::commit_acknowledged(int64_t sequence) {
-  store_.batch().put({state::prefix(state::Table::acknowledged)}, bson::pack(bson::Owned(sequence)));
-  store_.commit();
-}
-
-int64_t Output::acknowledged_sequence() const {
-  return bson::unpack(store_.get({state::prefix(state::Table::acknowledged)}).value_or("")).as_int64();
 }
 
 }  // namespace viewtide::delta

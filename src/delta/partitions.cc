@@ -54,10 +54,9 @@ std::string Partitions::touch(bson::Value partition) {
   return key;
 }
 
-std::vector<bson::Owned> Partitions::rows(std::string_view key) {
-  std::vector<bson::Owned> rows;
-  if (auto stored = store_.get({results_, key})) rows.emplace_back(bson::Type::document, std::move(*stored));
-  return rows;
+bson::Owned Partitions::row(std::string_view key) {
+  auto stored = store_.get({results_, key});
+  return stored ? bson::Owned(bson::Type::document, std::move(*stored)) : bson::Owned();
 }
 
 void Partitions::take_slice(const std::string& partition) {

@@ -49,7 +49,7 @@ class Set final : public Accumulator {
     }
   }
 
-  bson::Owned result(Shelf shelf) override {
+  bson::Owned result(Shelf shelf) const override {
     if (counted_) return bson::narrowest_integer(size_);
     return read_shelf(shelf, size_, [](std::string_view stored) {
       return bson::Owned(bson::unpack(spellings_in(stored).shown()));

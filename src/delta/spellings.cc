@@ -5,7 +5,7 @@
 namespace viewtide::delta {
 
 void Spellings::add(std::string packed, int64_t times) {
-  auto entry = std::ranges::lower_bound(counts_, packed, {}, &Count::first);
+  auto* entry = std::ranges::lower_bound(counts_, packed, {}, &Count::first);
   if (entry == counts_.end() || entry->first != packed) entry = counts_.emplace(entry, std::move(packed), 0);
   entry->second += times;
   if (entry->second == 0) counts_.erase(entry);

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <string>
-#include <vector>
 
 #include "base/bytes.h"
 
@@ -22,7 +23,7 @@ class Spellings {
 
  private:
   using Count = std::pair<std::string, int64_t>;
-  std::vector<Count> counts_;
+  absl::InlinedVector<Count, 1> counts_;
 };
 
 }  // namespace viewtide::delta

@@ -15,7 +15,7 @@ class Sum final : public Accumulator {
     sum_.add(argument.value, static_cast<int>(sign));
   }
 
-  bson::Owned result(Shelf /*shelf*/) override {
+  bson::Owned result(Shelf /*shelf*/) const override {
     return function_ == plan::Function::average ? sum_.average() : sum_.total();
   }
 
@@ -42,7 +42,7 @@ class Deviation final : public Accumulator {
     squares_.add_square(number, static_cast<int>(sign));
   }
 
-  bson::Owned result(Shelf /*shelf*/) override { return values_.deviation(squares_, lost_degrees_); }
+  bson::Owned result(Shelf /*shelf*/) const override { return values_.deviation(squares_, lost_degrees_); }
 
   void save(std::string& out) const override {
     values_.save(out);

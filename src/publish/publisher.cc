@@ -1,6 +1,7 @@
 #include "publish/publisher.h"
 
 #include <algorithm>
+#include <future>
 
 #include "base/pause_point.h"
 #include "base/progress.h"
@@ -10,7 +11,7 @@ namespace viewtide::publish {
 namespace {
 
 using bson::doc;
-using Page = delta::Output::Page;
+using Page = delta::Outbox::Page;
 
 // Keeps a transaction well inside the server's limit of a minute.
 constexpr size_t kMostRowsPerTransaction = 20'000;
@@ -25,12 +26,12 @@ bson::Owned Publication::finished() const {
   return bson::joined(bson::with(unfinished(), "settled", true), checkpoint());
 }
 
-Publisher::Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Output& output,
+Publisher::Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Outbox& outbox,
                      RowFormat format, Quarantine& quarantine, RowCounts& counts)
     : client_(client),
       fence_(fence),
       view_(view),
-      output_(output),
+      outbox_(outbox),
       format_(std::move(format)),
       quarantine_(quarantine),
       counts_(counts),
@@ -49,7 +50,7 @@ void Publisher::publish(const mongo::Collection& target, const Publication& publ
       }
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::transaction_too_large || rows_per_transaction_ == 1) throw;
-      rows_per_transaction_ = std::max<size_t>(1, output_.outbox("", rows_per_transaction_).rows.size() / 2);
+      rows_per_transaction_ = std::max<size_t>(1, outbox_.page("", rows_per_transaction_).rows.size() / 2);
     }
   }
 }
@@ -57,7 +58,7 @@ void Publisher::publish(const mongo::Collection& target, const Publication& publ
 // Across several transactions deletes come last, so that readers never find the view empty, unless they are
 // in the way of a unique index.
 void Publisher::drain(const mongo::Namespace& target, const Publication& publication) {
-  if (Page page = output_.outbox("", rows_per_transaction_); page.last) {
+  if (Page page = outbox_.page("", rows_per_transaction_); page.last) {
     return commit(Pass::all, std::move(page), target, publication);
   }
   if (unique_keys_) run_pass(Pass::deletes_only, target, publication);
@@ -66,10 +67,10 @@ void Publisher::drain(const mongo::Namespace& target, const Publication& publica
 }
 
 void Publisher::run_pass(Pass pass, const mongo::Namespace& target, const Publication& publication) {
-  Progress progress(view_.name + ": publishing", "rows", output_.outbox_size());
+  Progress progress(view_.name + ": publishing", "rows", outbox_.size());
   std::string after;
   for (bool last = false; !last;) {
-    Page page = output_.outbox(after, rows_per_transaction_);
+    Page page = outbox_.page(after, rows_per_transaction_);
     last = page.last;
     if (!last) after = page.rows.back().key;
     const auto count = static_cast<int64_t>(page.rows.size());
@@ -101,10 +102,10 @@ void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, con
   pause_point(settled ? "checkpointed" : "rows_committed");
 
   if (pass == Pass::deletes_only) return;
-  if (settled) return output_.acknowledge_all(fence_.sequence(), quarantine_.ids(Rejection::Kind::row));
+  if (settled) return outbox_.acknowledge_all(fence_.sequence(), quarantine_.ids(Rejection::Kind::row));
   std::erase_if(page.rows,
                 [&](const delta::Row& row) { return quarantine_.has(Rejection::Kind::row, row.key_values); });
-  output_.acknowledge(page.rows, fence_.sequence());
+  outbox_.acknowledge(page.rows, fence_.sequence());
 }
 
 void Publisher::set_aside(const RowRefused& refusal) {
@@ -121,9 +122,11 @@ void Publisher::leave_out_refused(std::vector<delta::Row>& rows) {
 }
 
 void Publisher::fill(const mongo::Namespace& staging) {
-  Progress progress(view_.name + ": writing", "rows", output_.outbox_size());
-  for (Page page = output_.outbox("", rows_per_transaction_); !page.rows.empty();
-       page = output_.outbox(page.rows.back().key, rows_per_transaction_)) {
+  Progress progress(view_.name + ": writing", "rows", outbox_.size());
+  for (Page page = outbox_.page("", rows_per_transaction_); !page.rows.empty();) {
+    auto next = std::async(std::launch::async, [&, after = page.rows.back().key] {
+      return outbox_.page(after, rows_per_transaction_);
+    });
     fence_.lease().check();
     for (bool untouched = true;; untouched = false) {
       leave_out_refused(page.rows);
@@ -141,6 +144,7 @@ void Publisher::fill(const mongo::Namespace& staging) {
         std::ranges::count_if(page.rows, [](const delta::Row& row) { return row.document.present(); });
     progress.advance(static_cast<int64_t>(page.rows.size()));
     pause_point("staged");
+    page = next.get();
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "delta/output.h"
+#include "delta/outbox.h"
 #include "publish/fence.h"
 #include "publish/row_writes.h"
 
@@ -21,12 +21,12 @@ struct Publication {
   bson::Owned finished() const;
 };
 
-// Makes a target hold an Output's rows, behind the fence. Everything in the outbox must be durable. It can be
+// Makes a target hold the view's rows, behind the fence. Everything in the outbox must be durable. It can be
 // killed at any point, and repeated: a row that is already right is not written. A row that cannot be written
 // goes to the quarantine, is taken out of the target, and stays in the outbox.
 class Publisher {
  public:
-  Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Output& output,
+  Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Outbox& outbox,
             RowFormat format, Quarantine& quarantine, RowCounts& counts);
 
   // Empties the outbox into the target, in one transaction if it fits.
@@ -41,13 +41,13 @@ class Publisher {
   void set_aside(const RowRefused& refusal);
   void drain(const mongo::Namespace& target, const Publication& publication);
   void run_pass(Pass pass, const mongo::Namespace& target, const Publication& publication);
-  void commit(Pass pass, delta::Output::Page page, const mongo::Namespace& target,
+  void commit(Pass pass, delta::Outbox::Page page, const mongo::Namespace& target,
               const Publication& publication);
 
   mongo::Client& client_;
   Fence& fence_;
   const config::View& view_;
-  delta::Output& output_;
+  delta::Outbox& outbox_;
   RowFormat format_;
   Quarantine& quarantine_;
   RowCounts& counts_;

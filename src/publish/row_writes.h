@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "delta/output.h"
+#include "delta/outbox.h"
 #include "mongo/catalog.h"
 #include "publish/fence.h"
 

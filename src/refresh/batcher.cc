@@ -7,7 +7,7 @@
 namespace viewtide::refresh {
 namespace {
 
-constexpr size_t kAimedBytes = size_t{12} << 20U;
+constexpr size_t kAimedBytes = size_t{6} << 20U;
 constexpr size_t kMostBytes = size_t{32} << 20U;
 constexpr size_t kGrowth = 8;
 // Keeps progress visible, and a batch far inside the life of a snapshot.

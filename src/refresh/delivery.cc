@@ -93,7 +93,7 @@ void Delivery::note_sweep(Date began) {
   }
 }
 
-void Delivery::compare(delta::Output& output) {
+void Delivery::compare(delta::Outbox& outbox) {
   if (!target_exists()) return;
   mongo::Client& client = connections_.target();
   const bool check_fields = checks_fields();
@@ -109,11 +109,11 @@ void Delivery::compare(delta::Output& output) {
       for (const bson::Field& field : row) fields.emplace(field.name);
     }
     ++rows;
-    extra += output.enqueue_if_absent(row) ? 1 : 0;
+    extra += outbox.add_if_absent(row) ? 1 : 0;
     progress.advance(1);
   });
-  output.commit();
-  if (check_fields) output.for_each_document([&](bson::Value row) { strike(fields, row); });
+  outbox.commit();
+  if (check_fields) outbox.for_each_document([&](bson::Value row) { strike(fields, row); });
   guard({.rows = rows, .extra = extra, .foreign_fields = std::move(fields)});
 }
 
@@ -153,10 +153,10 @@ void Delivery::guard(Damage damage) const {
   }
 }
 
-void Delivery::publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint) {
+void Delivery::publish(delta::Outbox& outbox, const std::string& version, const Checkpoint& checkpoint) {
   mongo::Client& client = connections_.target();
   check_not_replaced(connections_.source(), source_);
-  publish::Publisher publisher(client, fence_, view_, output, row_format(checkpoint.as_of), quarantine_,
+  publish::Publisher publisher(client, fence_, view_, outbox, row_format(checkpoint.as_of), quarantine_,
                                counts_);
   if (!target_exists()) {
     return publish::create_target(client, fence_, view_, source_.plan.collation,

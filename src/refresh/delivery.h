@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "delta/output.h"
+#include "delta/outbox.h"
 #include "publish/publisher.h"
 #include "refresh/cause.h"
 #include "refresh/inspection.h"
@@ -65,10 +65,10 @@ class Delivery {
   void guard(Damage damage) const;
 
   // For an outbox that holds every row of the view: adds the keys that only the target has, and guards.
-  void compare(delta::Output& output);
+  void compare(delta::Outbox& outbox);
   // Empties the outbox into the target, and moves the checkpoint. A target that does not exist is created
   // from the outbox, which is then left as it is.
-  void publish(delta::Output& output, const std::string& version, const Checkpoint& checkpoint);
+  void publish(delta::Outbox& outbox, const std::string& version, const Checkpoint& checkpoint);
 
   publish::RowFormat row_format(Date now) const;
 

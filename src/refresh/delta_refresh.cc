@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/pause_point.h"
 #include "refresh/backlog.h"
+#include "refresh/head_start.h"
 #include "refresh/propagation.h"
 #include "refresh/recomputation.h"
 #include "refresh/source_step.h"
@@ -25,11 +27,22 @@ LocalState& open_state(const Attempt& attempt) {
   return *state;
 }
 
+// Lists changes while the state is being opened, which takes about as long.
+HeadStart open_state_with_head_start(const Attempt& attempt) {
+  const publish::Record& record = attempt.delivery.record();
+  if (attempt.workspace.state || !record.settled || attempt.delivery.doubt()) return {};
+  auto opening = std::async(std::launch::async, [&] { open_state(attempt); });
+  HeadStart head_start(*attempt.tracker, record.checkpoint);
+  opening.get();
+  return head_start;
+}
+
 // One refresh over the local state as it stands: detect, evaluate, operators, outbox, publish.
 class DeltaRun {
  public:
-  explicit DeltaRun(const Attempt& attempt)
+  explicit DeltaRun(const Attempt& attempt, HeadStart head_start = {})
       : attempt_(attempt),
+        head_start_(std::move(head_start)),
         plan_(attempt.source.plan),
         state_(open_state(attempt)),
         dataflow_(state_.dataflow()),
@@ -56,7 +69,7 @@ class DeltaRun {
     const publish::Record& record = attempt_.delivery.record();
     if ((record.contents.version != bookmark_.version &&
          record.contents.version != bookmark_.version_before) ||
-        record.sequence < dataflow_.output().acknowledged_sequence()) {
+        record.sequence < dataflow_.outbox().acknowledged_sequence()) {
       return Doubt{Cause::state, "the local state is not the one that the target was last written from"};
     }
     return std::nullopt;
@@ -94,7 +107,7 @@ class DeltaRun {
     }
     run_passes();
     if (outcome.mode == Mode::idle &&
-        (outcome.changes + outcome.documents_read > 0 || !dataflow_.output().outbox_empty())) {
+        (outcome.changes + outcome.documents_read > 0 || !dataflow_.outbox().empty())) {
       outcome.mode = Mode::incremental;
     }
     deliver();
@@ -119,7 +132,7 @@ class DeltaRun {
       const std::pair scanned(bookmark_.scan_step, bookmark_.scanned);
       const bson::Owned end = attempt_.tracker->position();
       const Pass pass(attempt_, state_);
-      if (end != bookmark_.since) mark_dirty(*attempt_.tracker->changes(bookmark_.since, end));
+      if (end != bookmark_.since) mark_dirty(*head_start_.changes(*attempt_.tracker, bookmark_.since, end));
       bookmark_.since = end;
       state_.commit();
       if (pass.is_current() && run_steps(pass)) return;
@@ -157,11 +170,15 @@ class DeltaRun {
       dataflow_.retry_excused();
     }
 
-    for (size_t step = 0; step < steps.size(); ++step) {
+    for (size_t step = 0; step < steps.size() && !dataflow_.bypasses(step); ++step) {
       sources_[step] ? sources_[step]->run(pass) : propagate(pass, step);
       if (!pass.is_current()) return false;
       const size_t op = steps[step].op;
       if (step + 1 < steps.size() && steps[step + 1].op == op) continue;
+      while (dataflow_.catch_up(op)) {
+        pause_point("caught_up");
+        attempt_.delivery.check_lease();
+      }
       const auto& kind = plan_.dataflow.operators[op].kind;
       if (std::holds_alternative<plan::Join>(kind)) dataflow_.spread(op);
       if (std::holds_alternative<plan::Partitions>(kind)) recompute(pass, steps[step]);
@@ -172,10 +189,10 @@ class DeltaRun {
 
   void deliver() {
     Delivery& delivery = attempt_.delivery;
-    delta::Output& output = dataflow_.output();
+    delta::Outbox& outbox = dataflow_.outbox();
     const Checkpoint checkpoint{attempt_.point.as_of(), bookmark_.since};
     if (attempt_.outcome.mode == Mode::idle && delivery.record().settled) return delivery.settle(checkpoint);
-    if (bookmark_.phase != Phase::following) delivery.compare(output);
+    if (bookmark_.phase != Phase::following) delivery.compare(outbox);
 
     // A new target takes its rows out of the outbox only at the end, so a crash before then loses no scan.
     const bool creating = !delivery.target_exists();
@@ -183,24 +200,27 @@ class DeltaRun {
     bookmark_.version_before = delivery.record().contents.version;
     bookmark_.version = random_token();
     state_.commit();
-    // Without the sync, a power cut can leave the state at a version that the record has left behind, which
-    // costs a rescan.
-    if (attempt_.request.pace != Request::Pace::continuous_busy) state_.store().sync();
     pause_point("outbox_durable");
-    if (!attempt_.workspace.stays_open) state_.store().start_tidying();
-
-    delivery.publish(output, bookmark_.version, checkpoint);
+    // Until the sync, a power cut can leave the state at a version that the record has left behind, which
+    // costs a rescan.
+    auto saving = std::async(std::launch::async, [&] {
+      if (attempt_.request.pace != Request::Pace::continuous_busy) state_.store().sync();
+      if (!attempt_.workspace.stays_open) state_.store().start_tidying();
+    });
+    delivery.publish(outbox, bookmark_.version, checkpoint);
+    saving.get();
     bookmark_.phase = Phase::following;
     backlog_.measure();
     state_.commit();
     if (creating) {
-      output.acknowledge_all(delivery.fence().sequence(),
+      outbox.acknowledge_all(delivery.fence().sequence(),
                              attempt_.quarantine.ids(publish::Rejection::Kind::row));
     }
     pause_point("outbox_cleared");
   }
 
   const Attempt& attempt_;
+  HeadStart head_start_;
   const plan::Plan& plan_;
   LocalState& state_;
   delta::Dataflow& dataflow_;
@@ -212,7 +232,7 @@ class DeltaRun {
 // Goes on from the local state. If that turns out to be impossible, says why it takes a rescan.
 std::optional<Doubt> try_to_go_on(const Attempt& attempt) {
   try {
-    DeltaRun run(attempt);
+    DeltaRun run(attempt, open_state_with_head_start(attempt));
     if (auto doubt = run.doubt()) return doubt;
     run.run();
     return std::nullopt;

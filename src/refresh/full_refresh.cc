@@ -3,6 +3,7 @@
 #include "base/pause_point.h"
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
+#include "delta/output.h"
 #include "refresh/attempt.h"
 #include "refresh/whole_run.h"
 #include "state/layout.h"
@@ -49,7 +50,8 @@ void add_unkeyed_rows(state::Store& store, delta::Output& output) {
 void recompute(const Attempt& attempt) {
   const state::ScratchDirectory directory(attempt.workspace.folder.scratch_path());
   state::Store store(directory.path());
-  delta::Output output(delta::RowKey(attempt.view.key), store, 0);
+  state::Queue changed(store, state::prefix(state::Table::pending));
+  delta::Output output(delta::RowKey(attempt.view.key), store, 0, changed);
   uint64_t count = 0;
   attempt.outcome.documents_read =
       WholeRun(attempt.point, attempt.view, attempt.source.plan, attempt.quarantine)

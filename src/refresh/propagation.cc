@@ -14,12 +14,12 @@ using bson::doc;
 
 constexpr size_t kRowBytesAtOnce = size_t{4} << 20U;
 
-// Changed keys of one operator, with the rows that are now under each.
+// Changed keys of one operator, with the row that is now under each, or a missing value.
 struct Changed {
   std::vector<std::string> keys;
   std::vector<bson::Owned> ids;
-  std::vector<std::vector<bson::Owned>> rows;
-  size_t bytes_at(size_t index) const { return rows[index].empty() ? 0 : rows[index].front().bytes().size(); }
+  std::vector<bson::Owned> rows;
+  size_t bytes_at(size_t index) const { return rows[index].bytes().size(); }
 };
 
 class StepRunner {
@@ -60,7 +60,7 @@ class StepRunner {
          entry.next()) {
       changed.keys.emplace_back(entry.key());
       changed.ids.emplace_back(bson::unpack(entry.value()));
-      changed.rows.push_back(dataflow_.inner(step_.upstream).rows(entry.key()));
+      changed.rows.push_back(dataflow_.inner(step_.upstream).row(entry.key()));
       bytes += entry.key().size() + changed.bytes_at(changed.keys.size() - 1);
     }
     return changed;
@@ -101,7 +101,7 @@ class StepRunner {
       for (; end < changed.keys.size() && end - first < most &&
              (end == first || changed.bytes_at(end) < kRowBytesAtOnce);
            ++end) {
-        for (const bson::Owned& row : changed.rows[end]) {
+        if (const bson::Owned& row = changed.rows[end]; row.present()) {
           rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(end)));
         }
       }
@@ -130,7 +130,7 @@ class StepRunner {
   static Evaluation wrap(const Changed& changed, size_t first) {
     Evaluation evaluation{.inputs = changed.keys.size() - first};
     for (size_t i = first; i < changed.keys.size(); ++i) {
-      for (const bson::Owned& row : changed.rows[i]) {
+      if (const bson::Owned& row = changed.rows[i]; row.present()) {
         evaluation.results.documents.push_back(
             {changed.keys[i], changed.ids[i], evaluation.replies.emplace_back(doc("row", row))});
       }

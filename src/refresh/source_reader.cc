@@ -11,7 +11,7 @@ namespace {
 using bson::doc;
 
 constexpr size_t kFirstPage = 2000;
-constexpr size_t kLargestPage = 200'000;
+constexpr size_t kLargestPage = 80'000;
 
 bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
 
@@ -43,6 +43,7 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
 // A page's end is found first, in the index alone, because the stages may drop the documents that would show
 // it.
 SourceReader::Page SourceReader::read_page(bson::Value from) {
+  const int generation = point_.generation();
   Page page = point_.despite_expiry([&] {
     Page read;
     read.evaluation = evaluate(page_batcher_, [&](size_t most) {
@@ -60,6 +61,7 @@ SourceReader::Page SourceReader::read_page(bson::Value from) {
     if (read.evaluation.error) read.culprit = id_after(from, 0);
     return read;
   });
+  page.point_moved = point_.generation() != generation;
   throttle_.pass(static_cast<int64_t>(page.evaluation.inputs));
   return page;
 }

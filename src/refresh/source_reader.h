@@ -23,8 +23,9 @@ class SourceReader {
 
   struct Page {
     Evaluation evaluation;
-    bson::Owned culprit;  // the _id that evaluation.error is about
-    bson::Owned next;     // where the next page starts; missing after the last
+    bson::Owned culprit;       // the _id that evaluation.error is about
+    bson::Owned next;          // where the next page starts; missing after the last
+    bool point_moved = false;  // and the page was read at the new one
   };
   // Evaluates the documents from the _id `from` on, or from the first if it is missing, for one batch.
   Page read_page(bson::Value from);

@@ -7,6 +7,7 @@
 #include "base/pause_point.h"
 #include "bson/ordered_key.h"
 #include "detect/sweep.h"
+#include "refresh/read_ahead.h"
 
 namespace viewtide::refresh {
 
@@ -79,8 +80,9 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
     const Evaluation evaluation = reader_.read_ids(ids.subspan(done));
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
+    const auto entries = std::span(ledger.get()).subspan(done);
     evaluation.error ? set_aside(evaluation, ids[done]) : rejected_.accept(read);
-    dataflow.apply(number_, read, std::span(ledger.get()).subspan(done), evaluation.results);
+    dataflow.apply(number_, read, entries, evaluation.results);
     for (const std::string& origin : read) dataflow.dirty(number_).erase(origin);
     attempt_.outcome.documents_read += static_cast<int64_t>(evaluation.inputs);
     commit();
@@ -95,39 +97,44 @@ void SourceStep::set_aside(const Evaluation& evaluation, bson::Value id) {
                    step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
 }
 
-// The server reads the next page while we apply this one.
+// A point that moves ends the scan for this pass. Catching up at each new snapshot keeps a long scan from
+// needing a long oplog.
 void SourceStep::scan(const Pass& pass) {
-  Bookmark& bookmark = state_.bookmark();
+  const Bookmark& bookmark = state_.bookmark();
   Progress progress(attempt_.view.name + ": scanning", "documents",
                     mongo::estimate_count(attempt_.client, reader_.source()), bookmark.scanned);
-  const auto read_ahead = [this](const bson::Owned& from) {
-    return std::async(std::launch::async, [this, from] { return reader_.read_page(from); });
-  };
   pause_point("scan_started");
-  for (auto coming = read_ahead(bookmark.scan_from); coming.valid();) {
-    const SourceReader::Page page = coming.get();
-    if (!pass.can_use_reading_of(step_)) return commit();
-    if (page.evaluation.error) {
-      if (attempt_.quarantine.halts()) state_.commit();  // the next refresh goes on from here
-      set_aside(page.evaluation, page.culprit);
+  while (is_scanning() && pass.is_current()) {
+    ReadAhead pages(reader_, bookmark.scan_from);
+    for (bool last = false; !last;) {
+      const SourceReader::Page page = pages.next();
+      last = ReadAhead::is_last(page);
+      if (page.point_moved && !pass.can_use_reading_of(step_)) break;
+      take_page(page);
+      progress.advance(static_cast<int64_t>(page.evaluation.inputs));
     }
-    attempt_.delivery.check_lease();
-    // Catching up at each new snapshot keeps a long scan from needing a long oplog.
-    if (page.next.present() && pass.is_current()) coming = read_ahead(page.next);
+  }
+  if (uncommitted_ > 0) commit();
+}
 
-    const auto count = static_cast<int64_t>(page.evaluation.inputs);
-    state_.dataflow().apply_unseen(number_, page.evaluation.results);
-    bookmark.scan_from = page.next;
-    bookmark.scan_step = page.next.present() ? number_ : number_ + 1;
-    bookmark.scanned = page.next.present() ? bookmark.scanned + count : 0;
-    attempt_.outcome.documents_read += count;
-    uncommitted_ += page.evaluation.inputs;
-    // Each commit writes every touched group again, so a scan commits rarely, but never risks much work.
-    if (!coming.valid() || state_.dataflow().is_full() || uncommitted_ >= attempt_.view.batch_size ||
-        since_commit_.elapsed() > std::chrono::seconds(5)) {
-      commit();
-    }
-    progress.advance(count);
+void SourceStep::take_page(const SourceReader::Page& page) {
+  if (page.evaluation.error) {
+    if (attempt_.quarantine.halts()) state_.commit();  // the next refresh goes on from here
+    set_aside(page.evaluation, page.culprit);
+  }
+  attempt_.delivery.check_lease();
+  const auto count = static_cast<int64_t>(page.evaluation.inputs);
+  state_.dataflow().apply_unseen(number_, page.evaluation.results);
+  Bookmark& bookmark = state_.bookmark();
+  bookmark.scan_from = page.next;
+  bookmark.scan_step = page.next.present() ? number_ : number_ + 1;
+  bookmark.scanned = page.next.present() ? bookmark.scanned + count : 0;
+  attempt_.outcome.documents_read += count;
+  uncommitted_ += page.evaluation.inputs;
+  // Each commit writes every touched group again, so a scan commits rarely, but never risks much work.
+  if (!page.next.present() || state_.dataflow().is_full() || uncommitted_ >= attempt_.view.batch_size ||
+      since_commit_.elapsed() > std::chrono::seconds(5)) {
+    commit();
   }
 }
 

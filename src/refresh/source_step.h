@@ -28,6 +28,7 @@ class SourceStep {
   void read_again(const Pass& pass, std::span<const std::string> origins, std::span<const bson::Value> ids);
   void set_aside(const Evaluation& evaluation, bson::Value id);
   void scan(const Pass& pass);
+  void take_page(const SourceReader::Page& page);
   void sweep();
   void commit();
 

@@ -8,6 +8,7 @@
 namespace viewtide::state {
 namespace {
 
+constexpr size_t kSmallBatch = 20'000;
 constexpr size_t kDigitBytes = sizeof(uint64_t);
 
 uint64_t digit_at(std::string_view key, size_t depth) {
@@ -19,6 +20,11 @@ uint64_t digit_at(std::string_view key, size_t depth) {
 }  // namespace
 
 void Batch::add(KeyParts key, std::string_view value, uint32_t value_size) {
+  // Pages that are never touched cost nothing, while growing by doubling would copy and hold both sizes.
+  if (entries_.size() == kSmallBatch) {
+    arena_.reserve(2 * large_bytes());
+    entries_.reserve(large_bytes() / sizeof(Entry));
+  }
   const size_t offset = arena_.size();
   for (const std::string_view part : key) arena_ += part;
   entries_.push_back({.offset = offset,

@@ -27,9 +27,7 @@ class Batch {
   bool empty() const { return entries_.empty(); }
   size_t bytes() const { return arena_.size(); }
   // Large batches are the cheapest to commit, and this is as large as they should grow.
-  bool is_large() const {
-    return bytes() + entries_.size() * sizeof(Entry) >= memory_share(size_t{80} << 20U);
-  }
+  bool is_large() const { return bytes() + entries_.size() * sizeof(Entry) >= large_bytes(); }
 
   // Hands over one write per key, in key order, and leaves the batch empty.
   void drain(const std::function<void(std::string_view, Value)>& visit);
@@ -43,6 +41,7 @@ class Batch {
   };
   static constexpr uint32_t kErased = UINT32_MAX;
 
+  static size_t large_bytes() { return memory_share(size_t{80} << 20U); }
   void add(KeyParts key, std::string_view value, uint32_t value_size);
   std::string_view key_of(const Entry& entry) const { return {arena_.data() + entry.offset, entry.key_size}; }
   void sort(std::span<Entry> entries, size_t depth);

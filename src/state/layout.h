@@ -7,16 +7,18 @@
 namespace viewtide::state {
 
 // Raise this with any change to keys or values, here or in an operator, and migrate what older releases
-// wrote. Format 1 is format 2 with no joins, partitions or dirty queues, so it is read as it is.
-constexpr int32_t kFormat = 2;
+// wrote. Each format so far has only added tables to the one before, so all are read as they are.
+constexpr int32_t kFormat = 3;
 constexpr int32_t kOldestFormat = 1;
 
 enum class Table : char {
   bookmark = 'b',      // how far the state has come, and what it was built from
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
+  direct = 'z',        // present if the last $group's queue is the outbox; see delta/group_outbox.h
   commits = 'c',       // the store's own count of them
   ledger = 'l',        // origin -> its contributions
   groups = 'g',        // group key -> totals; group key, accumulator, value, origin -> value
+  overflow = 'v',      // round, range, number -> changes to groups that have been put off
   rows = 'r',          // row key, origin -> row
   pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
   rejected = 'q',  // round, origin -> _id of a document in quarantine

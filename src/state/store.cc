@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 #include <rocksdb/db.h>
-#include <rocksdb/snapshot.h>
 #include <rocksdb/merge_operator.h>
+#include <rocksdb/snapshot.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
@@ -173,8 +173,8 @@ struct Store::Database {
     // The file is durable at once, and must not outlast the commits before it, so those go to a table file
     // too.
     check(db->Flush({}), path);
-    // Under a snapshot the file gets the newest sequence number. Otherwise universal compaction in RocksDB 7 can
-    // give it one below that of the values which it replaces.
+    // Under a snapshot the file gets the newest sequence number. Otherwise universal compaction in RocksDB 7
+    // can give it one below that of the values which it replaces.
     const rocksdb::ManagedSnapshot snapshot(db.get());
     rocksdb::IngestExternalFileOptions how;
     how.move_files = true;

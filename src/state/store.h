@@ -61,6 +61,7 @@ class Store {
   void commit();
   // Commits if the batch has grown large, for writers that need no atomicity.
   void commit_if_large();
+  // This and start_tidying are safe beside another thread's calls.
   void sync();
 
   // Tidying makes the next opening, and the reads after it, quick. It runs in the background from its start.

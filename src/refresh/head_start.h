@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "detect/tracker.h"
+
+namespace viewtide::refresh {
+
+// The first changes of a slice, listed before it is sure that this is the slice that a refresh will want.
+class HeadStart {
+ public:
+  HeadStart() = default;
+  // From `checkpoint` to where the tracker stands.
+  HeadStart(detect::Tracker& tracker, bson::Value checkpoint);
+
+  // As Tracker::changes.
+  std::unique_ptr<detect::Feed> changes(detect::Tracker& tracker, bson::Value after, bson::Value through);
+
+ private:
+  bson::Owned after_;
+  bson::Owned through_;
+  std::unique_ptr<detect::Feed> feed_;
+};
+
+}  // namespace viewtide::refresh
