@@ -27,6 +27,7 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   endif()
 endforeach()
+target_link_libraries(schedule_test PRIVATE viewtide_service)
 
 # Never built: it gives lint the tests as one unit.
 add_library(all_tests OBJECT EXCLUDE_FROM_ALL ${test_sources})

@@ -94,8 +94,8 @@ TEST(Crash, ABuildGoesOnWhereItStopped) {
 }
 
 // The rebuild replaces every key. Readers must never find the view empty, and what its owner added must stay.
-TEST(Crash, DuringARescanInPlace) {
-  Scenario view;
+void kill_while_rescanning(Scenario& view, const std::function<void(const std::string&)>& define_with_key,
+                           const Words& steps) {
   view.db.run(js("{ create: 'v', validator: { n: { $gte: 0 } } }"));
   view.db.run(js("{ createIndexes: 'v', indexes: [{ key: { n: 1 }, name: 'theirs' }] }"));
   const auto target = [&] {
@@ -105,16 +105,38 @@ TEST(Crash, DuringARescanInPlace) {
   const std::string before = target();
   view.insert_numbered(0, 6);
   int offset = 0;
-  const auto edit = [&] {
-    view.define("[{ $set: { _id: { $add: ['$_id', " + std::to_string(offset += 100) + "] } } }]",
-                "batch_size = 3");
-  };
+  const auto edit = [&] { define_with_key("{ $add: ['$_id', " + std::to_string(offset += 100) + "] }"); };
   edit();
   view.refresh();
-  kill_everywhere(view,
-                  {"evaluated", "committed", "outbox_durable", "rows_sent", "rows_committed", "checkpointed"},
-                  {"rebuild", "v"}, edit, [&] { EXPECT_GE(view.db.find("v").size(), 6U); });
+  kill_everywhere(view, steps, {"rebuild", "v"}, edit, [&] { EXPECT_GE(view.db.find("v").size(), 6U); });
   EXPECT_EQ(target(), before);
+}
+
+TEST(Crash, DuringARescanInPlace) {
+  Scenario view;
+  kill_while_rescanning(
+      view,
+      [&](const std::string& key) { view.define("[{ $set: { _id: " + key + " } }]", "batch_size = 3"); },
+      {"leased", "scan_started", "evaluated", "committed", "outbox_durable", "rows_sent", "rows_committed",
+       "checkpointed", "outbox_cleared"});
+}
+
+void kill_while_regrouping(const std::string& strategy, const Words& steps) {
+  Scenario view;
+  view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  const auto define = [&](const std::string& key) {
+    view.define("[{ $group: { _id: " + key + ", n: { $sum: '$n' } } }]",
+                "batch_size = 3\nstrategy = '" + strategy + "'");
+  };
+  kill_while_rescanning(view, define, steps);
+}
+
+TEST(Crash, DuringARescanOfBucketsInPlace) {
+  kill_while_regrouping("bucket", {"leased", "merging", "merged", "rows_sent", "written", "checkpointed"});
+}
+
+TEST(Crash, DuringAFullRebuildInPlace) {
+  kill_while_regrouping("full", {"leased", "evaluated", "rows_sent", "rows_committed", "checkpointed"});
 }
 
 TEST(Crash, DuringAFullRefresh) {
@@ -187,24 +209,41 @@ TEST(Crash, WhileBuildingBuckets) {
       [&] { view.update("{ _id: 0 }", "{ $inc: { k: 100 } }"); });
 }
 
+void insert_5000_in_one_transaction(const Scenario& view, int from) {
+  mongo::Transaction transaction(view.db.client());
+  bson::ArrayBuilder documents;
+  for (int i = from; i < from + 5000; ++i) documents.add(bson::doc({{"_id", i}, {"k", i % 250}, {"n", i}}));
+  transaction.run(view.db.name(), bson::doc({{"insert", "src"}, {"documents", documents.finish()}}));
+  transaction.commit();
+}
+
 TEST(Crash, InsideOneLargeTransaction) {
   Scenario view;
   view.define(kGroups, "batch_size = 100");
   view.insert_numbered(-1, 0);
   view.refresh();
-  {
-    mongo::Transaction transaction(view.db.client());
-    bson::ArrayBuilder documents;
-    for (int i = 0; i < 5000; ++i) documents.add(bson::doc({{"_id", i}, {"k", i % 250}, {"n", i}}));
-    transaction.run(view.db.name(), bson::doc({{"insert", "src"}, {"documents", documents.finish()}}));
-    transaction.commit();
-  }
+  insert_5000_in_one_transaction(view, 0);
   // Each run goes on from the last, so the commits add up to 49 of the 50.
   for (const char* step : {"detected:2", "evaluated:7", "committed:20", "committed:23", "propagated",
                            "outbox_durable", "rows_sent", "rows_committed"}) {
     ASSERT_TRUE(view.pause_at(step)) << step;
   }
   view.refresh_and_confirm("{ mode: 'incremental' }");
+}
+
+TEST(Crash, BeforeAndAfterOneLargeTransaction) {
+  Scenario view;
+  view.define(kGroups, "batch_size = 100");
+  view.insert_numbered(-1, 0);
+  view.refresh();
+  int from = 0;
+  for (const char* step : {"slice_fixed", "leased", "checkpointed", "outbox_cleared"}) {
+    SCOPED_TRACE(step);
+    insert_5000_in_one_transaction(view, from);
+    from += 5000;
+    ASSERT_TRUE(view.pause_at(step));
+    view.refresh("{ reason: null }");  // so it was no rescan
+  }
 }
 
 TEST(Crash, ReadersSeeASmallSliceWholeOrNotAtAll) {

@@ -234,6 +234,28 @@ TEST_F(ThreeMembers, ALaggingSecondaryAndALostMajorityGiveNoStaleRow) {
   view.refresh_and_confirm("{ mode: 'incremental' }");
 }
 
+// The view's own writes go elsewhere and succeed, so only the wait for the slice's end can stop the refresh.
+TEST_F(ThreeMembers, ASliceThatTheStreamCannotReachTimesOut) {
+  const Database targets(standalone().client(), view.db.name());
+  view.target_db = &targets;
+  view.top_settings = "target_uri = '" + standalone().uri() + "'";
+  view.uri += "&wTimeoutMS=1500";
+  view.define(kSeenSums);
+  view.refresh();
+  const auto rows = targets.find("v");
+  const bson::Owned checkpoint = view.status()["checkpoint"];
+  {
+    const auto first = stop_replication(1);
+    const auto second = stop_replication(2);
+    view.update("{}", "{ $inc: { n: 1 } }");
+    EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "timed out"));
+    EXPECT_TRUE(targets.find("v") == rows);
+    EXPECT_EQ(bson::to_text(view.status()["checkpoint"]), bson::to_text(checkpoint));
+  }
+  view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));
+  view.refresh_and_confirm("{ mode: 'incremental', changes: 20 }");
+}
+
 TEST_F(ThreeMembers, AWriteThatIsRolledBackLeavesNoRow) {
   bson::Owned settings = cluster.client().run("admin", doc("replSetGetConfig", 1))["config"];
   bson::ArrayBuilder members;

@@ -95,6 +95,50 @@ TEST(Continuous, ViewsShareAStreamAndOneThatFailsHoldsUpNoOther) {
   poll_until("it recovers", [&] { return service.has_logged("inverse: recovered"); });
 }
 
+TEST(Continuous, AViewThatIsRebuildingHoldsUpNoOther) {
+  Scenario view;
+  const std::string slow = "[views.slow]\nsource = 'src'\npipeline = '[]'\n";
+  view.define(kSums, slow);
+  view.insert_numbered(0, 2000);
+  view.project.must_run({"refresh"});
+  view.define(kSums, slow + "max_documents_per_second = 5");  // so the rebuild outlasts the test
+  const Service service = view.project.serve();
+  poll_until("the service holds the view",
+             [&] { return metric(service, R"(viewtide_lease_held{view="slow"})") == 1; });
+
+  const auto rebuild = view.project.start({"rebuild", "slow"});
+  const auto is_building = [&] {
+    const Exited exited = view.project.must_run({"status", "slow", "--json"});
+    return harness::json_lines(exited).at(0)["state"].as_string() == "building";
+  };
+  poll_until("the service is rebuilding it",
+             [&] { return service.has_logged("slow: rescanning") && is_building(); });
+  for (int id = 1; id <= 3; ++id) {
+    view.remove(fmt::format("{{ _id: {} }}", id));
+    ASSERT_TRUE(catches_up(view));
+  }
+  EXPECT_TRUE(is_building());
+  EXPECT_TRUE(rebuild->running());
+  EXPECT_EQ(view.db.find("slow").size(), 2000U);
+}
+
+TEST(Continuous, ABuildAndARebuildAreThrottled) {
+  Scenario view;
+  view.define(kSums, "max_documents_per_second = 100");
+  view.insert_numbered(0, 150);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  poll_until("the build is in the history", [&] { return !history_of(view).empty(); });
+  const bson::Owned build = history_of(view).front();
+  EXPECT_TRUE(has_fields(build, js("{ mode: 'build', documents_read: 150 }")));
+  EXPECT_GE(build["seconds"].as_double(), 1.5);
+
+  const Exited rebuilt = view.project.must_run({"rebuild", "v", "--json"});
+  EXPECT_TRUE(service.has_logged("v: rescanning"));
+  EXPECT_GE(harness::json_lines(rebuilt).at(0)["seconds"].as_double(), 1.5);
+  EXPECT_TRUE(view.exact());
+}
+
 TEST(Intervals, KeepTheirCadenceAndCoverAFailedSlice) {
   Scenario view;
   view.define("[{ $project: { x: { $divide: [1, '$n'] } } }]", "refresh = '1s'");
@@ -169,6 +213,26 @@ TEST(Reconcile, DoesNotBlameADeleteThatWaitsForItsSweep) {
              [&] { return metric(service, R"(viewtide_reconciliations_total{view="v"})") >= 1; });
   EXPECT_TRUE(view.exact());
   EXPECT_EQ(metric(service, R"(viewtide_drift_rows_total{view="v"})"), 0);
+}
+
+TEST(Reconcile, FindsACommitFromBeforeTheLookback) {
+  for (const std::string strategy : {"delta", "bucket"}) {
+    SCOPED_TRACE(strategy);
+    Scenario view;
+    view.define(kSums, "strategy = '" + strategy + "'\nreconcile = '300ms'\n[sources.src]\nwatermark = 'at'");
+    view.insert("[{ _id: 1, k: 1, n: 1, at: ISODate('2024-01-01T12:00:05Z') }]");
+    view.refresh();
+    view.insert("[{ _id: 2, k: 2, n: 1, at: ISODate('2024-01-01T11:00:00Z') }]");
+    view.project.must_run({"refresh"});
+    ASSERT_FALSE(view.exact());
+
+    const Service service = view.project.serve();
+    poll_until("it has reconciled",
+               [&] { return metric(service, R"(viewtide_reconciliations_total{view="v"})") >= 1; });
+    EXPECT_TRUE(view.exact());
+    view.insert("[{ _id: 3, k: 2, n: 1, at: ISODate('2024-01-01T12:01:00Z') }]");
+    EXPECT_TRUE(catches_up(view));
+  }
 }
 
 TEST(Wait, ClaimsNoMoreThanIsTrue) {

@@ -103,6 +103,23 @@ TEST_F(Sharded, BucketWithAShardedTarget) {
   view.refresh_and_confirm("{ mode: 'incremental', changes: 1 }");
 }
 
+TEST_F(Sharded, ABuildCountsBothHoldersOfOneId) {
+  view.insert("[{ _id: 8, k: 1, n: 80 }]");  // the first shard has this _id too
+  view.remove("{ _id: { $gte: 12 }, n: { $ne: 99 } }");
+  view.define(kSums, "batch_size = 1");
+  view.refresh_and_confirm("{ mode: 'build' }");
+}
+
+TEST_F(Sharded, ARefreshReachesPastAnIdleShard) {
+  view.define(kSums);
+  view.refresh();
+  // Each of these goes to one shard alone.
+  for (const int n : {1, 99}) {
+    view.remove(fmt::format("{{ n: {} }}", n));
+    view.refresh("{ mode: 'incremental', changes: 1, rows_written: 1 }");
+  }
+}
+
 TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
   view.define(kSums);
   const Service service = view.project.serve();

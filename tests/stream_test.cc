@@ -1,9 +1,11 @@
 // What can go wrong between a write to the source and our seeing it.
 
+#include <fmt/core.h>
+
 #include <csignal>
 
 #include "mongo/cursor.h"
-#include "support/scenario.h"
+#include "support/serving.h"
 
 namespace viewtide::test {
 namespace {
@@ -166,6 +168,82 @@ TEST(Slice, ASourceDroppedUnderARunningRefreshEmptiesNothing) {
   EXPECT_EQ(view.db.find("v").size(), 10U);
 }
 
+// The target and its record are in another database, and so outlive the source's. With a join, the stream is
+// of the whole database, where a rename has the source's name only in `to`.
+class Replacement : public testing::TestWithParam<bool> {
+ protected:
+  Replacement() {
+    view.target_db = &targets;
+    view.define(GetParam() ? "[{ $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }]"
+                           : kSums,
+                fmt::format("batch_size = 5\ntarget = {{ db = '{}', collection = 'v' }}", targets.name()));
+    view.insert_numbered(0, 10, 10, "other");
+    view.insert_numbered(0, 20);
+    view.refresh();
+  }
+
+  // Leaves a source that has none of the old one's documents.
+  void replace_by(const std::string& way) {
+    first_id += 100;
+    if (way == "rename") {
+      view.insert_numbered(first_id, first_id + 20, 7, "next");
+      view.db.client().run("admin", doc({{"renameCollection", view.db.name() + ".next"},
+                                         {"to", view.db.name() + ".src"},
+                                         {"dropTarget", true}}));
+      return;
+    }
+    view.db.run(way == "drop" ? doc("drop", "src") : doc("dropDatabase", 1));
+    if (way == "dropDatabase") view.insert_numbered(0, 10, 10, "other");
+    view.insert_numbered(first_id, first_id + 20, 5);
+  }
+
+  static constexpr std::string_view kNoticed = "{ mode: 'rescan', reason: 'source was replaced' }";
+  const Words ways{"drop", "rename", "dropDatabase"};
+  Scenario view;
+  const harness::Database targets{view.db.client(), view.db.name() + "_views"};
+  int first_id = 0;
+};
+
+TEST_P(Replacement, BetweenRefreshes) {
+  for (const std::string& way : ways) {
+    SCOPED_TRACE(way);
+    replace_by(way);
+    view.refresh_and_confirm(kNoticed);
+  }
+}
+
+TEST_P(Replacement, UnderARunningRefresh) {
+  for (const std::string& way : ways) {
+    SCOPED_TRACE(way);
+    view.update("{}", "{ $inc: { n: 1 } }");
+    const auto paused = view.pause_at("detected");
+    ASSERT_TRUE(paused);
+    replace_by(way);
+    paused->signal(SIGCONT);
+    const Exited exited = paused->wait();
+    ASSERT_TRUE(ended(exited, 0));
+    EXPECT_TRUE(has_fields(harness::json_lines(exited).at(0), js(kNoticed)));
+    EXPECT_TRUE(view.exact());
+  }
+}
+
+TEST_P(Replacement, UnderTheService) {
+  const Service service = view.project.serve();
+  poll_until("the service holds the view",
+             [&] { return metric(service, R"(viewtide_lease_held{view="v"})") == 1; });
+  const auto rescans = [&] { return metric(service, R"(viewtide_rescans_total{cause="source",view="v"})"); };
+  for (const std::string& way : ways) {
+    SCOPED_TRACE(way);
+    const double before = rescans();
+    replace_by(way);
+    poll_until("it has rescanned after the " + way, [&] { return rescans() > before; });
+    view.update("{}", "{ $inc: { n: 1 } }");
+    ASSERT_TRUE(catches_up(view));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Joined, Replacement, testing::Bool(), testing::PrintToStringParamName());
+
 TEST(Expiry, ABuildOutlivesItsSnapshot) {
   Cluster cluster(test_server(1, {"--setParameter", "minSnapshotHistoryWindowInSeconds=0"}));
   Scenario view(cluster);
@@ -211,6 +289,17 @@ TEST(Expiry, ALostCursorIsNotTheEndOfTheData) {
   view.update("{}", "{ $inc: { n: 1 } }");
   const FailPoint lost = fail_command(view.db.client(), "getMore", 43, 2);
   view.refresh("{ mode: 'incremental', changes: 60 }");
+}
+
+TEST(Expiry, AFullRunOutlivesItsCursorAndItsSnapshot) {
+  for (const int code : {43, 239}) {
+    Scenario view;
+    view.define("[{ $set: { filler: { $range: [0, 30000] } } }]", "strategy = 'full'");
+    view.insert_numbered(0, 60);  // more than one reply holds
+    const FailPoint lost = fail_command(view.db.client(), "getMore", code);
+    view.refresh("{ mode: 'full', rows_written: 60 }");
+    EXPECT_EQ(lost.turn_off(), 1) << code;
+  }
 }
 
 TEST(Errors, PassingOnesAreRetried) {
@@ -271,6 +360,65 @@ TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
   }
   view.refresh("{ mode: 'incremental', rows_written: 400 }");
   EXPECT_TRUE(ended(view.project.run({"rebuild", "v", "--json"}), 0, R"("rows_written": 0)"));
+}
+
+// With no `batch_size`, the refresh must still commit several times.
+void update_all_in_batches(Scenario& view, int documents) {
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh();  // a build of nothing gives no reason to prefer a rescan later
+  view.insert_numbered(0, documents);
+  view.project.must_run({"refresh"});
+  view.update("{}", "{ $inc: { n: 1 } }");
+  const auto paused = view.pause_at("committed:3");
+  ASSERT_TRUE(paused);
+  paused->signal(SIGCONT);
+  const Exited exited = paused->wait();
+  ASSERT_TRUE(ended(exited, 0));
+  EXPECT_TRUE(has_fields(harness::json_lines(exited).at(0),
+                         doc({{"mode", "incremental"}, {"documents_read", documents}})));
+  EXPECT_TRUE(view.exact());
+}
+
+TEST(Size, OneUpdateOfManyDocumentsIsBatchedByCount) {
+  Scenario view;
+  view.define(kSums);
+  update_all_in_batches(view, 41'000);
+}
+
+TEST(Size, OneUpdateThatGivesLargeRowsIsBatchedByBytes) {
+  Scenario view;
+  view.define("[{ $set: { filler: { $range: [0, 30000] } } }]");
+  update_all_in_batches(view, 120);  // 38 MB of rows
+}
+
+// Too slow for every run. Run it by itself and with no sanitizer: a child's peak starts from its parent's
+// size.
+TEST(Size, DISABLED_OneUpdateOfAMillionDocumentsTakesBoundedMemory) {
+  Scenario view;
+  view.define(kSums);
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh();
+  for (int from = 0; from < 1'000'000; from += 50'000) view.insert_numbered(from, from + 50'000);
+  view.project.must_run({"refresh"});
+  view.update("{}", "{ $inc: { n: 1 } }");
+  const Exited exited = view.project.run({"refresh"});
+  EXPECT_TRUE(ended(exited, 0, "incremental"));
+  EXPECT_LT(exited.peak_bytes, int64_t{512} << 20U);
+  EXPECT_TRUE(view.exact());
+}
+
+TEST(Size, ABacklogThatWouldOutlastAScanMeansARescan) {
+  Scenario view;
+  // The throttle puts a floor under what a scan costs, and with it under the estimate for the backlog.
+  view.define(kSums, "max_documents_per_second = 24000");
+  view.insert_numbered(0, 12'000);
+  view.refresh("{ mode: 'build' }");
+  view.update("{ _id: { $lt: 100 } }", "{ $inc: { n: 1 } }");
+  view.refresh("{ mode: 'incremental', changes: 100 }");
+  view.update("{}", "{ $inc: { n: 1 } }");
+  view.refresh_and_confirm("{ mode: 'rescan', reason: 'backlog', rows_written: 10 }");
+  view.remove("{ _id: 1 }");
+  view.refresh("{ mode: 'incremental', changes: 1 }");
 }
 
 TEST(Size, FindingABrokenDocumentTakesFewQueries) {

@@ -106,6 +106,38 @@ TEST(Watermark, ALostCursorEndsNeitherASliceNorASweep) {
   view.refresh("{ mode: 'incremental', rows_written: 2 }");
 }
 
+// The slice is one document, so that the only cursor to need a second batch is the sweep's.
+TEST(Watermark, ASweepOutlivesItsCursorAndItsSnapshot) {
+  Scenario view;
+  view.define(kSumsAndCounts, "batch_size = 20\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
+  view.insert_numbered(0, 100);
+  view.refresh();
+  int id = 0;
+  for (const int code : {43, 239}) {
+    ++id;
+    view.remove(fmt::format("{{ _id: {{ $in: [{}, {}] }} }}", id, id + 85));
+    const FailPoint lost = fail_command(view.db.client(), "getMore", code, 2);
+    view.refresh("{ mode: 'incremental', rows_written: 2, rows_deleted: 0 }");
+    EXPECT_EQ(lost.turn_off(), 2) << code;
+  }
+}
+
+TEST(Buckets, ABuildAndASweepOutliveTheirCursors) {
+  Scenario view;
+  view.define(
+      "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { filler: { $range: [0, 30000] } } }]",
+      "strategy = 'bucket'\n[sources.src]\nwatermark = 'n'\nsweep = 'always'");
+  view.insert_numbered(0, 60, 60);  // more than one reply holds
+  const auto refresh_losing_a_cursor = [&](std::string_view fields) {
+    const FailPoint lost = fail_command(view.db.client(), "getMore", 43);
+    view.refresh(fields);
+    EXPECT_EQ(lost.turn_off(), 1);
+  };
+  refresh_losing_a_cursor("{ mode: 'build', rows_written: 60 }");
+  view.remove("{ _id: 57 }");
+  refresh_losing_a_cursor("{ mode: 'incremental', rows_deleted: 1 }");
+}
+
 TEST(Backfill, GoesOnWhereItStoppedAndLeavesTheMarkAlone) {
   for (const std::string strategy : {"delta", "bucket"}) {
     Scenario view;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "mongo/catalog.h"
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -58,6 +59,36 @@ TEST(Workers, ALongRefreshRenewsItsLease) {
   const Date first = expiry();
   harness::poll_until("the lease is renewed", [&] { return expiry() > first; });
   EXPECT_TRUE(slow->running()) << "1000 documents at 10 a second";
+}
+
+// The server holds each request for the lease back, which leaves any time that the worker has read behind its
+// own.
+TEST(Workers, ALeaseBeginsAndEndsByTheServersClock) {
+  Scenario view;
+  view.top_settings = "lease = '1s'";
+  view.define(kSumsAndMaxima);
+  view.insert_numbered(0, 10);
+  view.refresh();
+  const auto hold_back = [&] {
+    return FailPoint(
+        view.db.client(), "failCommand", "{ times: 1 }",
+        "{ appName: 'viewtide', failCommands: ['findAndModify'], blockConnection: true, blockTimeMS: 1200 }");
+  };
+  const Date started = mongo::describe_deployment(view.db.client()).now;
+  std::unique_ptr<harness::Process> holder;
+  {
+    const FailPoint late = hold_back();
+    holder = view.pause_at("leased");
+  }
+  ASSERT_TRUE(holder);
+  const Date expiry = view.db.find("_viewtide.leases").at(0)["expiresAt"].as_date();
+  EXPECT_GE((expiry - started).count(), 2100);
+
+  // This request is sent before the lease has ended, and arrives after.
+  const Project other;
+  other.configure(view.toml());
+  const FailPoint late = hold_back();
+  EXPECT_TRUE(ended(other.run({"refresh"}), 0));
 }
 
 TEST(Workers, OneThatWakesPastItsLeaseWritesNothing) {

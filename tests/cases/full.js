@@ -117,6 +117,20 @@
     ],
   },
 
+  a_joined_time_series: {
+    pipeline: [{ $lookup: { from: 'readings', localField: 'k', foreignField: 'sensor', as: 'found' } }, { $project: { total: { $sum: '$found.n' } } }],
+    strategy: 'delta',
+    steps: [
+      { fill: [0, 3] }, { command: { create: 'readings', timeseries: { timeField: 'at', metaField: 'sensor' } } },
+      { insert: [{ at: ISODate('2024-01-01'), sensor: 1, n: 1 }], in: 'readings' },
+      { run: ['refresh'], exit: 2, says: 'time-series collection, which has no change stream. With "auto" it is kept' },
+      { run: ['status'], json: { state: 'new' } }, { rows: [] },
+      { define: { strategy: 'auto' } },
+      { refresh: { strategy: 'full', reason: 'readings is a time-series collection', rows_written: 3 } },
+      { insert: [{ at: ISODate('2024-01-02'), sensor: 2, n: 2 }], in: 'readings' }, { refresh: { mode: 'full', rows_written: 1 } },
+    ],
+  },
+
   a_search_needs_the_deployments_support: {
     pipeline: [{ $search: { text: { query: 'a', path: 'k' } } }],
     steps: [

@@ -80,6 +80,38 @@
     steps: [{ refresh: { rows_written: 5 } }, { update: [{ _id: 2 }, { $set: { k: null } }] }, { refresh: { rows_written: 1, rows_deleted: 1 } }],
   },
 
+  a_sparse_index_hides_no_member_of_a_one_field_key: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $group: { _id: { a: '$k' }, n: { $sum: 1 } } }],
+    documents: [{ _id: 1, k: null }, { _id: 2 }, { _id: 3, k: [], j: 1 }, { _id: 4, k: 'A', j: 1 }, { _id: 5, k: ['A', 'B'], j: 1 }],
+    steps: [
+      { command: { createIndexes: 'src', indexes: [{ key: { k: 1 }, name: 'k', sparse: true }, { key: { k: 1, j: 1 }, name: 'both', sparse: true }] } },
+      { refresh: { rows_written: 4 } },
+      // The indexes have no entry for this document, nor for the one whose group it joins.
+      { insert: [{ _id: 6 }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      // A query for 'A' also finds ['A', 'B'].
+      { insert: [{ _id: 7, k: 'A', j: 1 }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { insert: [{ _id: 8, k: [], j: 1 }, { _id: 9, k: ['A', 'B'], j: 1 }] }, { refresh: { mode: 'incremental', rows_written: 2 } },
+      { delete: { _id: { $in: [1, 3, 4, 7, 8] } } }, { refresh: { mode: 'incremental', rows_deleted: 2 } },
+    ],
+  },
+
+  a_sparse_index_hides_no_member_of_a_wider_key: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $group: { _id: { a: '$k', b: '$j' }, n: { $sum: 1 } } }],
+    documents: [{ _id: 1, k: null }, { _id: 2 }, { _id: 3, k: [], j: 1 }, { _id: 4, k: 'A', j: 1 }, { _id: 5, k: ['A', 'B'], j: 1 }],
+    steps: [
+      { command: { createIndexes: 'src', indexes: [{ key: { k: 1 }, name: 'k', sparse: true }, { key: { k: 1, j: 1 }, name: 'both', sparse: true }] } },
+      { refresh: { rows_written: 5 } },
+      // The indexes have no entry for this document, nor for the one whose group it joins.
+      { insert: [{ _id: 6 }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      // A query for 'A' also finds ['A', 'B'].
+      { insert: [{ _id: 7, k: 'A', j: 1 }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { insert: [{ _id: 8, k: [], j: 1 }, { _id: 9, k: ['A', 'B'], j: 1 }] }, { refresh: { mode: 'incremental', rows_written: 2 } },
+      { delete: { _id: { $in: [1, 3, 4, 7, 8] } } }, { refresh: { mode: 'incremental', rows_deleted: 3 } },
+    ],
+  },
+
   constant_keys_and_arguments: {
     pipeline: [{ $group: { _id: 1, ones: { $sum: 1 }, halves: { $sum: 0.5 }, longs: { $sum: Long('2') }, text: { $max: 'x' }, none: { $sum: 'x' }, flag: { $min: true } } }],
     documents: [{ _id: 1 }, { _id: 2 }],

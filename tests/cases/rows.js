@@ -12,6 +12,19 @@
     ],
   },
 
+  rows_and_fields_go_with_what_made_them: {
+    pipeline: [{ $match: { live: true } }],
+    documents: [{ _id: 1, live: true }, { _id: 2, live: true, a: 1, list: [1, 2] }, { _id: 3, live: true }],
+    steps: [
+      { refresh: { rows_written: 3 } },
+      { update: [{ _id: 1 }, { $set: { live: false } }] }, { refresh: { mode: 'incremental', rows_written: 0, rows_deleted: 1 } },
+      { update: [{ _id: 2 }, { $pop: { list: 1 } }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { update: [{ _id: 2 }, { live: true, b: 1 }] }, { update: [{ _id: 3 }, { b: 1 }] },
+      { refresh: { mode: 'incremental', rows_written: 1, rows_deleted: 1 } },
+      { rows: [{ _id: 2, live: true, b: 1 }] },
+    ],
+  },
+
   ids_of_every_type_are_scanned: {
     pipeline: [{ $set: { seen: true } }],
     settings: 'batch_size = 2',

@@ -236,6 +236,65 @@
     ],
   },
 
+  a_standalone_is_refused_with_the_way_that_works: {
+    servers: ['standalone'],
+    strategies: ['delta', 'bucket'],
+    create: {},
+    pipeline: [{ $group: { _id: '$k', sum: { $sum: '$n' } } }],
+    steps: [
+      { fill: [0, 3] },
+      { run: ['refresh'], exit: 2, says: 'can be followed by a `watermark` under [sources.src]' },
+      { run: ['status'], json: { state: 'new' } }, { rows: [] },
+      { define: { settings: "[sources.src]\nwatermark = 'n'" } }, { refresh: { mode: 'build', rows_written: 3 } },
+    ],
+  },
+
+  a_time_series_is_refused_with_the_way_that_works: {
+    strategies: ['delta', 'bucket'],
+    create: { timeseries: { timeField: 'at', metaField: 'sensor' } },
+    pipeline: [{ $group: { _id: '$sensor', sum: { $sum: '$n' } } }],
+    documents: [{ at: ISODate('2024-01-01'), sensor: 'a', n: 1 }],
+    steps: [
+      { run: ['refresh'], exit: 2, says: 'a `watermark` under [sources.src], with strategy = "bucket"' },
+      { run: ['status'], json: { state: 'new' } }, { rows: [] },
+      { define: { strategy: 'bucket', settings: "[sources.src]\nwatermark = 'at'" } }, { refresh: { mode: 'build', rows_written: 1 } },
+    ],
+  },
+
+  a_mongodb_view_is_followed_by_the_stamps_under_it: {
+    servers: ['replica_set', 'standalone'],
+    create: { viewOn: 'base', pipeline: [{ $match: { n: { $gt: 1 } } }] },
+    pipeline: [{ $group: { _id: '$k', sum: { $sum: '$n' } } }],
+    strategy: 'bucket',
+    settings: "[sources.src]\nwatermark = 'n'\nsweep = 'always'",
+    steps: [
+      { fill: [0, 20], in: 'base' },
+      { run: ['refresh'], exit: 2, says: 'is a MongoDB view; name its collection as the source' },
+      { run: ['status'], json: { state: 'new' } }, { rows: [] },
+      { define: { strategy: 'delta' } }, { refresh: { mode: 'build', rows_written: 10 } },
+      { fill: [20, 22], in: 'base' }, { delete: { _id: 5 }, in: 'base' }, { refresh: { mode: 'incremental', rows_written: 3 } },
+    ],
+  },
+
+  a_backfill_of_a_day_of_23_hours: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $group: { _id: { $dateTrunc: { date: '$sold', unit: 'day', timezone: 'Europe/Berlin' } }, sum: { $sum: '$n' } } }],
+    settings: "time_field = 'sold'\nbatch_size = 2\n[sources.src]\nwatermark = 'at'\nlookback = '0s'",
+    documents: [
+      { _id: 1, n: 1, sold: ISODate('2024-03-30T22:59:59Z'), at: 1 }, { _id: 2, n: 1, sold: ISODate('2024-03-30T23:00:00Z'), at: 1 },
+      { _id: 3, n: 1, sold: ISODate('2024-03-31T12:00:00Z'), at: 1 }, { _id: 4, n: 1, sold: ISODate('2024-03-31T21:59:59Z'), at: 1 },
+      { _id: 5, n: 1, sold: ISODate('2024-03-31T22:00:00Z'), at: 1 }, { _id: 6, n: 0, sold: ISODate('2025-01-01'), at: 2 },
+    ],
+    steps: [
+      { refresh: {} },
+      { update: [{ at: 1 }, { $inc: { n: 1 } }] },
+      { run: ['backfill', 'v', '--from', '2024-03-31T00:00+01:00', '--to', '2024-04-01T00:00+02:00'], json: { mode: 'incremental' } },
+      { rows: [{ sum: 1 }, { sum: 6 }, { sum: 1 }, { sum: 0 }], after: [{ $unset: '_id' }] },
+      { run: ['backfill', 'v', '--from', '2024', '--to', '2025'] },
+      { refresh: { rows_written: 0 } },
+    ],
+  },
+
   a_backfill_reads_its_range_again: {
     strategies: ['delta', 'bucket'],
     servers: ['replica_set', 'standalone'],

@@ -60,11 +60,16 @@ AssertionResult has_fields(bson::Value actual, bson::Value wanted) {
 
 FailPoint::FailPoint(mongo::Client& client, std::string name, std::string_view mode, std::string_view data)
     : client_(client), name_(std::move(name)) {
-  client.run("admin", doc({{"configureFailPoint", name_}, {"mode", js(mode)}, {"data", js(data)}}));
+  const bson::Owned reply =
+      client.run("admin", doc({{"configureFailPoint", name_}, {"mode", js(mode)}, {"data", js(data)}}));
+  earlier_hits_ = reply["count"].as_int64();
 }
 
-FailPoint::~FailPoint() {
-  EXPECT_NO_THROW(client_.run("admin", doc({{"configureFailPoint", name_}, {"mode", "off"}})));
+FailPoint::~FailPoint() { EXPECT_NO_THROW(turn_off()); }
+
+int64_t FailPoint::turn_off() const {
+  const bson::Owned reply = client_.run("admin", doc({{"configureFailPoint", name_}, {"mode", "off"}}));
+  return reply["count"].as_int64() - earlier_hits_;
 }
 
 FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times,

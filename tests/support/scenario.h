@@ -46,9 +46,13 @@ class FailPoint {
   FailPoint(const FailPoint&) = delete;
   FailPoint& operator=(const FailPoint&) = delete;
 
+  // Ends it early, and says how often it has taken effect.
+  int64_t turn_off() const;
+
  private:
   mongo::Client& client_;
   std::string name_;
+  int64_t earlier_hits_;  // the server counts from its start
 };
 
 // Makes viewtide's next `times` commands of one name fail with `code`, after letting none or more pass.
