@@ -209,6 +209,28 @@ TEST(Crash, WhileBuildingBuckets) {
       [&] { view.update("{ _id: 0 }", "{ $inc: { k: 100 } }"); });
 }
 
+// With this many accumulators, a few thousand groups fill the cache.
+TEST(Crash, WhileGroupsThatOutgrowMemoryWaitInTheStore) {
+  std::string padding;
+  for (int i = 0; i < 200; ++i) padding += ", unused" + std::to_string(i) + ": { $sum: 1 }";
+  Scenario view;
+  view.define("[{ $group: { _id: '$k', sum: { $sum: '$n' }, most: { $max: '$n' }, last: { $last: '$n' }" +
+                  padding + " } }, { $project: { sum: 1, most: 1, last: 1 } }]",
+              "batch_size = 1000");
+  view.insert_numbered(0, 16'000, 8000);
+  int round = 0;
+  for (const char* step : {"committed:6", "committed:6", "caught_up"}) {
+    SCOPED_TRACE(step);
+    ASSERT_TRUE(view.pause_at(step));
+    const std::string remainder = std::to_string(++round);
+    view.update("{ _id: { $mod: [20, " + remainder + "] } }", "{ $inc: { n: -20000, k: 1 } }");
+    view.remove("{ _id: { $mod: [30, " + remainder + "] } }");
+  }
+  view.refresh_and_confirm("{ mode: 'build' }");
+  view.update("{}", "{ $inc: { k: 3 } }");
+  view.refresh_and_confirm();
+}
+
 void insert_5000_in_one_transaction(const Scenario& view, int from) {
   mongo::Transaction transaction(view.db.client());
   bson::ArrayBuilder documents;

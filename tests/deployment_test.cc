@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "mongo/catalog.h"
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -232,6 +233,16 @@ TEST_F(ThreeMembers, ALaggingSecondaryAndALostMajorityGiveNoStaleRow) {
   }
   view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));
   view.refresh_and_confirm("{ mode: 'incremental' }");
+}
+
+TEST_F(ThreeMembers, AnIndexIsBuiltWhileOneMemberIsBehind) {
+  view.define(kSeenSums, "indexes = ['{ key: { sum: 1 } }']");
+  const auto behind = stop_replication(2);
+  view.refresh("{ mode: 'build' }");
+  EXPECT_EQ(mongo::list_indexes(view.db.client(),
+                                mongo::describe_collection(view.db.client(), {view.db.name(), "v"}))
+                .size(),
+            2U);
 }
 
 // The view's own writes go elsewhere and succeed, so only the wait for the slice's end can stop the refresh.

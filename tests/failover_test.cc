@@ -122,6 +122,30 @@ TEST(Recovery, FromElections) {
   EXPECT_TRUE(service.process->running());
 }
 
+TEST(Recovery, FromAPrimaryThatFreezesBetweenRefreshes) {
+  Cluster::Options options = test_server(3);
+  options.all_electable = true;
+  Cluster cluster(options);
+  Scenario view(cluster);
+  view.uri += "&connectTimeoutMS=1000";
+  view.define(kSums, "refresh = '10m'");
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  poll_until("the refresh has ended", [&] { return service.has_logged("v: build,"); });
+
+  const std::string primary(cluster.client().run("admin", js("{ hello: 1 }"))["primary"].as_string());
+  size_t member = 0;
+  while (cluster.member(member).address() != primary) ++member;
+  cluster.member(member).process().signal(SIGSTOP);
+  EXPECT_NO_THROW(
+      poll_until("it has found the new primary", [&] { return service.has_logged("v: recovered"); }));
+  cluster.member(member).process().signal(SIGCONT);
+  eventually([&] { view.remove("{ _id: 5 }"); });
+  poll_until("it takes work again", [&] { return view.project.run({"rebuild", "v"}).status == 0; });
+  EXPECT_TRUE(view.exact());
+}
+
 TEST(Recovery, FromARestartOfTheServer) {
   Cluster cluster(test_server());
   Scenario view(cluster);

@@ -334,17 +334,34 @@ TEST(Errors, AnUnconfirmedWriteIsNoSuccess) {
 }
 
 TEST(Errors, ATransactionThatIsTooLargeIsHalved) {
-  Scenario view;
-  view.define("[]");
-  view.insert_numbered(0, 1);
-  view.refresh();
-  view.insert_numbered(1, 101);
-  const FailPoint large = fail_command(view.db.client(), "insert", 388, 2, view.db.name() + ".v");
-  view.refresh("{ rows_written: 100 }");
-  const auto inserts =
-      view.db.aggregate("system.profile", js("[{ $match: { ns: /\\.v$/, ninserted: { $gt: 1 } } }]"));
-  ASSERT_EQ(inserts.size(), 4U);
-  EXPECT_EQ(inserts[0]["ninserted"].as_int64(), 25);
+  // Too large for the cache, and too slow for the time limit.
+  for (const int code : {388, 290}) {
+    Scenario view;
+    view.define("[]");
+    view.insert_numbered(0, 1);
+    view.refresh();
+    view.insert_numbered(1, 101);
+    const FailPoint large = fail_command(view.db.client(), "insert", code, 2, view.db.name() + ".v");
+    view.refresh("{ rows_written: 100 }");
+    const auto inserts =
+        view.db.aggregate("system.profile", js("[{ $match: { ns: /\\.v$/, ninserted: { $gt: 1 } } }]"));
+    ASSERT_EQ(inserts.size(), 4U);
+    EXPECT_EQ(inserts[0]["ninserted"].as_int64(), 25);
+  }
+}
+
+TEST(Overload, IsNotBlamedOnADocument) {
+  for (const int code : {202, 250, 407, 450}) {
+    Scenario view;
+    view.define(kSums, "on_error = 'quarantine'");
+    view.insert_numbered(0, 1);
+    const auto paused = view.pause_at("scan_started");
+    ASSERT_TRUE(paused);
+    const FailPoint busy = fail_command(view.db.client(), "aggregate", code, 2, view.db.name() + ".src");
+    paused->signal(SIGCONT);
+    EXPECT_TRUE(ended(paused->wait(), 0, R"("quarantined": 0)")) << code;
+    EXPECT_TRUE(view.exact());
+  }
 }
 
 TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
@@ -391,28 +408,47 @@ TEST(Size, OneUpdateThatGivesLargeRowsIsBatchedByBytes) {
   update_all_in_batches(view, 120);  // 38 MB of rows
 }
 
-// Too slow for every run. Run it by itself and with no sanitizer: a child's peak starts from its parent's
-// size.
-TEST(Size, DISABLED_OneUpdateOfAMillionDocumentsTakesBoundedMemory) {
+// A source of this size is read through two connections.
+TEST(Size, ALargeBuildGetsPastBadDocumentsAndExpiredSnapshots) {
+  for (const int passing : {1, 2, 3}) {
+    Scenario view;
+    view.define(
+        "[{ $group: { _id: '$k', sum: { $sum: { $divide: [1, '$n'] } }, count: { $sum: 1 } } }, { $unset: "
+        "'sum' }]",
+        "on_error = 'quarantine'\nbatch_size = 1000");
+    view.oracle = js("[{ $match: { n: { $ne: 0 } } }, { $group: { _id: '$k', count: { $sum: 1 } } }]");
+    view.insert_numbered(1, 12'000);
+    view.update(fmt::format("{{ _id: {} }}", 5500 + 1000 * passing), "{ $set: { n: 0 } }");
+    const auto paused = view.pause_at(fmt::format("committed:{}", passing));
+    ASSERT_TRUE(paused);
+    const FailPoint expired = fail_command(view.db.client(), "aggregate", 239, 1, view.db.name() + ".src");
+    paused->signal(SIGCONT);
+    EXPECT_TRUE(ended(paused->wait(), 5, R"("quarantined": 1)"));
+    EXPECT_EQ(expired.turn_off(), 1);
+    EXPECT_TRUE(view.exact());
+  }
+}
+
+TEST(Size, AThrottledViewPrefersItsBacklogToAScan) {
   Scenario view;
-  view.define(kSums);
-  view.db.run(js("{ create: 'src' }"));
-  view.refresh();
-  for (int from = 0; from < 1'000'000; from += 50'000) view.insert_numbered(from, from + 50'000);
-  view.project.must_run({"refresh"});
+  view.define(kSums, "max_documents_per_second = 24000");
+  view.insert_numbered(0, 12'000);
+  view.refresh("{ mode: 'build' }");
   view.update("{}", "{ $inc: { n: 1 } }");
-  const Exited exited = view.project.run({"refresh"});
-  EXPECT_TRUE(ended(exited, 0, "incremental"));
-  EXPECT_LT(exited.peak_bytes, int64_t{512} << 20U);
-  EXPECT_TRUE(view.exact());
+  view.refresh("{ mode: 'incremental' }");
 }
 
 TEST(Size, ABacklogThatWouldOutlastAScanMeansARescan) {
   Scenario view;
-  // The throttle puts a floor under what a scan costs, and with it under the estimate for the backlog.
-  view.define(kSums, "max_documents_per_second = 24000");
+  view.define(kSums);
   view.insert_numbered(0, 12'000);
-  view.refresh("{ mode: 'build' }");
+  {
+    // This puts a floor under what a scan costs, and with it under the estimate for the backlog.
+    const FailPoint slow(
+        view.db.client(), "failCommand", "{ times: 1 }",
+        "{ appName: 'viewtide', failCommands: ['count'], blockConnection: true, blockTimeMS: 500 }");
+    view.refresh("{ mode: 'build' }");
+  }
   view.update("{ _id: { $lt: 100 } }", "{ $inc: { n: 1 } }");
   view.refresh("{ mode: 'incremental', changes: 100 }");
   view.update("{}", "{ $inc: { n: 1 } }");

@@ -16,6 +16,15 @@ class ReadPoint {
   // Fixes the point. `client` and `catalog` must outlive this object.
   ReadPoint(mongo::Client& client, const plan::Catalog& catalog, const plan::Plan& plan);
 
+  // The same point, for reading through another client.
+  ReadPoint(mongo::Client& client, const ReadPoint& other)
+      : client_(client),
+        catalog_(other.catalog_),
+        has_time_(other.has_time_),
+        snapshots_(other.snapshots_),
+        as_of_(other.as_of_),
+        time_(other.time_) {}
+
   // By the source's clock.
   Date as_of() const { return as_of_; }
   // The position in the oplog. Unset on a standalone server, and for inputs that are not followed.

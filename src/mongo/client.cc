@@ -110,7 +110,11 @@ Client::Client(const Uri& uri, Calls calls)
 
 Client::~Client() = default;
 
-void Client::reconnect() { driver_ = std::make_unique<Driver>(driver_->uri, driver_->longest_silence); }
+void Client::reconnect() {
+  // Otherwise the driver would end its sessions on the server that has failed, and wait for the answer.
+  if (driver_->client) mongoc_client_reset(driver_->client.get());
+  driver_ = std::make_unique<Driver>(driver_->uri, driver_->longest_silence);
+}
 
 Duration Client::patience() const {
   const int64_t chosen =

@@ -23,7 +23,7 @@ Fault classify(int code, bson::Value labels) {
     case 237:  // CursorKilled
     case 239:  // SnapshotTooOld
     case 246:  // SnapshotUnavailable
-    case 249:  // StaleChunkHistory
+    case 250:  // StaleChunkHistory
     case 272:  // MigrationConflict
       return Fault::read_expired;
     case 136:  // CappedPositionLost
@@ -32,25 +32,36 @@ Fault classify(int code, bson::Value labels) {
     case 286:  // ChangeStreamHistoryLost
       return Fault::history_lost;
     case 257:  // TransactionTooLarge
+    case 290:  // TransactionExceededLifetimeLimitSeconds
     case 388:  // TransactionTooLargeForCache
       return Fault::transaction_too_large;
-    case 6:      // HostUnreachable
-    case 7:      // HostNotFound
-    case 24:     // LockTimeout
-    case 63:     // StaleShardVersion
-    case 89:     // NetworkTimeout
-    case 91:     // ShutdownInProgress
-    case 112:    // WriteConflict
-    case 133:    // FailedToSatisfyReadPreference
-    case 134:    // ReadConcernMajorityNotAvailableYet
-    case 150:    // StaleEpoch
-    case 187:    // LinearizableReadConcernError
-    case 189:    // PrimarySteppedDown
-    case 234:    // RetryChangeStream
-    case 251:    // NoSuchTransaction
-    case 262:    // ExceededTimeLimit
-    case 290:    // TransactionExceededLifetimeLimitSeconds
+    case 6:    // HostUnreachable
+    case 7:    // HostNotFound
+    case 24:   // LockTimeout
+    case 63:   // StaleShardVersion
+    case 89:   // NetworkTimeout
+    case 90:   // CallbackCanceled
+    case 91:   // ShutdownInProgress
+    case 112:  // WriteConflict
+    case 133:  // FailedToSatisfyReadPreference
+    case 134:  // ReadConcernMajorityNotAvailableYet
+    case 150:  // StaleEpoch
+    case 187:  // LinearizableReadConcernError
+    case 189:  // PrimarySteppedDown
+    case 202:  // NetworkInterfaceExceededTimeLimit
+    case 234:  // RetryChangeStream
+    case 249:  // StaleDbVersion
+    case 251:  // NoSuchTransaction
+    case 262:  // ExceededTimeLimit
+
+    case 279:    // ClientDisconnect
+    case 355:    // InterruptedDueToStorageChange
     case 365:    // TemporarilyUnavailable
+    case 407:    // PooledConnectionAcquisitionExceededTimeLimit
+    case 433:    // AdmissionQueueOverflow
+    case 449:    // RateLimitExceeded
+    case 450:    // PooledConnectionAcquisitionRejected
+    case 462:    // IngressRequestRateLimitExceeded
     case 9001:   // SocketException
     case 10107:  // NotWritablePrimary
     case 11600:  // InterruptedAtShutdown
@@ -59,18 +70,25 @@ Fault classify(int code, bson::Value labels) {
     case 13388:  // StaleConfig
     case 13435:  // NotPrimaryNoSecondaryOk
     case 13436:  // NotPrimaryOrSecondary
+    case 46841:  // ClientMarkedKilled
       return Fault::transient;
     case 1:      // InternalError
     case 8:      // UnknownError
+    case 82:     // NoProgressMade
+    case 83:     // RemoteResultsUnavailable
     case 100:    // UnsatisfiableWriteConcern
+    case 261:    // TooManyLogicalSessions
+    case 264:    // TooManyFilesOpen
+    case 371:    // UserWritesBlocked
     case 8000:   // AtlasError
     case 14031:  // OutOfDiskSpace
       return Fault::server_trouble;
     default: break;
   }
   for (const auto& [index, label] : labels) {
-    if (one_of(label.as_string(), {"TransientTransactionError", "RetryableWriteError",
-                                   "UnknownTransactionCommitResult", "ResumableChangeStreamError"})) {
+    if (one_of(label.as_string(),
+               {"TransientTransactionError", "RetryableWriteError", "UnknownTransactionCommitResult",
+                "ResumableChangeStreamError", "SystemOverloadedError"})) {
       return Fault::transient;
     }
   }

@@ -18,8 +18,6 @@ using bson::doc;
 using bson::Owned;
 using bson::Value;
 
-Owned null_if_missing(const Owned& expression) { return doc("$ifNull", array({expression, nullptr})); }
-
 bool is_keyed(const Stage& stage) { return stage.name == "$group" || stage.name == "$setWindowFields"; }
 
 size_t find_keyed_stage(std::span<const Stage> stages) {

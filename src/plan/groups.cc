@@ -145,8 +145,7 @@ std::optional<PlannedGroup> plan_group(const Stage& stage, std::span<Stage> rest
 }
 
 Owned folded_key(Value key) {
-  const auto or_null = [](Value expression) { return doc("$ifNull", bson::array({expression, nullptr})); };
-  return is_lone_field(key) ? doc(key.first_name(), or_null(key.first())) : or_null(key);
+  return is_lone_field(key) ? doc(key.first_name(), null_if_missing(key.first())) : null_if_missing(key);
 }
 
 }  // namespace viewtide::plan

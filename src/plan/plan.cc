@@ -108,9 +108,9 @@ Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Stra
     }
     if (watermarks[i] && strategy == Strategy::full) return "it is followed by a watermark";
     if (watermarks[i] && series && strategy == Strategy::delta) {
-      return fmt::format(
-          R"({} is a time-series collection, which has no index on _id; strategy = "bucket" can follow it)",
-          input.name.full_name());
+      return fmt::format("{} is a time-series collection, which has no index on _id{}",
+                         input.name.full_name(),
+                         catalog.inputs.size() == 1 ? R"(; strategy = "bucket" can follow it)" : "");
     }
     Reason reason = watermarks[i] ? Reason() : has_no_change_stream(catalog, input);
     if (!reason) continue;

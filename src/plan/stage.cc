@@ -219,4 +219,8 @@ std::optional<std::string> find_volatile(const Stage& stage) {
   return find_unrepeatable_stage(stage.name, stage.body);
 }
 
+bson::Owned null_if_missing(const bson::Owned& expression) {
+  return bson::doc("$ifNull", bson::array({expression, nullptr}));
+}
+
 }  // namespace viewtide::plan

@@ -55,6 +55,8 @@ bson::Value assignments(const Stage& stage);
 
 // "a.b" for the expression "$a.b". Nothing for any other kind of expression.
 std::optional<std::string> field_path(bson::Value expression);
+// The expression, but null where it would give a missing value.
+bson::Owned null_if_missing(const bson::Owned& expression);
 // "a" for "a.b".
 inline std::string_view top_level(std::string_view path) { return path.substr(0, path.find('.')); }
 

@@ -37,7 +37,7 @@ bool update_record(mongo::Client& client, const RecordId& id, const Record& seen
 Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordId id, const Lease& lease,
              const std::optional<Record>& seen, const Claim& claim)
     : client_(client),
-      transactions_(deployment.has_oplog()),
+      replicated_(deployment.has_oplog()),
       id_(std::move(id)),
       lease_(lease),
       epoch_(seen ? seen->epoch + 1 : 1),
@@ -86,7 +86,7 @@ void Fence::set(bson::Value fields) {
 }
 
 void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes) {
-  if (!transactions_) {
+  if (!replicated_) {
     set(fields.empty() ? doc() : doc({{"contents", fields["contents"]}, {"settled", false}}));
     writes([&](bson::Value command) { return client_.run_unconfirmed(id_.database, command); });
     pause_point("rows_sent");

@@ -35,6 +35,8 @@ class Fence {
   int64_t sequence() const { return sequence_; }
   const RecordId& id() const { return id_; }
   const Lease& lease() const { return lease_; }
+  // False on a standalone server.
+  bool is_replicated() const { return replicated_; }
 
   // Durably sets fields of the record.
   void set(bson::Value fields);
@@ -47,7 +49,7 @@ class Fence {
   int64_t sequence_in(bson::Value reply) const;
 
   mongo::Client& client_;
-  bool transactions_;
+  bool replicated_;
   RecordId id_;
   const Lease& lease_;
   int64_t epoch_;

@@ -56,12 +56,15 @@ std::vector<Owned> missing_indexes(const std::vector<Owned>& wanted, const std::
   return missing;
 }
 
-void create_indexes(mongo::Client& client, const mongo::Namespace& collection,
+void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Namespace& collection,
                     const std::vector<Owned>& indexes) {
+  // Left out, it is every voting member, and the build waits without end for one that is down.
+  const Owned quorum = fence.is_replicated() ? Owned("majority") : Owned();
   for (const Owned& index : indexes) {
     try {
-      client.run_durably(collection.database,
-                         doc({{"createIndexes", collection.collection}, {"indexes", bson::array({index})}}));
+      client.run_durably(collection.database, doc({{"createIndexes", collection.collection},
+                                                   {"indexes", bson::array({index})},
+                                                   {"commitQuorum", quorum}}));
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::rejected) throw;
       // Only a duplicate key is the fault of a row.
@@ -104,7 +107,7 @@ void align_indexes(mongo::Client& client, Fence& fence, const config::View& view
   }
   if (kept != ours) fence.set(doc("indexes", bson::array_of(kept)));
   ours = std::move(kept);
-  create_indexes(client, target.name, missing);
+  create_indexes(client, fence, target.name, missing);
 }
 
 }  // namespace viewtide::publish

@@ -15,7 +15,7 @@ std::vector<bson::Owned> wanted_indexes(const config::View& view);
 std::vector<bson::Owned> missing_indexes(const std::vector<bson::Owned>& wanted,
                                          const std::vector<bson::Owned>& existing);
 
-void create_indexes(mongo::Client& client, const mongo::Namespace& collection,
+void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Namespace& collection,
                     const std::vector<bson::Owned>& indexes);
 
 // Drops the indexes that we created and no longer want, and creates the missing ones. `ours` is the record's

@@ -48,13 +48,13 @@ class Lease::Heartbeat {
  public:
   Heartbeat(const mongo::Uri& uri, Duration interval, std::function<void(mongo::Client&)> beat)
       : thread_([this, uri, interval, beat = std::move(beat)](const std::stop_token& stop) {
-          std::optional<mongo::Client> client;
+          mongo::Client client(uri, mongo::Calls::brief);
           std::unique_lock lock(mutex_);
           while (!wake_.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
             try {
-              beat(client ? *client : client.emplace(uri));
+              beat(client);
             } catch (const Error&) {
-              client.reset();  // the next beat tries again; the fence covers a lease that ends meanwhile
+              client.reconnect();  // the next beat tries again; the fence covers a lease that ends meanwhile
             }
           }
         }) {}
@@ -151,7 +151,8 @@ void Lease::forget() {
 std::optional<Holding> read_lease(mongo::Client& client, const RecordId& id) {
   const bson::Owned lease = mongo::find_one(
       client, id.collection("leases"), doc({{"_id", id.view}, {"expiresAt", doc("$gt", Date())}}),
-      doc("projection", doc({{"holder", 1}, {"service", 1}, {"ended", has_ended()}})));
+      doc({{"projection", doc({{"holder", 1}, {"service", 1}, {"ended", has_ended()}})},
+           {"readConcern", doc("level", "local")}}));
   if (!lease.present()) return std::nullopt;
   return Holding{std::string(lease["holder"].as_string()),
                  lease["service"].is_truthy() ? Holder::service : Holder::command,

@@ -7,6 +7,7 @@
 #include "base/pause_point.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
+#include "plan/stage.h"
 
 namespace viewtide::publish {
 namespace {
@@ -40,10 +41,11 @@ Owned when_matched(const RowFormat& format) {
   return array({doc("$replaceWith", doc("$cond", array({same, "$$ROOT", incoming})))});
 }
 
+// Without `inprog` a user sees only their own operations, and through a router only those on that router.
 std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
   const auto list = [&](bool all_users) {
     const Owned pipeline =
-        array({doc("$currentOp", doc("allUsers", all_users)),
+        array({doc("$currentOp", doc({{"allUsers", all_users}, {"localOps", !all_users}})),
                doc("$match", doc("command.comment", tag_of(id))), doc("$project", doc("opid", 1))});
     return mongo::Cursor(client, "admin", mongo::aggregate_command({}, pipeline)).all();
   };
@@ -60,7 +62,7 @@ std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
 Owned has_null_key(const delta::RowKey& key) {
   bson::ArrayBuilder tests;
   for (const std::string& field : key.fields()) {
-    tests.add(doc("$eq", array({doc("$ifNull", array({"$" + field, nullptr})), nullptr})));
+    tests.add(doc("$eq", array({plan::null_if_missing("$" + field), nullptr})));
   }
   return doc("$or", tests.finish());
 }

@@ -42,9 +42,9 @@ void create_target(mongo::Client& client, Fence& fence, const config::View& view
   const std::vector<bson::Owned> indexes = wanted_indexes(view);
   std::vector<bson::Owned> unique = indexes;
   std::erase_if(unique, [](const bson::Owned& index) { return !index["unique"].is_truthy(); });
-  create_indexes(client, name, unique);
+  create_indexes(client, fence, name, unique);
   fill(name);
-  create_indexes(client, name, missing_indexes(indexes, unique));
+  create_indexes(client, fence, name, missing_indexes(indexes, unique));
 
   // A rename keeps the UUID, so the record can own the target before it appears.
   publication.contents.target_uuid = uuid;

@@ -20,8 +20,10 @@ void Backlog::weigh(int64_t changes) {
       changes < kEnoughToMeasure) {
     return;
   }
-  const double each = bookmark_.seconds_per_change > 0 ? bookmark_.seconds_per_change
-                                                       : kChangeToScanned * bookmark_.seconds_per_scanned;
+  // Changes are not throttled, so the time of a scan that is says nothing about them.
+  const double guess =
+      attempt_.view.max_documents_per_second ? 0 : kChangeToScanned * bookmark_.seconds_per_scanned;
+  const double each = bookmark_.seconds_per_change > 0 ? bookmark_.seconds_per_change : guess;
   const double seconds = listing_seconds_ + each * static_cast<double>(changes);
   if (seconds < kShortestSeconds) return;
   if (!rescan_seconds_) {

@@ -23,7 +23,7 @@ using Kind = publish::Rejection::Kind;
 Owned sorted_keys(const delta::RowKey& key, const plan::Buckets& plan) {
   bson::DocumentBuilder values;
   for (size_t i = 0; i < key.fields().size(); ++i) {
-    values.add("f" + std::to_string(i), doc("$ifNull", array({"$" + key.fields()[i], nullptr})));
+    values.add("f" + std::to_string(i), plan::null_if_missing("$" + key.fields()[i]));
   }
   return array({doc("$replaceWith", doc({{"key", values.finish()},
                                          {"id", "$_id"},

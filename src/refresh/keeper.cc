@@ -30,6 +30,7 @@ Keeper::Keeper(Connections& connections, const config::Config& config, const con
       residence_(std::move(residence)),
       id_(publish::RecordId::of(view)),
       workspace_{.folder = {config.state_dir, id_.database, id_.view}, .stays_open = residence_.has_value()} {
+  if (residence_) stream_share_.emplace(residence_->streams, residence_->on_change);
 }
 
 Outcome Keeper::refresh(const Request& request) {
@@ -74,7 +75,10 @@ void Keeper::attempt(const Request& request) try {
   admit_again(request);
   const Source& source = admission_.value().source;
   detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
-  keep_pace_with_stream(point, request);
+  if (const auto& record = admission_->destination.record; stream_share_) {
+    stream_share_->keep_pace(point, record ? bson::Value(record->checkpoint) : bson::Value(),
+                             record && is_hurried(request));
+  }
   pause_point("slice_fixed");
   take_view(request);
   pause_point("leased");
@@ -89,12 +93,16 @@ void Keeper::attempt(const Request& request) try {
   throw;
 }
 
+bool Keeper::is_hurried(const Request& request) const {
+  return request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.state &&
+         admission_.value().source.upstream.is_of_no_view();
+}
+
 // Under a run of changes, round trips are most of a refresh, and what it publishes is checked against the
 // catalog anyway.
 void Keeper::admit_again(const Request& request) {
-  if (request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.state &&
-      since_admitted_.elapsed() < kTrustedFor && admission_.value().source.upstream.as_of == Date::max()) {
-    admission_->source.catalog.deployment = mongo::describe_deployment(connections_.source());
+  if (is_hurried(request) && since_admitted_.elapsed() < kTrustedFor) {
+    admission_.value().source.catalog.deployment = mongo::describe_deployment(connections_.source());
     admission_->destination.record = publish::read_record(connections_.target(), id_);
     if (const auto& record = admission_->destination.record;
         record && fence_ && record->epoch == fence_->epoch()) {
@@ -112,25 +120,6 @@ void Keeper::admit_again(const Request& request) {
   }
   admission_ = std::move(admission);
   since_admitted_ = {};
-}
-
-// Rather than wait for the shared stream to reach the latest write, a busy view takes the changes that have
-// arrived. It is then as of the moment at which the refresh before it began.
-void Keeper::keep_pace_with_stream(detect::ReadPoint& point, const Request& request) {
-  const auto before = std::exchange(last_fixed_, {{point.time().value_or(bson::Timestamp{}), point.as_of()}});
-  if (request.pace != Pace::continuous_busy || !lease_is_sound_ || !before || !subscription_ ||
-      !workspace_.state || !point.reads_snapshots() ||
-      admission_.value().source.upstream.as_of != Date::max()) {
-    return;
-  }
-  const auto passed = subscription_->latest_passed();
-  const auto& record = admission_->destination.record;
-  if (!passed || !record || *passed <= std::max(before->time, record->checkpoint["time"].as_timestamp()) ||
-      passed > point.time()) {
-    return;
-  }
-  point.go_back_to(*passed, before->as_of);
-  residence_.value().on_change();  // the rest is for the next refresh
 }
 
 // The old lease is given up only once the new one has replaced it, so that a failure does not invite a
@@ -168,19 +157,14 @@ std::unique_ptr<detect::Tracker> Keeper::follow_stream(const detect::ReadPoint& 
                                                        const Request& request) {
   const Source& source = admission_.value().source;
   const detect::Interest interest = detect::Interest::of(source.catalog, source.plan);
-  if (subscription_ && subscription_->interest() != interest) subscription_.reset();
-  if (interest.collections.empty()) return nullptr;
-  auto own = detect::make_stream_tracker(connections_.source(), source.catalog, source.plan, point,
-                                         view_.batch_size);
-  if (!residence_) return own;
-
-  if (!subscription_) {
-    subscription_ = residence_->streams.of(interest.database).subscribe(interest, residence_->on_change);
-  }
+  auto own = interest.collections.empty() ? nullptr
+                                          : detect::make_stream_tracker(connections_.source(), source.catalog,
+                                                                        source.plan, point, view_.batch_size);
+  if (!stream_share_) return own;
   // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
   const bool by_writing = request.pace != Pace::continuous_idle && connections_.same_cluster() &&
                           source.catalog.deployment.topology == mongo::Topology::replica_set;
-  return subscription_->tracker(source.catalog, source.plan, std::move(own), [this, by_writing, interest] {
+  return stream_share_->follow(source, std::move(own), [this, by_writing, interest] {
     by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(connections_.source(), interest);
   });
 }
@@ -211,7 +195,7 @@ void Keeper::run_strategy(detect::ReadPoint& point, const Request& request) {
   };
   outcome_.strategy = plan.strategy;
   note_end();
-  report_odd_stamps(trackers.get(), delivery);
+  outcome_.odd_stamps = odd_stamp_report_.update(view_.name, trackers.get(), delivery);
 
   const Attempt attempt{view_,   source,         workspace_, connections_.source(),
                         point,   trackers.get(), delivery,   quarantine,
@@ -225,27 +209,6 @@ void Keeper::run_strategy(detect::ReadPoint& point, const Request& request) {
     if (!point.reads_snapshots()) outcome_.read_at.reset();
   }
   outcome_.quarantined = static_cast<int64_t>(quarantine.size());
-}
-
-void Keeper::report_odd_stamps(const detect::Trackers* trackers, Delivery& delivery) {
-  detect::OddStamps& all = outcome_.odd_stamps = {};
-  std::vector<std::string> warnings;
-  delivery.note("oddStamps", nullptr);
-  for (size_t input = 0; trackers != nullptr && input < trackers->watermarks().size(); ++input) {
-    const auto& watermark = trackers->watermarks()[input];
-    if (!watermark) continue;
-    const detect::OddStamps& odd = watermark->odd_stamps();
-    all = {all.missing + odd.missing, all.other_type + odd.other_type, all.future + odd.future};
-    delivery.note("oddStamps", all.to_bson());
-    if (odd.total() == 0) continue;
-    warnings.push_back(fmt::format(
-        "{}: in {}, `{}` is missing in {}, of another type in {}, and in the future in {}. Those documents "
-        "are in the view, but every refresh reads them again until their stamps are mended",
-        view_.name, watermark->stamps().collection().full_name(), watermark->stamps().field(),
-        counted(odd.missing, "document"), odd.other_type, odd.future));
-  }
-  if (std::exchange(odd_stamps_reported_, all.total()) == all.total()) return;
-  for (const std::string& warning : warnings) log::warn(warning);
 }
 
 void Keeper::note_failure(std::string_view state, const std::exception& error) {

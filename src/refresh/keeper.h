@@ -6,6 +6,8 @@
 #include "detect/shared_stream.h"
 #include "refresh/admission.h"
 #include "refresh/attempt.h"
+#include "refresh/odd_stamp_report.h"
+#include "refresh/stream_share.h"
 
 namespace viewtide::refresh {
 
@@ -42,11 +44,12 @@ class Keeper {
  private:
   void attempt(const Request& request);
   void admit_again(const Request& request);
-  void keep_pace_with_stream(detect::ReadPoint& point, const Request& request);
+  // Whether this is one of a run of refreshes that may skip what the one before it has just done.
+  bool is_hurried(const Request& request) const;
   void take_view(const Request& request);
   std::unique_ptr<detect::Tracker> follow_stream(const detect::ReadPoint& point, const Request& request);
   void run_strategy(detect::ReadPoint& point, const Request& request);
-  void report_odd_stamps(const detect::Trackers* trackers, Delivery& delivery);
+
   void note_failure(std::string_view state, const std::exception& error);
   void add_to_history(const bson::Owned& error);
 
@@ -56,19 +59,14 @@ class Keeper {
   std::optional<Residence> residence_;
   publish::RecordId id_;
   Workspace workspace_;
-  std::unique_ptr<detect::SharedStream::Subscription> subscription_;
+  std::optional<StreamShare> stream_share_;
   std::unique_ptr<publish::Lease> lease_;
   bool lease_is_sound_ = false;  // nothing has failed since it was taken, so it names our session
   std::optional<publish::Fence> fence_;
   std::optional<Admission> admission_;
   Stopwatch since_admitted_;
-  struct Moment {
-    bson::Timestamp time;
-    Date as_of;
-  };
-  std::optional<Moment> last_fixed_;  // where the last refresh first fixed its read point
-  std::optional<int64_t> epoch_;      // the record's, as far as we know
-  int64_t odd_stamps_reported_ = 0;
+  std::optional<int64_t> epoch_;  // the record's, as far as we know
+  OddStampReport odd_stamp_report_;
 
   Outcome outcome_;
   Outcome unrecorded_;  // the sum of the refreshes that the history does not have yet

@@ -162,10 +162,12 @@ class Recomputation {
     const std::vector<std::string> member_keys = upload(partition, client, name);
     bson::ArrayBuilder pipeline;
     pipeline.add(doc("$sort", doc("_id", 1))).add(doc("$replaceWith", "$row")).add_all(op_.plan().pipeline);
+    // The deployment's default may be `majority`, which would miss the last inserts.
+    const bson::Owned options =
+        bson::with(attempt_.source.plan.options, "readConcern", doc("level", "local"));
     try {
       ResultWriter writer(op_, {&partition, 1}, member_keys);
-      mongo::Cursor(client, name.database,
-                    mongo::aggregate_command(name, pipeline.finish(), attempt_.source.plan.options))
+      mongo::Cursor(client, name.database, mongo::aggregate_command(name, pipeline.finish(), options))
           .for_each([&](bson::Value result) {
             writer.put(result);
             state_.store().commit_if_large();

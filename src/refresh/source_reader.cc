@@ -42,7 +42,8 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
 
 // A page's end is found first, in the index alone, because the stages may drop the documents that would show
 // it.
-SourceReader::Page SourceReader::read_page(bson::Value from) {
+SourceReader::Page SourceReader::read_page(bson::Value from,
+                                           const std::function<void(const bson::Owned&)>& on_planned) {
   const int generation = point_.generation();
   Page page = point_.despite_expiry([&] {
     Page read;
@@ -54,6 +55,7 @@ SourceReader::Page SourceReader::read_page(bson::Value from) {
                                bson::ordered_key(read.next) == bson::ordered_key(from);) {
         read.next = id_after(from, ++more);
       }
+      on_planned(read.next);
       return query_for(step_, read.next.present() ? most : count_from(from), [&](bson::Value stages) {
         return command_for(mongo::id_range(from, read.next), stages);
       });

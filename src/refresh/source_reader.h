@@ -28,7 +28,8 @@ class SourceReader {
     bool point_moved = false;  // and the page was read at the new one
   };
   // Evaluates the documents from the _id `from` on, or from the first if it is missing, for one batch.
-  Page read_page(bson::Value from);
+  // `on_planned` is told where the next page would start, before each attempt at this one.
+  Page read_page(bson::Value from, const std::function<void(const bson::Owned&)>& on_planned);
 
  private:
   Evaluation evaluate(Batcher& batcher, const Batcher::Prepare& prepare);

@@ -100,18 +100,23 @@ void SourceStep::set_aside(const Evaluation& evaluation, bson::Value id) {
 // A point that moves ends the scan for this pass. Catching up at each new snapshot keeps a long scan from
 // needing a long oplog.
 void SourceStep::scan(const Pass& pass) {
+  constexpr int64_t kWorthTwoReaders = 10'000;
   const Bookmark& bookmark = state_.bookmark();
-  Progress progress(attempt_.view.name + ": scanning", "documents",
-                    mongo::estimate_count(attempt_.client, reader_.source()), bookmark.scanned);
+  const int64_t documents = mongo::estimate_count(attempt_.client, reader_.source());
+  Progress progress(attempt_.view.name + ": scanning", "documents", documents, bookmark.scanned);
   pause_point("scan_started");
-  while (is_scanning() && pass.is_current()) {
-    ReadAhead pages(reader_, bookmark.scan_from);
-    for (bool last = false; !last;) {
-      const SourceReader::Page page = pages.next();
-      last = ReadAhead::is_last(page);
-      if (page.point_moved && !pass.can_use_reading_of(step_)) break;
-      take_page(page);
-      progress.advance(static_cast<int64_t>(page.evaluation.inputs));
+  mongo::Client second_client(attempt_.client.uri());
+  detect::ReadPoint second_point(second_client, attempt_.point);
+  SourceReader second(second_point, attempt_.view, attempt_.source.catalog, step_,
+                      attempt_.source.plan.options);
+  // Trouble throws away the pages that were read ahead, and tends to come again.
+  for (bool doubled = documents >= kWorthTwoReaders && !attempt_.view.max_documents_per_second;
+       is_scanning() && pass.is_current(); doubled = false) {
+    ReadAhead pages(bookmark.scan_from, reader_, doubled ? &second : nullptr);
+    while (const auto page = pages.next()) {
+      if (page->point_moved && !step_.probes.empty()) break;
+      take_page(*page);
+      progress.advance(static_cast<int64_t>(page->evaluation.inputs));
     }
   }
   if (uncommitted_ > 0) commit();

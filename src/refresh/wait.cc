@@ -23,7 +23,7 @@ bool is_shown_by_stream(mongo::Client& client, const config::Config& config, con
     return source.catalog.views.empty() &&
            std::ranges::count(config.views, input.name, &config::View::target) > 0;
   });
-  return streamed && publish::freshness_of_targets(client, others).as_of == Date::max();
+  return streamed && publish::freshness_of_targets(client, others).is_of_no_view();
 }
 
 // A checkpoint that is older than the call covers it all the same, if nothing was written in between.

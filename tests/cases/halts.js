@@ -64,6 +64,17 @@
     ],
   },
 
+  undefined_as_id: {
+    pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }],
+    strategies: ['delta'],
+    documents: [{ _id: 1, k: 'A' }],
+    steps: [
+      { refresh: {} },
+      { insert: [{ _id: 2, k: { $undefined: true } }] }, { fails: 'undefined' },
+      { update: [{ _id: 2 }, { $set: { k: null } }] }, { refresh: { rows_written: 1 } },
+    ],
+  },
+
   two_rows_with_one_key: {
     pipeline: [{ $project: { _id: '$email' } }],
     documents: [{ _id: 1, email: 'a' }],

@@ -94,7 +94,10 @@ double TimedView::refresh(std::string_view mode) {
 
 double TimedView::take_refresh_seconds() { return median(std::exchange(times_, {})); }
 
-void Report::show(std::string_view what, double value) { fmt::print("  {:48} {:8.2f}\n", what, value); }
+void Report::show(std::string_view what, double value) {
+  fmt::print("  {:48} {:8.2f}\n", what, value);
+  std::fflush(stdout);
+}
 
 void Report::check(std::string_view what, double value, std::string_view relation, double goal, bool met) {
   all_met_ = all_met_ && met;

@@ -1,0 +1,30 @@
+#include "refresh/stream_share.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace viewtide::refresh {
+
+std::unique_ptr<detect::Tracker> StreamShare::follow(const Source& source,
+                                                     std::unique_ptr<detect::Tracker> own,
+                                                     std::function<void()> push) {
+  const detect::Interest interest = detect::Interest::of(source.catalog, source.plan);
+  if (subscription_ && subscription_->interest() != interest) subscription_.reset();
+  if (!own) return nullptr;
+  if (!subscription_) subscription_ = streams_.of(interest.database).subscribe(interest, on_change_);
+  return subscription_->tracker(source.catalog, source.plan, std::move(own), std::move(push));
+}
+
+void StreamShare::keep_pace(detect::ReadPoint& point, bson::Value checkpoint, bool hurried) {
+  const auto before = std::exchange(last_fixed_, {{point.time().value_or(bson::Timestamp{}), point.as_of()}});
+  if (!hurried || !before || !subscription_ || !point.reads_snapshots()) return;
+  const auto passed = subscription_->latest_passed();
+  if (!passed || *passed <= std::max(before->time, checkpoint["time"].as_timestamp()) ||
+      passed > point.time()) {
+    return;
+  }
+  point.go_back_to(*passed, before->as_of);
+  on_change_();  // the rest is for the next refresh
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "detect/read_point.h"
+#include "detect/shared_stream.h"
+#include "refresh/inspection.h"
+
+namespace viewtide::refresh {
+
+// One view's use of the change streams that a service shares among its views.
+class StreamShare {
+ public:
+  // `on_change` is called from another thread. `streams` must outlive this object.
+  StreamShare(detect::SharedStreams& streams, std::function<void()> on_change)
+      : streams_(streams), on_change_(std::move(on_change)) {}
+
+  // Takes slices from the shared stream where it can, and from `own` otherwise. `own` is null, and so is the
+  // result, if no stream follows the source. `push` makes the oplog move.
+  std::unique_ptr<detect::Tracker> follow(const Source& source, std::unique_ptr<detect::Tracker> own,
+                                          std::function<void()> push);
+
+  // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a
+  // view that is `hurried` moves the point back to the changes that have arrived since `checkpoint`. It is
+  // then as of the moment at which the refresh before it began.
+  void keep_pace(detect::ReadPoint& point, bson::Value checkpoint, bool hurried);
+
+ private:
+  struct Moment {
+    bson::Timestamp time;
+    Date as_of;
+  };
+
+  detect::SharedStreams& streams_;
+  std::function<void()> on_change_;
+  std::unique_ptr<detect::SharedStream::Subscription> subscription_;
+  std::optional<Moment> last_fixed_;  // where the last refresh first fixed its read point
+};
+
+}  // namespace viewtide::refresh
