@@ -35,25 +35,24 @@ Fault classify(int code, bson::Value labels) {
     case 290:  // TransactionExceededLifetimeLimitSeconds
     case 388:  // TransactionTooLargeForCache
       return Fault::transaction_too_large;
-    case 6:    // HostUnreachable
-    case 7:    // HostNotFound
-    case 24:   // LockTimeout
-    case 63:   // StaleShardVersion
-    case 89:   // NetworkTimeout
-    case 90:   // CallbackCanceled
-    case 91:   // ShutdownInProgress
-    case 112:  // WriteConflict
-    case 133:  // FailedToSatisfyReadPreference
-    case 134:  // ReadConcernMajorityNotAvailableYet
-    case 150:  // StaleEpoch
-    case 187:  // LinearizableReadConcernError
-    case 189:  // PrimarySteppedDown
-    case 202:  // NetworkInterfaceExceededTimeLimit
-    case 234:  // RetryChangeStream
-    case 249:  // StaleDbVersion
-    case 251:  // NoSuchTransaction
-    case 262:  // ExceededTimeLimit
-
+    case 6:      // HostUnreachable
+    case 7:      // HostNotFound
+    case 24:     // LockTimeout
+    case 63:     // StaleShardVersion
+    case 89:     // NetworkTimeout
+    case 90:     // CallbackCanceled
+    case 91:     // ShutdownInProgress
+    case 112:    // WriteConflict
+    case 133:    // FailedToSatisfyReadPreference
+    case 134:    // ReadConcernMajorityNotAvailableYet
+    case 150:    // StaleEpoch
+    case 187:    // LinearizableReadConcernError
+    case 189:    // PrimarySteppedDown
+    case 202:    // NetworkInterfaceExceededTimeLimit
+    case 234:    // RetryChangeStream
+    case 249:    // StaleDbVersion
+    case 251:    // NoSuchTransaction
+    case 262:    // ExceededTimeLimit
     case 279:    // ClientDisconnect
     case 355:    // InterruptedDueToStorageChange
     case 365:    // TemporarilyUnavailable

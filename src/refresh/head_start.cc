@@ -24,14 +24,17 @@ HeadStart::HeadStart(detect::Tracker& tracker, bson::Value checkpoint)
     : after_(checkpoint), through_(tracker.position()) {
   try {
     if (after_ != through_) feed_ = std::make_unique<Begun>(tracker.changes(after_, through_));
-  } catch (const detect::Discontinuity&) {  // it matters only if this slice is wanted, and is then met again
+  } catch (const detect::Discontinuity&) {
+    discontinuity_ = std::current_exception();
   }
 }
 
 std::unique_ptr<detect::Feed> HeadStart::changes(detect::Tracker& tracker, bson::Value after,
                                                  bson::Value through) {
   auto feed = std::move(feed_);
-  return feed && after == after_ && through == through_ ? std::move(feed) : tracker.changes(after, through);
+  const bool wanted = after == after_ && through == through_;
+  if (wanted && discontinuity_) std::rethrow_exception(discontinuity_);
+  return wanted && feed ? std::move(feed) : tracker.changes(after, through);
 }
 
 }  // namespace viewtide::refresh

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <vector>
 
@@ -21,6 +22,7 @@ class HeadStart {
   bson::Owned after_;
   bson::Owned through_;
   std::unique_ptr<detect::Feed> feed_;
+  std::exception_ptr discontinuity_;  // matters only if this slice is wanted
 };
 
 }  // namespace viewtide::refresh
