@@ -33,6 +33,8 @@ class Accumulator {
 
   // A removal repeats the member and the argument of an earlier addition.
   virtual void update(Sign sign, const Member& member, Argument argument, Shelf shelf) = 0;
+  // Asks for the memory outside this object that `update` will read.
+  virtual void prefetch() const {}
   // Called before `save`, and once per commit.
   virtual void flush(Shelf /*shelf*/) {}
   // Called before `result`, with every update committed. Says whether it found out anything worth saving.

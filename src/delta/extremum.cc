@@ -1,4 +1,4 @@
-
+#include "base/memory.h"
 #include "delta/accumulator.h"
 
 namespace viewtide::delta {
@@ -27,6 +27,8 @@ class Extremum final : public Accumulator {
       best_ = std::move(packed);
     }
   }
+
+  void prefetch() const override { prefetch_bytes(front_.data(), front_.size()); }
 
   bool settle(Shelf shelf) override {
     if (!best_.empty() || front_.empty()) return false;

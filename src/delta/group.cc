@@ -59,6 +59,27 @@ class Group final : public InnerOperator {
     for (size_t i = 0; i < keys.size(); ++i) admit(keys[i], stored[i]);
   }
 
+  void prefetch(std::span<const bson::Value> evaluated) const override {
+    constexpr size_t kGroupsInProcessorCache = 2000;
+    if (overflow_.is_open() || cache_.size() < kGroupsInProcessorCache) return;
+    std::vector<std::string> keys;
+    keys.reserve(evaluated.size());
+    for (const bson::Value document : evaluated) {
+      cache_.prefetch(keys.emplace_back(bson::ordered_key(key_in(document.begin().rest()))));
+    }
+    // Each loop follows one more pointer, to what the loop before it has asked for.
+    std::vector<const Accumulator*> accumulators;
+    accumulators.reserve(keys.size() * plan_.accumulators.size());
+    for (const std::string& key : keys) {
+      const auto entry = cache_.find(key);
+      if (entry == cache_.end()) continue;
+      for (const auto& accumulator : entry->second.accumulators) {
+        prefetch_bytes(accumulators.emplace_back(accumulator.get()), kBytesPerAccumulator / 2);
+      }
+    }
+    for (const Accumulator* accumulator : accumulators) accumulator->prefetch();
+  }
+
   bool is_behind() const override { return overflow_.is_open(); }
 
   void catch_up() override {
@@ -160,8 +181,6 @@ class Group final : public InnerOperator {
     const bson::Value key = key_in(fields);
     Entry& entry = find(bson::ordered_key(key));
     State& group = entry.second;
-    // Waiting for memory is most of a large build, and this way the waits overlap.
-    for (const auto& accumulator : group.accumulators) __builtin_prefetch(accumulator.get());
     std::string packed = bson::pack(key);
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
     group.spellings.add(std::move(packed), static_cast<int>(sign));

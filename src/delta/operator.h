@@ -43,6 +43,9 @@ class Operator {
   // called from another thread, while no other call is made.
   virtual void expect(std::span<const std::string_view> /*contributions*/) {}
 
+  // Says that these evaluated documents are about to be added, so that the waits for memory can overlap.
+  virtual void prefetch(std::span<const bson::Value> /*evaluated*/) const {}
+
   // Called once, on an empty store.
   virtual void start() {}
   // Puts whatever is held in memory into the store's batch.

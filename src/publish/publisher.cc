@@ -123,7 +123,9 @@ void Publisher::leave_out_refused(std::vector<delta::Row>& rows) {
 
 void Publisher::fill(const mongo::Namespace& staging) {
   Progress progress(view_.name + ": writing", "rows", outbox_.size());
-  for (Page page = outbox_.page("", rows_per_transaction_); !page.rows.empty();) {
+  // The server has nothing to do until the first page is ready.
+  constexpr size_t kFirstPage = 4000;
+  for (Page page = outbox_.page("", std::min(kFirstPage, rows_per_transaction_)); !page.rows.empty();) {
     auto next = std::async(std::launch::async, [&, after = page.rows.back().key] {
       return outbox_.page(after, rows_per_transaction_);
     });

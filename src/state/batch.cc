@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "base/bytes.h"
 
@@ -39,9 +40,17 @@ void Batch::put(KeyParts key, std::string_view value) {
 
 void Batch::erase(KeyParts key) { add(key, {}, kErased); }
 
-// Keys share long prefixes and lie scattered over the arena. Comparing them eight bytes at a time, as numbers
+// Entries in key order lie scattered over the arena, so a walk over them asks for each a little ahead.
+void Batch::prefetch(std::span<const Entry> entries, size_t at) const {
+  constexpr size_t kAhead = 16;
+  if (at + kAhead >= entries.size()) return;
+  const std::string_view key = key_of(entries[at + kAhead]);
+  prefetch_bytes(key.data(), key.size());
+}
+
+// Keys share long prefixes. Comparing them eight bytes at a time, as numbers
 // held in the entries, touches each key a few times instead of once per comparison.
-void Batch::sort(std::span<Entry> entries, size_t depth) {
+void Batch::sort(std::span<Entry> entries, size_t depth) const {
   constexpr size_t kFewEntries = 16;
   constexpr size_t kDeepest = 64;
   if (entries.size() <= kFewEntries || depth >= kDeepest) {
@@ -49,27 +58,51 @@ void Batch::sort(std::span<Entry> entries, size_t depth) {
                       [&](const Entry& entry) { return std::pair(key_of(entry), entry.offset); });
     return;
   }
-  for (Entry& entry : entries) entry.digit = digit_at(key_of(entry), depth);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    prefetch(entries, i);
+    entries[i].digit = digit_at(key_of(entries[i]), depth);
+  }
   if (!std::ranges::is_sorted(entries, {}, &Entry::digit)) {
     std::ranges::stable_sort(entries, {}, &Entry::digit);
   }
-  while (!entries.empty()) {
-    const auto end =
-        std::ranges::find_if(entries, [&](const Entry& entry) { return entry.digit != entries[0].digit; });
-    const auto ties = entries.first(end - entries.begin());
-    entries = entries.subspan(ties.size());
-    if (ties.size() > 1) sort(ties, depth + kDigitBytes);
+  for (size_t first = 0, end = 0; first < entries.size(); first = end) {
+    for (; end < entries.size() && entries[end].digit == entries[first].digit; ++end) prefetch(entries, end);
+    if (end - first > 1) sort(entries.subspan(first, end - first), depth + kDigitBytes);
   }
 }
 
-void Batch::drain(const std::function<void(std::string_view, Value)>& visit) {
-  sort(entries_, 0);
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[i];
-    if (i + 1 < entries_.size() && key_of(entry) == key_of(entries_[i + 1])) continue;
+void Batch::visit_in_order(std::span<Entry> entries, const Visit& visit) const {
+  sort(entries, 0);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    prefetch(entries, i);
+    const Entry& entry = entries[i];
+    if (i + 1 < entries.size() && key_of(entry) == key_of(entries[i + 1])) continue;
     const char* value = arena_.data() + entry.offset + entry.key_size;
     visit(key_of(entry), entry.value_size == kErased ? Value() : Value({value, entry.value_size}));
   }
+}
+
+void Batch::drain(const Visit& visit) {
+  visit_in_order(entries_, visit);
+  clear();
+}
+
+void Batch::drain(const Visit& lower, const Visit& upper) {
+  constexpr size_t kSampleSize = 1001;
+  std::vector<std::string_view> sample;
+  sample.reserve(kSampleSize);
+  for (size_t i = 0; i < kSampleSize; ++i)
+    sample.push_back(key_of(entries_.at(i * entries_.size() / kSampleSize)));
+  std::ranges::sort(sample);
+  const auto rest = std::ranges::stable_partition(
+      entries_, [&](const Entry& entry) { return key_of(entry) < sample[kSampleSize / 2]; });
+  auto other = std::async(std::launch::async, [&] { visit_in_order(rest, upper); });
+  visit_in_order({entries_.begin(), rest.begin()}, lower);
+  other.get();
+  clear();
+}
+
+void Batch::clear() {
   arena_.clear();
   entries_.clear();
 }

@@ -29,8 +29,11 @@ class Batch {
   // Large batches are the cheapest to commit, and this is as large as they should grow.
   bool is_large() const { return bytes() + entries_.size() * sizeof(Entry) >= large_bytes(); }
 
+  using Visit = std::function<void(std::string_view, Value)>;
   // Hands over one write per key, in key order, and leaves the batch empty.
-  void drain(const std::function<void(std::string_view, Value)>& visit);
+  void drain(const Visit& visit);
+  // The same on two threads: one visits about the lower half of the keys, and the other the rest.
+  void drain(const Visit& lower, const Visit& upper);
 
  private:
   struct Entry {
@@ -44,7 +47,10 @@ class Batch {
   static size_t large_bytes() { return memory_share(size_t{80} << 20U); }
   void add(KeyParts key, std::string_view value, uint32_t value_size);
   std::string_view key_of(const Entry& entry) const { return {arena_.data() + entry.offset, entry.key_size}; }
-  void sort(std::span<Entry> entries, size_t depth);
+  void prefetch(std::span<const Entry> entries, size_t at) const;
+  void sort(std::span<Entry> entries, size_t depth) const;
+  void visit_in_order(std::span<Entry> entries, const Visit& visit) const;
+  void clear();
 
   std::string arena_;
   std::vector<Entry> entries_;

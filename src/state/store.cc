@@ -17,7 +17,7 @@ namespace viewtide::state {
 namespace {
 
 constexpr size_t kMebibyte = size_t{1} << 20U;
-// From this size a batch is cheaper as a table file of its own than through the log and the memtable.
+// From this size a batch is cheaper as table files of its own than through the log and the memtable.
 constexpr size_t kIngestedBytes = 2 * kMebibyte;
 // Each opening replays the log, so it is not left longer than this.
 constexpr uint64_t kLongestLog = kMebibyte / 8;
@@ -99,7 +99,7 @@ rocksdb::Options make_options() {
   options.compaction_options_universal.size_ratio = 50;
   // Measured against the oldest run, which is a lone bookmark, this rule would rewrite a new store whole.
   options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
-  options.level0_file_num_compaction_trigger = 7;
+  options.level0_file_num_compaction_trigger = 14;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
   options.avoid_flush_during_recovery = true;
@@ -110,6 +110,33 @@ rocksdb::Options make_options() {
   options.allow_fallocate = false;
   return options;
 }
+
+// A table file that is written outside the store, to be moved into it.
+class IncomingFile {
+ public:
+  IncomingFile(const rocksdb::Options& options, std::string path)
+      : path_(std::move(path)), writer_({}, options, nullptr, /*invalidate_page_cache=*/false) {
+    // After a crash it may be a link to a live table file.
+    options.env->DeleteFile(path_).PermitUncheckedError();
+  }
+
+  Batch::Visit writer() {
+    return [this](std::string_view key, Batch::Value value) {
+      if (std::exchange(empty_, false)) check(writer_.Open(path_), path_);
+      check(value ? writer_.Put(key, *value) : writer_.Delete(key), path_);
+    };
+  }
+
+  // RocksDB takes no empty file.
+  void finish_into(std::vector<std::string>& files) {
+    if (!empty_) check(writer_.Finish(), files.emplace_back(path_));
+  }
+
+ private:
+  std::string path_;
+  rocksdb::SstFileWriter writer_;
+  bool empty_ = true;
+};
 
 }  // namespace
 
@@ -161,25 +188,22 @@ struct Store::Database {
   }
 
   void ingest(Batch& writes) const {
-    const std::string file = path + "/incoming";
-    options.env->DeleteFile(file)
-        .PermitUncheckedError();  // after a crash it may be a link to a live table file
-    rocksdb::SstFileWriter writer({}, options, nullptr, /*invalidate_page_cache=*/false);
-    check(writer.Open(file), path);
-    writes.drain([&](std::string_view key, Batch::Value value) {
-      check(value ? writer.Put(key, *value) : writer.Delete(key), path);
-    });
-    check(writer.Finish(), path);
-    // The file is durable at once, and must not outlast the commits before it, so those go to a table file
-    // too.
+    IncomingFile lower(options, path + "/incoming");
+    IncomingFile upper(options, path + "/incoming-upper");
+    writes.drain(lower.writer(), upper.writer());
+    std::vector<std::string> files;
+    lower.finish_into(files);
+    upper.finish_into(files);
+    // The files are durable at once, and must not outlast the commits before them, so those go to a table
+    // file too.
     check(db->Flush({}), path);
-    // Under a snapshot the file gets the newest sequence number. Otherwise universal compaction in RocksDB 7
-    // can give it one below that of the values which it replaces.
+    // Under a snapshot the files get the newest sequence number. Otherwise universal compaction in RocksDB 7
+    // can give them one below that of the values which they replace.
     const rocksdb::ManagedSnapshot snapshot(db.get());
     rocksdb::IngestExternalFileOptions how;
     how.move_files = true;
     how.write_global_seqno = false;
-    check(db->IngestExternalFile({file}, how), path);
+    check(db->IngestExternalFile(files, how), path);
   }
 };
 
