@@ -77,7 +77,7 @@ TEST(Upgrade, EveryReleasesStateGoesOnWithoutARescan) {
     EXPECT_TRUE(ended(site.run(harness::program(), {"history"}), 0, R"("mode": "build")"));
     ++fixtures;
   }
-  EXPECT_GE(fixtures, 2);
+  EXPECT_GE(fixtures, 3);
 }
 
 // Fills the folder $VIEWTIDE_FIXTURE, which has a viewtide.toml, with what the program $VIEWTIDE_RELEASE
