@@ -115,13 +115,11 @@ void Dataflow::apply(size_t step, std::span<const std::string> origins, std::spa
 
 void Dataflow::apply_unseen(size_t step, const Results& results) {
   constexpr size_t kPrefetched = 32;
-  std::vector<bson::Value> coming;
   size_t taken = 0;
   for (std::span<const Evaluated> rest = results.documents; !rest.empty(); ++taken) {
     if (taken % kPrefetched == 0) {
-      coming.clear();
-      for (const Evaluated& next : rest.first(std::min(kPrefetched, rest.size())))
-        coming.push_back(next.document);
+      std::vector<bson::Value> coming(std::min(kPrefetched, rest.size()));
+      std::ranges::transform(rest.first(coming.size()), coming.begin(), &Evaluated::document);
       operators_[plan_.steps[step].op]->prefetch(coming);
     }
     const std::string& origin = rest.front().origin;

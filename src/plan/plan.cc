@@ -96,6 +96,16 @@ Watermarks watermarks_of(const config::View& view, const Catalog& catalog) {
   return watermarks;
 }
 
+// Empty where no watermark could follow that input.
+std::string hint_at_watermark(const config::View& view, const Catalog& catalog, size_t input) {
+  const bool series = catalog.inputs[input].kind == mongo::Kind::time_series;
+  const auto named = std::ranges::find_if(
+      view.reads, [&](const auto& name) { return catalog.resolve(name).input == input; });
+  if (named == view.reads.end() || (series && catalog.inputs.size() > 1)) return "";
+  return fmt::format(R"(. It can be followed by a `watermark` under [sources.{}]{})", named->collection,
+                     series ? R"(, with strategy = "bucket")" : "");
+}
+
 // Why no watermark or stream can show this strategy what has changed, if none can.
 Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Strategy strategy) {
   if (catalog.inputs.empty()) return "the pipeline reads no collection";
@@ -112,15 +122,9 @@ Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Stra
                          input.name.full_name(),
                          catalog.inputs.size() == 1 ? R"(; strategy = "bucket" can follow it)" : "");
     }
-    Reason reason = watermarks[i] ? Reason() : has_no_change_stream(catalog, input);
-    if (!reason) continue;
-    const auto named =
-        std::ranges::find_if(view.reads, [&](const auto& name) { return catalog.resolve(name).input == i; });
-    if (named != view.reads.end() && (!series || catalog.inputs.size() == 1)) {
-      *reason += fmt::format(R"(. It can be followed by a `watermark` under [sources.{}]{})",
-                             named->collection, series ? R"(, with strategy = "bucket")" : "");
-    }
-    return reason;
+    if (watermarks[i]) continue;
+    if (Reason reason = has_no_change_stream(catalog, input))
+      return *reason + hint_at_watermark(view, catalog, i);
   }
   if (strategy == Strategy::bucket && !catalog.views.empty()) {
     return fmt::format("{} is a MongoDB view; name its collection as the source",

@@ -91,8 +91,9 @@ void Batch::drain(const Visit& lower, const Visit& upper) {
   constexpr size_t kSampleSize = 1001;
   std::vector<std::string_view> sample;
   sample.reserve(kSampleSize);
-  for (size_t i = 0; i < kSampleSize; ++i)
+  for (size_t i = 0; i < kSampleSize; ++i) {
     sample.push_back(key_of(entries_.at(i * entries_.size() / kSampleSize)));
+  }
   std::ranges::sort(sample);
   const auto rest = std::ranges::stable_partition(
       entries_, [&](const Entry& entry) { return key_of(entry) < sample[kSampleSize / 2]; });
