@@ -3,6 +3,7 @@
 #include <CLI/Formatter.hpp>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "base/log.h"
 #include "cli/commands.h"
@@ -95,19 +96,26 @@ class CommandLine {
   Exit exit_ = Exit::done;
 };
 
+Exit run_and_report(int count, char** words) try {
+  return CommandLine().run(count, words);
+} catch (const UsageError& error) {
+  log::error(error.what());
+  return Exit::usage;
+} catch (const std::exception& error) {
+  log::error(error.what());
+  return Exit::failed;
+}
+
 }  // namespace
 }  // namespace viewtide::cli
 
 int main(int count, char** words) {
-  using viewtide::cli::Exit;
   std::signal(SIGXFSZ, SIG_IGN);  // a write past a limit then fails as one to a full disk does
-  try {
-    return static_cast<int>(viewtide::cli::CommandLine().run(count, words));
-  } catch (const viewtide::UsageError& error) {
-    viewtide::log::error(error.what());
-    return static_cast<int>(Exit::usage);
-  } catch (const std::exception& error) {
-    viewtide::log::error(error.what());
-    return static_cast<int>(Exit::failed);
-  }
+  const int status = static_cast<int>(viewtide::cli::run_and_report(count, words));
+#ifndef __SANITIZE_ADDRESS__  // which looks for leaks at exit
+  // All that is left is for the libraries to free their memory, piece by piece.
+  std::fflush(nullptr);
+  std::quick_exit(status);
+#endif
+  return status;
 }

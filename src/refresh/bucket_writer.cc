@@ -146,12 +146,9 @@ void BucketWriter::write_all(std::span<const Bucket> buckets) {
   const size_t aside = sure < kWorthSplitting ? 0 : std::min(sure, ordered.size() * 3 / 5);
   std::future<void> beside;
   if (aside > 0) {
-    beside = std::async(
-        std::launch::async,
-        [merge = prepare_merge(select(plan_, std::span(ordered).first(aside))), uri = attempt_.client.uri()] {
-          mongo::Client own(uri);
-          merge.run(own);
-        });
+    beside = std::async(std::launch::async, &publish::Merge::run,
+                        prepare_merge(select(plan_, std::span(ordered).first(aside))),
+                        std::ref(attempt_.second_client));
   }
   const Survey found = doubtful.empty() ? Survey{} : survey(select(plan_, doubtful), Strays::remove);
   if (found.differing > 0 || sure > aside) {

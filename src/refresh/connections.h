@@ -12,21 +12,25 @@ namespace viewtide::refresh {
 class Connections {
  public:
   explicit Connections(const config::Config& config, mongo::Calls calls = mongo::Calls::of_any_length)
-      : source_(config.uri, calls) {
+      : source_(config.uri, calls), second_source_(config.uri, calls) {
     if (config.target_uri) target_.emplace(*config.target_uri, calls);
   }
 
   mongo::Client& source() { return source_; }
+  // For work that is worth two of the server's cores.
+  mongo::Client& second_source() { return second_source_; }
   mongo::Client& target() { return target_ ? *target_ : source_; }
   bool same_cluster() const { return !target_; }
 
   void reconnect() {
     source_.reconnect();
+    second_source_.reconnect();
     if (target_) target_->reconnect();
   }
 
  private:
   mongo::Client source_;
+  mongo::Client second_source_;
   std::optional<mongo::Client> target_;
 };
 

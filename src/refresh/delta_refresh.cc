@@ -19,18 +19,13 @@ namespace {
 using Phase = Bookmark::Phase;
 
 LocalState& open_state(const Attempt& attempt) {
-  std::unique_ptr<LocalState>& state = attempt.workspace.state;
-  if (!state) {
-    state = std::make_unique<LocalState>(attempt.workspace.folder.store_path(), attempt.source.plan.dataflow,
-                                         delta::RowKey(attempt.view.key));
-  }
-  return *state;
+  return attempt.workspace.open(attempt.source.plan.dataflow, delta::RowKey(attempt.view.key));
 }
 
 // Lists changes while the state is being opened, which takes about as long.
 HeadStart open_state_with_head_start(const Attempt& attempt) {
   const publish::Record& record = attempt.delivery.record();
-  if (attempt.workspace.state || !record.settled || attempt.delivery.doubt()) return {};
+  if (attempt.workspace.is_open() || !record.settled || attempt.delivery.doubt()) return {};
   auto opening = std::async(std::launch::async, [&] { open_state(attempt); });
   HeadStart head_start(*attempt.tracker, record.checkpoint);
   opening.get();
@@ -111,7 +106,7 @@ class DeltaRun {
       outcome.mode = Mode::incremental;
     }
     deliver();
-    if (!attempt_.workspace.stays_open) state_.store().finish_tidying();
+    if (!attempt_.workspace.stays_open()) state_.store().finish_tidying();
   }
 
  private:
@@ -205,7 +200,6 @@ class DeltaRun {
     // costs a rescan.
     auto saving = std::async(std::launch::async, [&] {
       if (attempt_.request.pace != Request::Pace::continuous_busy) state_.store().sync();
-      if (!attempt_.workspace.stays_open) state_.store().start_tidying();
     });
     delivery.publish(outbox, bookmark_.version, checkpoint);
     saving.get();
@@ -254,8 +248,7 @@ void refresh_by_delta(const Attempt& attempt) {
     if (!attempt.delivery.is_first()) {
       log::info(fmt::format("{}: rescanning, because {}", attempt.view.name, doubt->reason));
     }
-    attempt.workspace.state.reset();
-    state::remove_directory(attempt.workspace.folder.store_path());
+    attempt.workspace.erase_state();
     try {
       DeltaRun run(attempt);
       run.start(*doubt);

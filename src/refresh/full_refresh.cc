@@ -48,7 +48,7 @@ void add_unkeyed_rows(state::Store& store, delta::Output& output) {
 }
 
 void recompute(const Attempt& attempt) {
-  const state::ScratchDirectory directory(attempt.workspace.folder.scratch_path());
+  const state::ScratchDirectory directory(attempt.workspace.folder().scratch_path());
   state::Store store(directory.path());
   state::Queue changed(store, state::prefix(state::Table::pending));
   delta::Output output(delta::RowKey(attempt.view.key), store, 0, changed);

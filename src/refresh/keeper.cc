@@ -29,7 +29,8 @@ Keeper::Keeper(Connections& connections, const config::Config& config, const con
       view_(view),
       residence_(std::move(residence)),
       id_(publish::RecordId::of(view)),
-      workspace_{.folder = {config.state_dir, id_.database, id_.view}, .stays_open = residence_.has_value()} {
+      workspace_(config.state_dir, id_,
+                 residence_ ? Workspace::Use::many_refreshes : Workspace::Use::one_refresh) {
   if (residence_) stream_share_.emplace(residence_->streams, residence_->on_change);
 }
 
@@ -71,7 +72,7 @@ void Keeper::reconnect() {
 }
 
 void Keeper::attempt(const Request& request) try {
-  if (workspace_.folder.restore()) workspace_.state.reset();
+  workspace_.prepare();
   admit_again(request);
   const Source& source = admission_.value().source;
   detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
@@ -84,17 +85,17 @@ void Keeper::attempt(const Request& request) try {
   pause_point("leased");
   run_strategy(point, request);
   // A scan leaves large buffers behind.
-  if (!workspace_.stays_open || outcome_.mode == Mode::build || outcome_.mode == Mode::rescan) {
-    workspace_.state.reset();
+  if (!workspace_.stays_open() || outcome_.mode == Mode::build || outcome_.mode == Mode::rescan) {
+    workspace_.close();
   }
 } catch (...) {
-  workspace_.state.reset();
+  workspace_.close();
   lease_is_sound_ = false;
   throw;
 }
 
 bool Keeper::is_hurried(const Request& request) const {
-  return request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.state &&
+  return request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.is_open() &&
          admission_.value().source.upstream.is_of_no_view();
 }
 
@@ -115,7 +116,7 @@ void Keeper::admit_again(const Request& request) {
   // The open state is laid out for the plan that it was opened with.
   if (admission_ && (admission_->source.plan.definition != admission.source.plan.definition ||
                      admission_->source.identity != admission.source.identity)) {
-    workspace_.state.reset();
+    workspace_.close();
     fence_.reset();
   }
   admission_ = std::move(admission);
@@ -132,7 +133,7 @@ void Keeper::take_view(const Request& request) {
   if (taking) {
     fence_.reset();
     lease_ =
-        std::make_unique<publish::Lease>(writer, id_, workspace_.folder.identity(), config_.lease,
+        std::make_unique<publish::Lease>(writer, id_, workspace_.folder().identity(), config_.lease,
                                          residence_ ? publish::Holder::service : publish::Holder::command,
                                          residence_ ? residence_->stop : std::stop_token());
     lease_is_sound_ = true;
@@ -197,14 +198,23 @@ void Keeper::run_strategy(detect::ReadPoint& point, const Request& request) {
   note_end();
   outcome_.odd_stamps = odd_stamp_report_.update(view_.name, trackers.get(), delivery);
 
-  const Attempt attempt{view_,   source,         workspace_, connections_.source(),
-                        point,   trackers.get(), delivery,   quarantine,
-                        request, freezing,       outcome_};
+  const Attempt attempt{view_,
+                        source,
+                        workspace_,
+                        connections_.source(),
+                        connections_.second_source(),
+                        point,
+                        trackers.get(),
+                        delivery,
+                        quarantine,
+                        request,
+                        freezing,
+                        outcome_};
   if (plan.strategy == plan::Strategy::delta) {
     refresh_by_delta(attempt);
     note_end();  // only `delta` follows the point when it advances
   } else {
-    state::remove_directory(workspace_.folder.store_path());  // from a time when the view ran as `delta`
+    workspace_.erase_state();  // from a time when the view ran as `delta`
     plan.buckets ? refresh_by_buckets(attempt) : refresh_in_full(attempt);
     if (!point.reads_snapshots()) outcome_.read_at.reset();
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "delta/dataflow.h"
 #include "refresh/bookmark.h"
 
@@ -9,26 +11,26 @@ namespace viewtide::refresh {
 // disk.
 class LocalState {
  public:
-  LocalState(const std::string& path, plan::Steps plan, delta::RowKey key)
+  LocalState(std::unique_ptr<state::Store> store, plan::Steps plan, delta::RowKey key)
       : plan_(std::move(plan)),
-        store_(path),
-        dataflow_(plan_, std::move(key), store_),
-        bookmark_(Bookmark::read(store_).value_or(Bookmark{})) {}
+        store_(std::move(store)),
+        dataflow_(plan_, std::move(key), *store_),
+        bookmark_(Bookmark::read(*store_).value_or(Bookmark{})) {}
 
-  state::Store& store() { return store_; }
+  state::Store& store() { return *store_; }
   delta::Dataflow& dataflow() { return dataflow_; }
   // Its format is 0 in a store that has nothing.
   Bookmark& bookmark() { return bookmark_; }
 
   // The bookmark and the dataflow, atomically.
   void commit() {
-    bookmark_.write(store_);
+    bookmark_.write(*store_);
     dataflow_.commit();
   }
 
  private:
   plan::Steps plan_;  // a copy, since the state may stay open from one refresh to the next
-  state::Store store_;
+  std::unique_ptr<state::Store> store_;
   delta::Dataflow dataflow_;
   Bookmark bookmark_;
 };

@@ -10,6 +10,25 @@
 #include "refresh/read_ahead.h"
 
 namespace viewtide::refresh {
+namespace {
+
+// Reads through the second connection, at a copy of the refresh's point.
+struct SecondReader {
+  SecondReader(const Attempt& attempt, const plan::Step& step)
+      : point(attempt.second_client, attempt.point),
+        reader(point, attempt.view, attempt.source.catalog, step, attempt.source.plan.options) {}
+
+  // Nothing if its point has moved, since that is then no longer the refresh's.
+  std::optional<Evaluation> read_ids(std::span<const bson::Value> ids) {
+    Evaluation evaluation = reader.read_ids(ids);
+    return point.generation() == 0 ? std::optional(std::move(evaluation)) : std::nullopt;
+  }
+
+  detect::ReadPoint point;
+  SourceReader reader;
+};
+
+}  // namespace
 
 using Phase = Bookmark::Phase;
 
@@ -75,9 +94,22 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
   // The ledger is read while the server evaluates.
   const auto ledger =
       std::async(std::launch::async, [&] { return dataflow.read_ledger(number_, origins); }).share();
+  // Joins are most of such a refresh, and the server gives a query one core.
+  constexpr size_t kWorthSplitting = 500;
+  const bool split =
+      !step_.probes.empty() && ids.size() >= kWorthSplitting && !attempt_.view.max_documents_per_second;
+  const size_t half = split ? ids.size() / 2 : 0;
+  SecondReader second(attempt_, step_);
+  auto second_half = split
+                         ? std::async(std::launch::async, &SecondReader::read_ids, &second, ids.subspan(half))
+                         : std::future<std::optional<Evaluation>>();
+
   for (size_t done = 0; done < ids.size() && pass.is_current();) {
     attempt_.delivery.check_lease();
-    const Evaluation evaluation = reader_.read_ids(ids.subspan(done));
+    std::optional<Evaluation> ahead = split && done == half ? second_half.get() : std::nullopt;
+    const Evaluation evaluation =
+        ahead ? std::move(*ahead)
+              : reader_.read_ids(ids.first(done < half ? half : ids.size()).subspan(done));
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
     const auto entries = std::span(ledger.get()).subspan(done);
@@ -105,14 +137,11 @@ void SourceStep::scan(const Pass& pass) {
   const int64_t documents = mongo::estimate_count(attempt_.client, reader_.source());
   Progress progress(attempt_.view.name + ": scanning", "documents", documents, bookmark.scanned);
   pause_point("scan_started");
-  mongo::Client second_client(attempt_.client.uri());
-  detect::ReadPoint second_point(second_client, attempt_.point);
-  SourceReader second(second_point, attempt_.view, attempt_.source.catalog, step_,
-                      attempt_.source.plan.options);
+  SecondReader second(attempt_, step_);
   // Trouble throws away the pages that were read ahead, and tends to come again.
   for (bool doubled = documents >= kWorthTwoReaders && !attempt_.view.max_documents_per_second;
        is_scanning() && pass.is_current(); doubled = false) {
-    ReadAhead pages(bookmark.scan_from, reader_, doubled ? &second : nullptr);
+    ReadAhead pages(bookmark.scan_from, reader_, doubled ? &second.reader : nullptr);
     while (const auto page = pages.next()) {
       if (page->point_moved && !step_.probes.empty()) break;
       take_page(*page);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
 #include <rocksdb/snapshot.h>
 #include <rocksdb/sst_file_writer.h>
@@ -19,8 +20,9 @@ namespace {
 constexpr size_t kMebibyte = size_t{1} << 20U;
 // From this size a batch is cheaper as table files of its own than through the log and the memtable.
 constexpr size_t kIngestedBytes = 2 * kMebibyte;
-// Each opening replays the log, so it is not left longer than this.
-constexpr uint64_t kLongestLog = kMebibyte / 8;
+// Each opening replays the log. A short one is not worth a table file, and a long one is not worth the wait.
+constexpr uint64_t kShortLog = kMebibyte / 8;
+constexpr uint64_t kLongLog = kMebibyte;
 
 void check(const rocksdb::Status& status, const std::string& path) {
   if (status.ok()) return;
@@ -78,20 +80,26 @@ class Addition : public rocksdb::AssociativeMergeOperator {
   const char* Name() const override { return "ViewtideAddition"; }
 };
 
-rocksdb::Options make_options() {
+// Bloom filters spare each read a search of the small files that recent refreshes have left. In a large file,
+// with a cold cache, reading one costs as much as reading the block that it might spare.
+enum class Filters { none, bloom };
+
+rocksdb::Options make_options(Filters filters) {
   rocksdb::BlockBasedTableOptions table;
   // Reads are scattered and few blocks are read twice, so a larger cache would only cost page faults.
   table.block_cache = rocksdb::NewLRUCache(2 * kMebibyte, 0);
   table.block_size = 2048;
   table.enable_index_compression = false;
-  // In partitions, so that the memory held does not grow with the file. There are no Bloom filters, because
-  // with a cold cache reading one costs as much as reading the block that it might spare.
+  // In partitions, so that the memory held does not grow with the file.
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  if (filters == Filters::bloom) table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
 
   rocksdb::Options options;
   options.create_if_missing = true;
   options.merge_operator = std::make_shared<Addition>();
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.optimize_filters_for_hits = true;  // the oldest file gets none
   options.compression = rocksdb::kLZ4Compression;
   options.write_buffer_size = std::max(2 * kMebibyte, memory_share(16 * kMebibyte));
   // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
@@ -172,7 +180,7 @@ std::string_view Scan::value() const { return position_->iterator->value().ToStr
 
 struct Store::Database {
   std::string path;
-  rocksdb::Options options = make_options();
+  rocksdb::Options options = make_options(Filters::bloom);
   std::unique_ptr<rocksdb::DB> db;
 
   uint64_t commits = 0;
@@ -187,9 +195,21 @@ struct Store::Database {
     check(db->Write({}, &batch), path);
   }
 
+  void start_flush_of_log_over(uint64_t most_bytes) const {
+    constexpr size_t kMostFiles = 16;
+    rocksdb::VectorLogPtr logs;
+    check(db->GetSortedWalFiles(logs), path);
+    uint64_t bytes = 0;
+    for (const auto& log : logs) bytes += log->SizeFileBytes();
+    rocksdb::FlushOptions in_background;
+    in_background.wait = false;
+    if (bytes > most_bytes || logs.size() > kMostFiles) check(db->Flush(in_background), path);
+  }
+
   void ingest(Batch& writes) const {
-    IncomingFile lower(options, path + "/incoming");
-    IncomingFile upper(options, path + "/incoming-upper");
+    const rocksdb::Options for_large_files = make_options(Filters::none);
+    IncomingFile lower(for_large_files, path + "/incoming");
+    IncomingFile upper(for_large_files, path + "/incoming-upper");
     writes.drain(lower.writer(), upper.writer());
     std::vector<std::string> files;
     lower.finish_into(files);
@@ -275,23 +295,11 @@ void Store::commit_if_large() {
 
 void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
 
-void Store::start_tidying() {
-  constexpr size_t kMostLogs = 16;
-  tidying_ = true;
-  rocksdb::DB& db = *database_->db;
-  rocksdb::VectorLogPtr logs;
-  check(db.GetSortedWalFiles(logs), database_->path);
-  uint64_t log_bytes = 0;
-  for (const auto& log : logs) log_bytes += log->SizeFileBytes();
-  rocksdb::FlushOptions in_background;
-  in_background.wait = false;
-  if (log_bytes > kLongestLog || logs.size() > kMostLogs) check(db.Flush(in_background), database_->path);
-}
+void Store::start_tidying() { database_->start_flush_of_log_over(kShortLog); }
 
 void Store::finish_tidying() {
-  if (!std::exchange(tidying_, false)) start_tidying();
+  database_->start_flush_of_log_over(kLongLog);
   rocksdb::DB& db = *database_->db;
-
   // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing
   // waits.
   check(db.PauseBackgroundWork(), database_->path);

@@ -61,18 +61,19 @@ class Store {
   void commit();
   // Commits if the batch has grown large, for writers that need no atomicity.
   void commit_if_large();
-  // This and start_tidying are safe beside another thread's calls.
+  // Safe beside another thread's calls.
   void sync();
 
-  // Tidying makes the next opening, and the reads after it, quick. It runs in the background from its start.
+  // For a store that is opened for one refresh at a time. Starts to turn what the last one left in the log
+  // into a table file, in the background.
   void start_tidying();
+  // Waits for that, and leaves no log that would hold up the next opening.
   void finish_tidying();
 
  private:
   struct Database;
   std::unique_ptr<Database> database_;
   Batch batch_;
-  bool tidying_ = false;
 };
 
 }  // namespace viewtide::state

@@ -1,0 +1,39 @@
+#include "refresh/workspace.h"
+
+#include <filesystem>
+
+namespace viewtide::refresh {
+
+Workspace::Workspace(const std::string& state_dir, const publish::RecordId& id, Use use)
+    : folder_(state_dir, id.database, id.view), use_(use) {}
+
+// A refresh begins by waiting for the server, which is when opening the store and tidying it cost least.
+void Workspace::prepare() {
+  if (folder_.restore()) close();
+  if (std::error_code unreadable; stays_open() || !std::filesystem::exists(folder_.store_path(), unreadable))
+    return;
+  opening_ = std::async(std::launch::async, [path = folder_.store_path()] {
+    auto store = std::make_unique<state::Store>(path);
+    store->start_tidying();
+    return store;
+  });
+}
+
+LocalState& Workspace::open(const plan::Steps& plan, const delta::RowKey& key) {
+  if (state_) return *state_;
+  state_ = std::make_unique<LocalState>(
+      opening_.valid() ? opening_.get() : std::make_unique<state::Store>(folder_.store_path()), plan, key);
+  return *state_;
+}
+
+void Workspace::close() {
+  opening_ = {};
+  state_.reset();
+}
+
+void Workspace::erase_state() {
+  close();
+  state::remove_directory(folder_.store_path());
+}
+
+}  // namespace viewtide::refresh
