@@ -429,6 +429,34 @@ TEST(Size, ALargeBuildGetsPastBadDocumentsAndExpiredSnapshots) {
   }
 }
 
+// So many changes to a join are read in two halves, each through its own connection.
+TEST(Size, ManyChangesToAJoinGetPastBadDocumentsAndExpiredSnapshots) {
+  const std::string joined =
+      "{ $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }, { $unwind: '$o' }, "
+      "{ $group: { _id: '$o.k', sum: { $sum: { $mod: [5000, '$n'] } } } }]";
+  for (const int expiries : {0, 1, 2}) {
+    SCOPED_TRACE(expiries);
+    Scenario view;
+    view.define("[" + joined, "on_error = 'quarantine'");
+    view.oracle = js("[{ $match: { n: { $ne: 0 } } }, " + joined);
+    view.insert_numbered(1, 1201, 100);
+    view.insert_numbered(0, 100, 7, "other");
+    view.refresh("{ mode: 'build' }");
+    view.update("{}", "{ $inc: { n: 1, k: 1 } }");
+    view.update("{ _id: { $in: [150, 950] } }", "{ $set: { n: 0 } }");
+    {
+      const FailPoint expired =
+          fail_command(view.db.client(), "aggregate", 239, expiries, view.db.name() + ".src");
+      EXPECT_TRUE(ended(view.project.run({"refresh", "--json"}), 5, R"("quarantined": 2)"));
+      EXPECT_EQ(expired.turn_off(), expiries);
+    }
+    EXPECT_TRUE(view.exact());
+    // The rows that now probe this key are of both halves.
+    view.db.insert("other", js("[{ _id: 100, k: 'new' }]"));
+    view.refresh("{ mode: 'incremental', rows_written: 1 }");
+  }
+}
+
 TEST(Size, AThrottledViewPrefersItsBacklogToAScan) {
   Scenario view;
   view.define(kSums, "max_documents_per_second = 24000");

@@ -21,7 +21,6 @@ class BucketRun {
       : attempt_(attempt),
         plan_(attempt.source.plan),
         delivery_(attempt.delivery),
-
         cutoff_(attempt.freezing.cutoff),
         checkpoint_{attempt.point.as_of(), attempt.tracker->position()},
         writer_(attempt, attempt.view.target) {}
@@ -110,9 +109,7 @@ class BucketRun {
   const Attempt& attempt_;
   const plan::Plan& plan_;
   Delivery& delivery_;
-
   std::optional<Date> cutoff_;
-
   Checkpoint checkpoint_;
   BucketWriter writer_;
 };

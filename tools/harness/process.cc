@@ -24,8 +24,7 @@ std::vector<char*> pointers_to(Words& words) {
 }
 
 pid_t spawn(Words command, const Environment& environment, const std::string& directory) {
-  // The driver keeps counters in /dev/shm, which a process that we kill would leave behind.
-  Words variables{"MONGOC_DISABLE_SHM=1"};
+  Words variables;
   for (const auto& [name, value] : environment) variables.emplace_back(name).append("=").append(value);
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with("VIEWTIDE_")) variables.emplace_back(*variable);
@@ -34,7 +33,8 @@ pid_t spawn(Words command, const Environment& environment, const std::string& di
   const std::vector<char*> settings = pointers_to(variables);
   const std::string out = directory + "/out";
   const std::string err = directory + "/err";
-  const pid_t pid = fork();
+  // With fork, copying our own page tables would count towards the child's time.
+  const pid_t pid = vfork();
   if (pid < 0) throw Error("cannot start " + command[0]);
   if (pid > 0) return pid;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
