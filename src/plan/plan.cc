@@ -123,8 +123,9 @@ Reason cannot_be_followed(const config::View& view, const Catalog& catalog, Stra
                          catalog.inputs.size() == 1 ? R"(; strategy = "bucket" can follow it)" : "");
     }
     if (watermarks[i]) continue;
-    if (Reason reason = has_no_change_stream(catalog, input))
+    if (Reason reason = has_no_change_stream(catalog, input)) {
       return *reason + hint_at_watermark(view, catalog, i);
+    }
   }
   if (strategy == Strategy::bucket && !catalog.views.empty()) {
     return fmt::format("{} is a MongoDB view; name its collection as the source",

@@ -10,8 +10,8 @@ Workspace::Workspace(const std::string& state_dir, const publish::RecordId& id, 
 // A refresh begins by waiting for the server, which is when opening the store and tidying it cost least.
 void Workspace::prepare() {
   if (folder_.restore()) close();
-  if (std::error_code unreadable; stays_open() || !std::filesystem::exists(folder_.store_path(), unreadable))
-    return;
+  std::error_code unreadable;
+  if (stays_open() || !std::filesystem::exists(folder_.store_path(), unreadable)) return;
   opening_ = std::async(std::launch::async, [path = folder_.store_path()] {
     auto store = std::make_unique<state::Store>(path);
     store->start_tidying();
