@@ -74,7 +74,8 @@ int64_t FailPoint::turn_off() const {
 
 FailPoint fail_command(mongo::Client& client, std::string_view command, int code, int times,
                        std::string_view on) {
-  return {client, "failCommand", fmt::format("{{ times: {} }}", times),
+  // The server takes `times: 0` for once.
+  return {client, "failCommand", times == 0 ? "'off'" : fmt::format("{{ times: {} }}", times),
           fmt::format("{{ appName: 'viewtide', failCommands: ['{}'], errorCode: {}, {} }}", command, code,
                       on.empty() ? "" : fmt::format("namespace: '{}'", on))};
 }

@@ -75,9 +75,8 @@ void memory(Bench& bench, Report& report) {
     report.at_most("one group of all orders, MB", view.peak_megabytes(), kMostMegabytes);
   }
   {
-    // A view with a throttle never takes an unmeasured backlog for a reason to rescan.
-    TimedView view(bench, "all_changed", pipeline_by("'$customer'"),
-                   "max_documents_per_second = 100_000_000");
+    // The throttle makes a rescan the slower way, so the backlog is applied.
+    TimedView view(bench, "all_changed", pipeline_by("'$customer'"), "max_documents_per_second = 25_000");
     bench.database().update("orders", bson::doc(), bson::parse_value("{ $inc: { amount: 1 } }"));
     view.time_refresh();
     report.at_most("one update of all orders, as changes, MB", view.peak_megabytes(), kMostMegabytes);
