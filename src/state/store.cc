@@ -85,9 +85,6 @@ class Addition : public rocksdb::AssociativeMergeOperator {
 enum class Filters { none, bloom };
 
 rocksdb::Options make_options(Filters filters) {
-  // RocksDB makes its singletons with the first of these, under guards that the thread sanitizer cannot see.
-  static const rocksdb::Options kDefaults;
-
   rocksdb::BlockBasedTableOptions table;
   // Reads are scattered and few blocks are read twice, so a larger cache would only cost page faults.
   table.block_cache = rocksdb::NewLRUCache(2 * kMebibyte, 0);
@@ -98,7 +95,7 @@ rocksdb::Options make_options(Filters filters) {
   table.partition_filters = true;
   if (filters == Filters::bloom) table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
 
-  rocksdb::Options options = kDefaults;
+  rocksdb::Options options;
   options.create_if_missing = true;
   options.merge_operator = std::make_shared<Addition>();
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
