@@ -1,0 +1,148 @@
+// Large keys, documents, sources and backlogs.
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "support/scenario.h"
+
+namespace viewtide::test {
+namespace {
+
+using bson::doc;
+
+TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
+  Scenario view;
+  view.define(
+      "[{ $group: { _id: '$_id', size: { $max: { $strLenBytes: '$text' } } } }, { $set: { seen: true } }]");
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh();
+  // 40 MB of keys, which no single command or reply can hold.
+  for (int i = 0; i < 400; ++i) {
+    view.db.insert(
+        "src", bson::array({doc({{"_id", std::to_string(i) + std::string(100'000, 'k')}, {"text", "x"}})}));
+  }
+  view.refresh("{ mode: 'incremental', rows_written: 400 }");
+  EXPECT_TRUE(ended(view.project.run({"rebuild", "v", "--json"}), 0, R"("rows_written": 0)"));
+}
+
+// With no `batch_size`, the refresh must still commit several times.
+void update_all_in_batches(Scenario& view, int documents) {
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh();  // a build of nothing gives no reason to prefer a rescan later
+  view.insert_numbered(0, documents);
+  view.project.must_run({"refresh"});
+  view.update("{}", "{ $inc: { n: 1 } }");
+  const auto paused = view.pause_at("committed:3");
+  ASSERT_TRUE(paused);
+  paused->signal(SIGCONT);
+  const Exited exited = paused->wait();
+  ASSERT_TRUE(ended(exited, 0));
+  EXPECT_TRUE(has_fields(harness::json_lines(exited).at(0),
+                         doc({{"mode", "incremental"}, {"documents_read", documents}})));
+  EXPECT_TRUE(view.exact());
+}
+
+TEST(Size, OneUpdateOfManyDocumentsIsBatchedByCount) {
+  Scenario view;
+  view.define(kSums);
+  update_all_in_batches(view, 41'000);
+}
+
+TEST(Size, OneUpdateThatGivesLargeRowsIsBatchedByBytes) {
+  Scenario view;
+  view.define("[{ $set: { filler: { $range: [0, 30000] } } }]");
+  update_all_in_batches(view, 120);  // 38 MB of rows
+}
+
+// A source of this size is read through two connections.
+TEST(Size, ALargeBuildGetsPastBadDocumentsAndExpiredSnapshots) {
+  for (const int passing : {1, 2, 3}) {
+    Scenario view;
+    view.define(
+        "[{ $group: { _id: '$k', sum: { $sum: { $divide: [1, '$n'] } }, count: { $sum: 1 } } }, { $unset: "
+        "'sum' }]",
+        "on_error = 'quarantine'\nbatch_size = 1000");
+    view.oracle = js("[{ $match: { n: { $ne: 0 } } }, { $group: { _id: '$k', count: { $sum: 1 } } }]");
+    view.insert_numbered(1, 12'000);
+    view.update(fmt::format("{{ _id: {} }}", 5500 + 1000 * passing), "{ $set: { n: 0 } }");
+    const auto paused = view.pause_at(fmt::format("committed:{}", passing));
+    ASSERT_TRUE(paused);
+    const FailPoint expired = fail_command(view.db.client(), "aggregate", 239, 1, view.db.name() + ".src");
+    paused->signal(SIGCONT);
+    EXPECT_TRUE(ended(paused->wait(), 5, R"("quarantined": 1)"));
+    EXPECT_EQ(expired.turn_off(), 1);
+    EXPECT_TRUE(view.exact());
+  }
+}
+
+// So many changes to a join are read in two halves, each through its own connection.
+TEST(Size, ManyChangesToAJoinGetPastBadDocumentsAndExpiredSnapshots) {
+  const std::string joined =
+      "{ $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }, { $unwind: '$o' }, "
+      "{ $group: { _id: '$o.k', sum: { $sum: { $mod: [5000, '$n'] } } } }]";
+  for (const int expiries : {0, 1, 2}) {
+    SCOPED_TRACE(expiries);
+    Scenario view;
+    view.define("[" + joined, "on_error = 'quarantine'");
+    view.oracle = js("[{ $match: { n: { $ne: 0 } } }, " + joined);
+    view.insert_numbered(1, 1201, 100);
+    view.insert_numbered(0, 100, 7, "other");
+    view.refresh("{ mode: 'build' }");
+    view.update("{}", "{ $inc: { n: 1, k: 1 } }");
+    view.update("{ _id: { $in: [150, 950] } }", "{ $set: { n: 0 } }");
+    {
+      const FailPoint expired =
+          fail_command(view.db.client(), "aggregate", 239, expiries, view.db.name() + ".src");
+      EXPECT_TRUE(ended(view.project.run({"refresh", "--json"}), 5, R"("quarantined": 2)"));
+      EXPECT_EQ(expired.turn_off(), expiries);
+    }
+    EXPECT_TRUE(view.exact());
+    // The rows that now probe this key are of both halves.
+    view.db.insert("other", js("[{ _id: 100, k: 'new' }]"));
+    view.refresh("{ mode: 'incremental', rows_written: 1 }");
+  }
+}
+
+TEST(Size, AThrottledViewPrefersItsBacklogToAScan) {
+  Scenario view;
+  view.define(kSums, "max_documents_per_second = 24000");
+  view.insert_numbered(0, 12'000);
+  view.refresh("{ mode: 'build' }");
+  view.update("{}", "{ $inc: { n: 1 } }");
+  view.refresh("{ mode: 'incremental' }");
+}
+
+TEST(Size, ABacklogThatWouldOutlastAScanMeansARescan) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 12'000);
+  {
+    // This puts a floor under what a scan costs, and with it under the estimate for the backlog.
+    const FailPoint slow(
+        view.db.client(), "failCommand", "{ times: 1 }",
+        "{ appName: 'viewtide', failCommands: ['count'], blockConnection: true, blockTimeMS: 500 }");
+    view.refresh("{ mode: 'build' }");
+  }
+  view.update("{ _id: { $lt: 100 } }", "{ $inc: { n: 1 } }");
+  view.refresh("{ mode: 'incremental', changes: 100 }");
+  view.update("{}", "{ $inc: { n: 1 } }");
+  view.refresh_and_confirm("{ mode: 'rescan', reason: 'backlog', rows_written: 10 }");
+  view.remove("{ _id: 1 }");
+  view.refresh("{ mode: 'incremental', changes: 1 }");
+}
+
+TEST(Size, FindingABrokenDocumentTakesFewQueries) {
+  Scenario view;
+  view.define("[{ $group: { _id: '$k', sum: { $sum: { $divide: [1, '$n'] } } } }]");
+  view.insert_numbered(1, 2);
+  view.refresh();
+  view.insert_numbered(-6000, 1);
+  view.insert_numbered(2, 2000);
+  view.take_work();
+  EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "document with _id 0:"));
+  EXPECT_LE(view.take_work().source_queries, 25);
+}
+
+}  // namespace
+}  // namespace viewtide::test
