@@ -127,6 +127,7 @@ TEST(Security, CredentialsAreNeverShownOrStored) {
   };
   attempt(server.uri("root"), 0, "");
   attempt(server.uri("root", "hunter2-wrong"), 1, "authentication failed");
+  attempt(server.uri("root") + "&authMechanism=GSSAPI&authSource=$external", 1, "SASL");
   attempt(server.uri("root", "hunter2@s3cret"), 2, "percent-encode");
   attempt(server.uri("root", "hunter2/s3cret"), 2, "percent-encode");
   attempt(server.uri("root") + "&connectTimeoutMS=hunter2", 2, "not a valid connection string");

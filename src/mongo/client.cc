@@ -4,6 +4,7 @@
 
 #include "bson/builder.h"
 #include "mongo/driver.h"
+#include "mongo/start_up.h"
 
 namespace viewtide::mongo {
 namespace {
@@ -62,6 +63,7 @@ struct Client::Driver {
     set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
     set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, static_cast<int32_t>(longest_silence.count()));
     if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
+    if (mongoc_uri_get_auth_mechanism(parsed.get()) != nullptr) set_up_sasl();
     bson_error_t error;
     client.reset(mongoc_client_new_from_uri_with_error(parsed.get(), &error));
     if (!client) fail(error);
