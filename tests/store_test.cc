@@ -8,6 +8,8 @@
 #include <random>
 
 #include "state/folder.h"
+#include "state/lookup.h"
+#include "state/queue.h"
 
 namespace viewtide::test {
 namespace {
@@ -39,6 +41,9 @@ class ModelledStore : public testing::Test {
     return stored == model_;
   }
 
+  state::Store& store() { return *store_; }
+  std::string modelled(const std::string& key) const { return model_.contains(key) ? model_.at(key) : ""; }
+
  private:
   state::ScratchDirectory directory_;
   std::unique_ptr<state::Store> store_ = std::make_unique<state::Store>(directory_.path());
@@ -65,6 +70,40 @@ TEST_F(ModelledStore, ALargeCommitMayHoldASingleKey) {
   for (const char letter : {'a', 'b', 'c'}) put("only", std::string(size_t{1} << 20U, letter));
   commit_and_reopen();
   EXPECT_TRUE(matches_model());
+}
+
+TEST_F(ModelledStore, ALookupFindsKeysThatAreNearFarOrAbsent) {
+  constexpr int kFirst = 10'000;
+  for (int key = kFirst; key < 2 * kFirst; key += 2) put(std::to_string(key), std::to_string(-key));
+  commit_and_reopen();
+  for (int key = kFirst; key < 2 * kFirst; key += 6) erase(std::to_string(key));
+  commit_and_reopen();
+  for (const int stride : {1, 7, 64, 1001}) {
+    state::Lookup lookup(store(), "t");
+    for (int number = kFirst - 1; number < 3 * kFirst; number += stride) {
+      const std::string key = std::to_string(number);
+      ASSERT_EQ(lookup.value(key), modelled(key)) << key << " by " << stride;
+    }
+  }
+}
+
+TEST_F(ModelledStore, ClearingAQueueOfAnyLengthLeavesNothingOfItAndAllElse) {
+  put("neighbour", "stays");
+  for (const int length : {3, 30'000, 3}) {
+    {
+      state::Queue queue(store(), "s");
+      for (int i = 0; i < length; ++i) queue.push(std::to_string(i), "waiting");
+      store().commit();
+      ASSERT_EQ(queue.count(), length);
+      queue.clear();
+    }
+    commit_and_reopen();
+    state::Scan left = store().scan({"s"});
+    EXPECT_EQ(left.key(), "") << "the number of its round";
+    left.next();
+    EXPECT_FALSE(left.valid());
+    EXPECT_TRUE(matches_model());
+  }
 }
 
 }  // namespace

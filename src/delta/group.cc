@@ -11,6 +11,7 @@
 #include "delta/overflow.h"
 #include "delta/spellings.h"
 #include "state/layout.h"
+#include "state/lookup.h"
 
 namespace viewtide::delta {
 namespace {
@@ -83,29 +84,14 @@ class Group final : public InnerOperator {
   bool is_behind() const override { return overflow_.is_open(); }
 
   void catch_up() override {
-    overflow_.take_back([&](const Change& change) { update(change); },
+    overflow_.take_back([&](std::span<const Change> changes) { update_neighbours(changes); },
                         [&] { return is_full() || store_.batch().is_large(); });
   }
 
-  bson::Owned row(std::string_view key) override {
-    // Rows are read in key order and once each, so a group that is not in the cache stays out of it.
-    const auto cached = cache_.find(std::string(key));
-    State passing;
-    if (cached == cache_.end()) decode(passing, store_.get({prefix_, key}).value_or(""));
-    State& group = cached == cache_.end() ? passing : cached->second;
-    group.queued = false;
-    updates_ = 0;
-    if (group.spellings.empty()) return {};
-
-    bson::DocumentBuilder row;
-    row.add("_id", bson::unpack(group.spellings.shown()));
-    for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
-      const Shelf own = shelf(key, i);
-      if (group.accumulators[i]->settle(own) && cached != cache_.end()) mark_unsaved(*cached);
-      row.add(plan_.accumulators[i].field, group.accumulators[i]->result(own));
-    }
-
-    return row.finish();
+  Rows rows() override {
+    return [this, stored = std::make_shared<state::Lookup>(store_, prefix_)](std::string_view key) {
+      return row(key, *stored);
+    };
   }
 
   bool is_full() const override {
@@ -170,18 +156,54 @@ class Group final : public InnerOperator {
     return keys;
   }
 
-  void take(const Change& change) {
-    if (overflow_.is_open()) return overflow_.put_off(bson::ordered_key(key_in(change.contribution)), change);
-    ++updates_;
-    update(change);
+  bson::Owned row(std::string_view key, state::Lookup& stored) {
+    // Rows are read in key order and once each, so a group that is not in the cache stays out of it.
+    const auto cached = cache_.find(std::string(key));
+    State passing;
+    if (cached == cache_.end()) decode(passing, stored.value(key));
+    State& group = cached == cache_.end() ? passing : cached->second;
+    group.queued = false;
+    updates_ = 0;
+    if (group.spellings.empty()) return {};
+
+    bson::DocumentBuilder row;
+    row.add("_id", bson::unpack(group.spellings.shown()));
+    for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
+      const Shelf own = shelf(key, i);
+      if (group.accumulators[i]->settle(own) && cached != cache_.end()) mark_unsaved(*cached);
+      row.add(plan_.accumulators[i].field, group.accumulators[i]->result(own));
+    }
+
+    return row.finish();
   }
 
-  void update(const Change& change) {
+  void take(const Change& change) {
+    const std::string key = bson::ordered_key(key_in(change.contribution));
+    if (overflow_.is_open()) return overflow_.put_off(key, change);
+    ++updates_;
+    const auto entry = cache_.find(key);
+    update(entry != cache_.end() ? *entry : admit(key, store_.get({prefix_, key}).value_or("")), change);
+  }
+
+  // For changes to groups that lie close together. They are applied in the order of their groups.
+  void update_neighbours(std::span<const Change> changes) {
+    std::vector<std::pair<std::string, const Change*>> ordered;
+    ordered.reserve(changes.size());
+    for (const Change& change : changes) {
+      ordered.emplace_back(bson::ordered_key(key_in(change.contribution)), &change);
+    }
+    std::ranges::sort(ordered);
+    state::Lookup stored(store_, prefix_);
+    for (const auto& [key, change] : ordered) {
+      const auto entry = cache_.find(key);
+      update(entry != cache_.end() ? *entry : admit(key, stored.value(key)), *change);
+    }
+  }
+
+  void update(Entry& entry, const Change& change) {
     const auto& [sign, member, fields] = change;
-    const bson::Value key = key_in(fields);
-    Entry& entry = find(bson::ordered_key(key));
     State& group = entry.second;
-    std::string packed = bson::pack(key);
+    std::string packed = bson::pack(key_in(fields));
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
     group.spellings.add(std::move(packed), static_cast<int>(sign));
     for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
@@ -195,11 +217,6 @@ class Group final : public InnerOperator {
       group.accumulators[i]->update(sign, member, argument, shelf(entry.first, i));
     }
     mark_unsaved(entry);
-  }
-
-  Entry& find(const std::string& key) {
-    const auto entry = cache_.find(key);
-    return entry != cache_.end() ? *entry : admit(key, store_.get({prefix_, key}).value_or(""));
   }
 
   Entry& admit(const std::string& key, std::string_view stored) {

@@ -16,15 +16,15 @@ class GroupOutbox final : public Outbox {
 
  private:
   Reader reader() const override {
-    return [this](Row& row) {
-      bson::Owned group = groups_.row(row.key);
+    return [group_of = groups_.rows()](Row& row) {
+      bson::Owned group = group_of(row.key);
       if (!group.present()) return;
       row.origin_id = group.first();
       row.fill_in(std::move(group));
     };
   }
 
-  bool has_row(std::string_view key) const override { return groups_.row(key).present(); }
+  bool has_row(std::string_view key) const override { return groups_.rows()(key).present(); }
   std::string queued_form(bson::Value key_values) const override { return bson::pack(key_values.first()); }
   bson::Owned key_values_of(std::string_view queued) const override {
     const bson::Value id = bson::unpack(queued);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,9 +62,10 @@ class Operator {
 // An operator whose rows are the input of another step.
 class InnerOperator : public Operator {
  public:
-  // The row under one of the operator's keys, which may be missing. Every add and remove must have been
-  // committed.
-  virtual bson::Owned row(std::string_view key) = 0;
+  // Gives the row under one of the operator's keys, which may be missing. The keys must ascend.
+  using Rows = std::function<bson::Owned(std::string_view key)>;
+  // Every add and remove must have been committed. Good until the next commit.
+  virtual Rows rows() = 0;
 };
 
 }  // namespace viewtide::delta

@@ -57,29 +57,28 @@ bool Outbox::add_if_absent(bson::Value document) {
 }
 
 void Outbox::acknowledge(const std::vector<Row>& rows, int64_t sequence) {
+  note_acknowledged(sequence);
   for (const Row& row : rows) queue_.erase(row.key);
-  commit_acknowledged(sequence);
+  store_.commit();
 }
 
 void Outbox::acknowledge_all(int64_t sequence, const std::vector<bson::Value>& kept) {
+  note_acknowledged(sequence);
+  if (kept.empty()) {
+    queue_.clear();
+    return note_emptied();
+  }
   std::set<std::string> kept_keys;
   for (const bson::Value values : kept) kept_keys.insert(RowKey::encode(values));
   for (state::Scan entry = queue_.scan(); entry.valid(); entry.next()) {
-    if (kept.empty() || !kept_keys.contains(RowKey::encode(key_values_of(entry.value())))) {
-      queue_.erase(entry.key());
-    }
-    if (store_.batch().bytes() > kPageBytes) commit_acknowledged(sequence);
+    if (!kept_keys.contains(RowKey::encode(key_values_of(entry.value())))) queue_.erase(entry.key());
+    store_.commit_if_large();
   }
-  if (kept.empty()) {
-    queue_.start_next_round();
-    note_emptied();
-  }
-  commit_acknowledged(sequence);
+  store_.commit();
 }
 
-void Outbox::commit_acknowledged(int64_t sequence) {
+void Outbox::note_acknowledged(int64_t sequence) {
   store_.batch().put({state::prefix(state::Table::acknowledged)}, bson::pack(bson::Owned(sequence)));
-  store_.commit();
 }
 
 int64_t Outbox::acknowledged_sequence() const {

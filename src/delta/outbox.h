@@ -66,7 +66,7 @@ class Outbox {
   virtual void note_emptied() {}
 
  private:
-  void commit_acknowledged(int64_t sequence);
+  void note_acknowledged(int64_t sequence);
 
   RowKey key_;
   state::Store& store_;

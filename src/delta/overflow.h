@@ -33,11 +33,14 @@ class Overflow {
   size_t unflushed_bytes() const { return unflushed_bytes_; }
   // Puts what is held in memory into the store's batch.
   void flush();
-  // Takes committed changes back, a few at a time, until `enough` or until there are none. The store must be
-  // committed before the next call.
-  void take_back(const std::function<void(const Change&)>& apply, const std::function<bool()>& enough);
+  // Takes committed changes back, those of a few ranges at a time, until `enough` or until there are none.
+  // The store must be committed before the next call.
+  void take_back(const std::function<void(std::span<const Change>)>& apply,
+                 const std::function<bool()>& enough);
 
  private:
+  void file(uint32_t range);
+
   state::Queue queue_;  // nothing -> the bounds; range, flush number -> changes
   std::vector<std::string> bounds_;
   std::vector<std::string> ranges_;  // the changes that have not been flushed

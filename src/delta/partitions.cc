@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "bson/ordered_key.h"
 #include "state/layout.h"
+#include "state/lookup.h"
 
 namespace viewtide::delta {
 namespace {
@@ -54,9 +55,11 @@ std::string Partitions::touch(bson::Value partition) {
   return key;
 }
 
-bson::Owned Partitions::row(std::string_view key) {
-  auto stored = store_.get({results_, key});
-  return stored ? bson::Owned(bson::Type::document, std::move(*stored)) : bson::Owned();
+InnerOperator::Rows Partitions::rows() {
+  return [results = std::make_shared<state::Lookup>(store_, results_)](std::string_view key) {
+    std::string stored = results->value(key);
+    return stored.empty() ? bson::Owned() : bson::Owned(bson::Type::document, std::move(stored));
+  };
 }
 
 void Partitions::take_slice(const std::string& partition) {

@@ -24,7 +24,7 @@ class Partitions final : public InnerOperator {
            std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
   void start() override;
-  bson::Owned row(std::string_view key) override;
+  Rows rows() override;
 
   const plan::Partitions& plan() const { return plan_; }
   // Its keys are the partitions' ordered keys, and its values the packed keys themselves.

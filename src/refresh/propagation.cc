@@ -56,11 +56,12 @@ class StepRunner {
 
   Changed take(state::Scan& entry) {
     Changed changed;
+    const auto row_of = dataflow_.inner(step_.upstream).rows();
     for (size_t bytes = 0; entry.valid() && changed.keys.size() < most_keys_ && bytes < kRowBytesAtOnce;
          entry.next()) {
       changed.keys.emplace_back(entry.key());
       changed.ids.emplace_back(bson::unpack(entry.value()));
-      changed.rows.push_back(dataflow_.inner(step_.upstream).row(entry.key()));
+      changed.rows.push_back(row_of(entry.key()));
       bytes += entry.key().size() + changed.bytes_at(changed.keys.size() - 1);
     }
     return changed;

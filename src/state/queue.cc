@@ -20,8 +20,15 @@ int64_t Queue::count() const {
 }
 
 void Queue::clear() {
-  for (Scan entry = scan(); entry.valid(); entry.next()) erase(entry.key());
+  constexpr int kMostErasedSingly = 10'000;
+  Scan entry = scan();
+  for (int erased = 0; entry.valid() && erased < kMostErasedSingly; entry.next(), ++erased) {
+    erase(entry.key());
+  }
+  const std::string finished = round_prefix_;
+  if (entry.valid()) store_.commit();
   start_next_round();
+  entry.valid() ? store_.commit_erasing(finished) : store_.commit();
 }
 
 void Queue::start_next_round() {

@@ -23,7 +23,7 @@ class Queue {
   // Reads the whole queue.
   int64_t count() const;
 
-  // Erases all that has been committed to the queue.
+  // Erases all that has been committed to the queue, and commits the store, perhaps in two steps.
   void clear();
   // For a queue that has been emptied.
   void start_next_round();

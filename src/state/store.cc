@@ -23,6 +23,8 @@ constexpr size_t kIngestedBytes = 2 * kMebibyte;
 // Each opening replays the log. A short one is not worth a table file, and a long one is not worth the wait.
 constexpr uint64_t kShortLog = kMebibyte / 8;
 constexpr uint64_t kLongLog = kMebibyte;
+// A seek searches every table file, and so costs about as much as this many steps.
+constexpr int kMostStepsBeforeSeek = 32;
 
 void check(const rocksdb::Status& status, const std::string& path) {
   if (status.ok()) return;
@@ -108,6 +110,8 @@ rocksdb::Options make_options(Filters filters) {
   // Measured against the oldest run, which is a lone bookmark, this rule would rewrite a new store whole.
   options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
   options.level0_file_num_compaction_trigger = 14;
+  // Fewer than that, or a build's new files would take the runs of its earlier compactions along.
+  options.compaction_options_universal.max_merge_width = 12;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
   options.avoid_flush_during_recovery = true;
@@ -154,6 +158,7 @@ struct Scan::Position {
   std::string end;
   rocksdb::Slice end_slice{end};
   std::unique_ptr<rocksdb::Iterator> iterator;
+  int steps_before_seek = kMostStepsBeforeSeek;  // shrinks while the keys sought are far apart
 };
 
 Scan::Scan(std::unique_ptr<Position> position) : position_(std::move(position)) {}
@@ -169,7 +174,14 @@ bool Scan::valid() const {
 void Scan::next() { position_->iterator->Next(); }
 
 void Scan::skip_to(std::string_view key) {
-  if (valid() && this->key() < key) position_->iterator->Seek(joined({position_->prefix, key}));
+  const auto arrived = [&] { return !valid() || this->key() >= key; };
+  for (int steps = position_->steps_before_seek; steps > 0 && !arrived(); --steps) next();
+  if (arrived()) {
+    position_->steps_before_seek = std::min(2 * position_->steps_before_seek, kMostStepsBeforeSeek);
+    return;
+  }
+  position_->steps_before_seek = std::max(position_->steps_before_seek / 2, 1);
+  position_->iterator->Seek(joined({position_->prefix, key}));
 }
 
 std::string_view Scan::key() const {
@@ -185,8 +197,7 @@ struct Store::Database {
 
   uint64_t commits = 0;
 
-  void write(Batch& writes) {
-    rocksdb::WriteBatch batch;
+  void write(Batch& writes, rocksdb::WriteBatch batch = rocksdb::WriteBatch()) {
     check(batch.Put(kCommitsStated, encoded(++commits)), path);
     check(batch.Merge(kCommitsTallied, encoded(1)), path);
     writes.drain([&](std::string_view key, Batch::Value value) {
@@ -291,6 +302,12 @@ void Store::commit() {
 
 void Store::commit_if_large() {
   if (batch_.is_large()) commit();
+}
+
+void Store::commit_erasing(const std::string& prefix) {
+  rocksdb::WriteBatch erasure;
+  check(erasure.DeleteRange(prefix, end_of(prefix)), database_->path);
+  database_->write(batch_, std::move(erasure));
 }
 
 void Store::sync() { check(database_->db->SyncWAL(), database_->path); }

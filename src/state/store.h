@@ -61,11 +61,14 @@ class Store {
   void commit();
   // Commits if the batch has grown large, for writers that need no atomicity.
   void commit_if_large();
+  // Commits a small batch, and with it erases all that was committed under `prefix`. Only for many keys,
+  // since each such call slows down reads until it is compacted away.
+  void commit_erasing(const std::string& prefix);
   // Safe beside another thread's calls.
   void sync();
 
-  // For a store that is opened for one refresh at a time. Starts to turn what the last one left in the log
-  // into a table file, in the background.
+  // For a store that is opened for one refresh at a time. Starts to turn the log into a table file, in the
+  // background. Safe beside another thread's calls.
   void start_tidying();
   // Waits for that, and leaves no log that would hold up the next opening.
   void finish_tidying();
