@@ -120,6 +120,21 @@ TEST_F(Sharded, ARefreshReachesPastAnIdleShard) {
   }
 }
 
+// A shard is as silent while it reads through a long stretch of other collections' writes.
+TEST_F(Sharded, ARefreshWaitsForAShardThatIsSlowToFindItsChanges) {
+  view.uri += "&wtimeoutMS=5000";
+  view.define(kSums);
+  view.refresh();
+  view.remove("{ n: 99 }");
+  mongo::Client shard((mongo::Uri(two_shards().shard_uris().at(1))));
+  const FailPoint slow(shard, "failCommand", "{ times: 1 }",
+                       fmt::format("{{ failCommands: ['getMore'], namespace: '{}.src', failInternalCommands: "
+                                   "true, blockConnection: true, blockTimeMS: 8000 }}",
+                                   view.db.name()));
+  view.refresh("{ mode: 'incremental', changes: 1, rows_written: 1 }");
+  EXPECT_EQ(slow.turn_off(), 1);
+}
+
 TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
   view.define(kSums);
   const Service service = view.project.serve();

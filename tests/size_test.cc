@@ -26,10 +26,13 @@ TEST(Size, LargeKeysAndDocumentsAreBatchedByBytes) {
   EXPECT_TRUE(ended(view.project.run({"rebuild", "v", "--json"}), 0, R"("rows_written": 0)"));
 }
 
+// Changes are not throttled, so with this they are always quicker than a rescan.
+constexpr std::string_view kNeverRescanned = "max_documents_per_second = 10";
+
 // With no `batch_size`, the refresh must still commit several times.
 void update_all_in_batches(Scenario& view, int documents) {
   view.db.run(js("{ create: 'src' }"));
-  view.refresh();  // a build of nothing gives no reason to prefer a rescan later
+  view.refresh();
   view.insert_numbered(0, documents);
   view.project.must_run({"refresh"});
   view.update("{}", "{ $inc: { n: 1 } }");
@@ -45,13 +48,13 @@ void update_all_in_batches(Scenario& view, int documents) {
 
 TEST(Size, OneUpdateOfManyDocumentsIsBatchedByCount) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSums, kNeverRescanned);
   update_all_in_batches(view, 41'000);
 }
 
 TEST(Size, OneUpdateThatGivesLargeRowsIsBatchedByBytes) {
   Scenario view;
-  view.define("[{ $set: { filler: { $range: [0, 30000] } } }]");
+  view.define("[{ $set: { filler: { $range: [0, 30000] } } }]", kNeverRescanned);
   update_all_in_batches(view, 120);  // 38 MB of rows
 }
 
@@ -130,6 +133,42 @@ TEST(Size, ABacklogThatWouldOutlastAScanMeansARescan) {
   view.refresh_and_confirm("{ mode: 'rescan', reason: 'backlog', rows_written: 10 }");
   view.remove("{ _id: 1 }");
   view.refresh("{ mode: 'incremental', changes: 1 }");
+}
+
+TEST(Size, AViewThatWasBuiltEmptyRescansAfterABulkLoad) {
+  Scenario view;
+  view.define(kSums);
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh("{ mode: 'build' }");
+  view.insert_numbered(0, 50'000);
+  view.refresh_and_confirm("{ mode: 'rescan', reason: 'backlog' }");
+}
+
+// Stands in for an oplog that is full of other collections' writes: the next stream is slow to open.
+FailPoint slow_stream(const Scenario& view) {
+  return {view.db.client(), "failCommand", "{ times: 1 }",
+          "{ appName: 'viewtide', failCommands: ['aggregate'], blockConnection: true, blockTimeMS: 2500 }"};
+}
+
+TEST(Size, ChangesThatAreSlowerToFindThanAScanMeanARescan) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 100);
+  view.refresh("{ mode: 'build' }");
+  view.remove("{ _id: 1 }");
+  const FailPoint slow = slow_stream(view);
+  view.refresh_and_confirm("{ mode: 'rescan', reason: 'backlog', rows_written: 1 }");
+}
+
+TEST(Size, AViewThatIsSlowToScanGoesOnLookingForItsChanges) {
+  Scenario view;
+  view.define(kSums, kNeverRescanned);
+  view.db.run(js("{ create: 'src' }"));
+  view.refresh("{ mode: 'build' }");
+  view.insert_numbered(0, 1000);
+  const FailPoint slow = slow_stream(view);
+  view.refresh_and_confirm("{ mode: 'incremental', changes: 1000 }");
+  EXPECT_EQ(slow.turn_off(), 1);
 }
 
 TEST(Size, FindingABrokenDocumentTakesFewQueries) {

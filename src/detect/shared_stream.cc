@@ -46,11 +46,11 @@ class SharedTracker final : public Tracker {
 
   bson::Owned position() override { return own_->position(); }
 
-  std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) override {
-    const bson::Timestamp start = after["time"].as_timestamp();
-    const bson::Timestamp end = through["time"].as_timestamp();
+  std::unique_ptr<Feed> changes(const Slice& slice) override {
+    const bson::Timestamp start = slice.after["time"].as_timestamp();
+    const bson::Timestamp end = slice.through["time"].as_timestamp();
     const auto events = start < end ? subscription_.events(start, end, push_) : std::nullopt;
-    if (!events) return own_->changes(after, through);
+    if (!events) return own_->changes(slice);
     std::vector<Change> changes;
     changes.reserve(events->size());
     for (const bson::Owned& event : *events) changes.push_back(change_in(event, catalog_, plan_));

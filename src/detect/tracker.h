@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
+#include "base/time.h"
 #include "bson/value.h"
 
 namespace viewtide::detect {
@@ -12,6 +15,22 @@ namespace viewtide::detect {
 class Discontinuity : public Error {
  public:
   using Error::Error;
+};
+
+// Listing a slice has taken longer than it was worth.
+class Overdue : public Error {
+ public:
+  using Error::Error;
+};
+
+// From one position to a later one.
+struct Slice {
+  // How long it is worth reading the oplog for, if there is a limit.
+  using Worth = std::function<std::optional<Duration>()>;
+
+  bson::Value after;
+  bson::Value through;
+  Worth worth;  // a feed asks once it has been slow for a while, and past the limit throws Overdue
 };
 
 struct Change {
@@ -41,8 +60,8 @@ class Tracker {
 
   // Where the read point stands now.
   virtual bson::Owned position() = 0;
-  // The slice from one position to a later one. This and the feed throw Discontinuity.
-  virtual std::unique_ptr<Feed> changes(bson::Value after, bson::Value through) = 0;
+  // This and the feed throw Discontinuity.
+  virtual std::unique_ptr<Feed> changes(const Slice& slice) = 0;
 };
 
 }  // namespace viewtide::detect

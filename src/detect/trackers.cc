@@ -55,12 +55,12 @@ bson::Owned Trackers::position() {
   }
 }
 
-std::unique_ptr<Feed> Trackers::changes(bson::Value after, bson::Value through) {
+std::unique_ptr<Feed> Trackers::changes(const Slice& slice) {
   auto feeds = std::make_unique<Feeds>();
-  if (stream_) feeds->add(stream_->changes(after, through));
+  if (stream_) feeds->add(stream_->changes(slice));
   for (size_t input = 0; input < watermarks_.size(); ++input) {
     if (watermarks_[input]) {
-      feeds->add(watermarks_[input]->changes(part_of(after, input), part_of(through, input)));
+      feeds->add(watermarks_[input]->changes({part_of(slice.after, input), part_of(slice.through, input)}));
     }
   }
   return feeds;

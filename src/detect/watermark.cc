@@ -51,9 +51,11 @@ std::vector<DirtyQuery> WatermarkTracker::tombstone_queries(bson::Value after, b
           {tombstones_->collection(), tombstones_->odd(), "", id, source_.collection()}};
 }
 
-std::unique_ptr<Feed> WatermarkTracker::changes(bson::Value after, bson::Value through) {
-  std::vector<DirtyQuery> queries = source_queries(after, through);
-  for (DirtyQuery& query : tombstone_queries(after, through)) queries.push_back(std::move(query));
+std::unique_ptr<Feed> WatermarkTracker::changes(const Slice& slice) {
+  std::vector<DirtyQuery> queries = source_queries(slice.after, slice.through);
+  for (DirtyQuery& query : tombstone_queries(slice.after, slice.through)) {
+    queries.push_back(std::move(query));
+  }
   for (DirtyQuery& query : queries) query.input = input_;
   return make_query_feed(point_, std::move(queries), batch_size_);
 }

@@ -24,6 +24,9 @@ struct Attempt {
   const Request& request;
   const Freezing& freezing;
   Outcome& outcome;
+
+  // For `delta`. Opens it if need be, and throws state::Damaged.
+  LocalState& local_state() const { return workspace.open(source.plan.dataflow, delta::RowKey(view.key)); }
 };
 
 void refresh_by_delta(const Attempt& attempt);

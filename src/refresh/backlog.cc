@@ -2,40 +2,59 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace viewtide::refresh {
 namespace {
 
-// Fewer documents than this say more about a refresh's fixed costs than about theirs.
+// Fewer documents than this, unless they are slow, say more about a refresh's fixed costs than about theirs.
 constexpr int64_t kEnoughToMeasure = 10'000;
 // Nothing shorter is worth the state that a rescan throws away.
 constexpr double kShortestSeconds = 1;
 // Until it has been measured: a change is a scattered read, a ledger lookup and a write to the target.
 constexpr double kChangeToScanned = 6;
+// Until it has been measured, as for a view that was built while its source was small: a plain $group's.
+constexpr double kSecondsPerScanned = 5e-6;
 
 }  // namespace
 
+double Backlog::seconds_per_scanned() const {
+  if (bookmark().seconds_per_scanned > 0) return bookmark().seconds_per_scanned;
+  const auto throttle = attempt_.view.max_documents_per_second;
+  return std::max({kSecondsPerScanned, bookmark().seconds_per_change / kChangeToScanned,
+                   throttle ? 1 / static_cast<double>(*throttle) : 0});
+}
+
+double Backlog::rescan_seconds() {
+  if (rescan_seconds_) return *rescan_seconds_;
+  int64_t documents = 0;
+  for (const plan::Step& step : attempt_.source.plan.dataflow.steps) {
+    if (step.input) {
+      documents += mongo::estimate_count(attempt_.client, attempt_.source.catalog.inputs[*step.input].name);
+    }
+  }
+  return rescan_seconds_.emplace(seconds_per_scanned() * static_cast<double>(documents));
+}
+
+// Nothing tells beforehand how long a listing will take. Giving up a little before it has cost as much as a
+// rescan keeps the two together under twice that.
+detect::Slice Backlog::slice(bson::Value after, bson::Value through) {
+  constexpr double kShareOfRescan = 0.8;
+  return {after, through, [this]() -> std::optional<Duration> {
+            if (!has_a_choice()) return std::nullopt;
+            return std::chrono::duration_cast<Duration>(
+                std::chrono::duration<double>(kShareOfRescan * rescan_seconds()));
+          }};
+}
+
 void Backlog::weigh(int64_t changes) {
   listing_seconds_ = watch_.seconds();
-  if (bookmark_.phase != Bookmark::Phase::following || bookmark_.seconds_per_scanned == 0 ||
-      changes < kEnoughToMeasure) {
-    return;
-  }
+  if (!has_a_choice() || changes < kEnoughToMeasure) return;
   // Changes are not throttled, so the time of a scan that is says nothing about them.
-  const double guess =
-      attempt_.view.max_documents_per_second ? 0 : kChangeToScanned * bookmark_.seconds_per_scanned;
-  const double each = bookmark_.seconds_per_change > 0 ? bookmark_.seconds_per_change : guess;
+  const double guess = attempt_.view.max_documents_per_second ? 0 : kChangeToScanned * seconds_per_scanned();
+  const double each = bookmark().seconds_per_change > 0 ? bookmark().seconds_per_change : guess;
   const double seconds = listing_seconds_ + each * static_cast<double>(changes);
-  if (seconds < kShortestSeconds) return;
-  if (!rescan_seconds_) {
-    int64_t documents = 0;
-    for (const plan::Step& step : attempt_.source.plan.dataflow.steps) {
-      if (step.input) {
-        documents += mongo::estimate_count(attempt_.client, attempt_.source.catalog.inputs[*step.input].name);
-      }
-    }
-    rescan_seconds_ = bookmark_.seconds_per_scanned * static_cast<double>(documents);
-  }
-  if (seconds > *rescan_seconds_) {
+  if (seconds >= kShortestSeconds && seconds > rescan_seconds()) {
     throw TooLarge(fmt::format("a backlog of {} changes or more would take longer than a rescan", changes));
   }
 }
@@ -43,10 +62,11 @@ void Backlog::weigh(int64_t changes) {
 void Backlog::measure() {
   const Outcome& outcome = attempt_.outcome;
   if (outcome.mode == Mode::incremental && outcome.changes >= kEnoughToMeasure) {
-    bookmark_.seconds_per_change =
+    bookmark().seconds_per_change =
         (watch_.seconds() - listing_seconds_) / static_cast<double>(outcome.changes);
-  } else if (outcome.mode != Mode::incremental && outcome.documents_read >= kEnoughToMeasure) {
-    bookmark_.seconds_per_scanned = watch_.seconds() / static_cast<double>(outcome.documents_read);
+  } else if (outcome.mode != Mode::incremental && outcome.documents_read > 0 &&
+             (outcome.documents_read >= kEnoughToMeasure || watch_.seconds() >= kShortestSeconds)) {
+    bookmark().seconds_per_scanned = watch_.seconds() / static_cast<double>(outcome.documents_read);
   }
 }
 

@@ -14,17 +14,25 @@ class Backlog {
     using Error::Error;
   };
 
-  // Both references must outlive this object.
-  Backlog(const Attempt& attempt, Bookmark& bookmark) : attempt_(attempt), bookmark_(bookmark) {}
+  // `attempt` must outlive this object.
+  explicit Backlog(const Attempt& attempt) : attempt_(attempt) {}
 
+  // A slice that is listed for no longer than a rescan takes: other collections' writes can make even a few
+  // changes slow to find. Good for as long as this object is.
+  detect::Slice slice(bson::Value after, bson::Value through);
   // For so many changes that have been listed and not applied. Throws TooLarge if a rescan is quicker.
   void weigh(int64_t changes);
   // Notes in the bookmark what the refresh has cost. Call it at the end.
   void measure();
 
  private:
+  // Waits for the state if it is still being opened.
+  Bookmark& bookmark() const { return attempt_.local_state().bookmark(); }
+  bool has_a_choice() const { return bookmark().phase == Bookmark::Phase::following; }
+  double seconds_per_scanned() const;
+  double rescan_seconds();
+
   const Attempt& attempt_;
-  Bookmark& bookmark_;
   Stopwatch watch_;
   double listing_seconds_ = 0;
   std::optional<double> rescan_seconds_;

@@ -45,7 +45,7 @@ void BucketChanges::retry_quarantined() const {
 // A document is in the bucket that it has now, and was in those of its pre-images.
 void BucketChanges::add_streamed() const {
   dirty_.count_late(true);
-  const auto feed = attempt_.tracker->changes(record_.checkpoint, end_);
+  const auto feed = attempt_.tracker->changes({record_.checkpoint, end_});
   for (auto changes = feed->next(); !changes.empty(); changes = feed->next()) {
     std::vector<Value> ids;
     std::vector<Value> images;

@@ -18,31 +18,24 @@ namespace {
 
 using Phase = Bookmark::Phase;
 
-LocalState& open_state(const Attempt& attempt) {
-  return attempt.workspace.open(attempt.source.plan.dataflow, delta::RowKey(attempt.view.key));
-}
-
 // Lists changes while the state is being opened, which takes about as long.
-HeadStart open_state_with_head_start(const Attempt& attempt) {
+HeadStart take_head_start(const Attempt& attempt, Backlog& backlog) {
   const publish::Record& record = attempt.delivery.record();
-  if (attempt.workspace.is_open() || !record.settled || attempt.delivery.doubt()) return {};
-  auto opening = std::async(std::launch::async, [&] { open_state(attempt); });
-  HeadStart head_start(*attempt.tracker, record.checkpoint);
-  opening.get();
-  return head_start;
+  if (!attempt.workspace.is_opening() || !record.settled || attempt.delivery.doubt()) return {};
+  return {*attempt.tracker, backlog.slice(record.checkpoint, attempt.tracker->position())};
 }
 
 // One refresh over the local state as it stands: detect, evaluate, operators, outbox, publish.
 class DeltaRun {
  public:
-  explicit DeltaRun(const Attempt& attempt, HeadStart head_start = {})
+  explicit DeltaRun(const Attempt& attempt)
       : attempt_(attempt),
-        head_start_(std::move(head_start)),
+        backlog_(attempt),
+        head_start_(take_head_start(attempt, backlog_)),
         plan_(attempt.source.plan),
-        state_(open_state(attempt)),
+        state_(attempt.local_state()),
         dataflow_(state_.dataflow()),
-        bookmark_(state_.bookmark()),
-        backlog_(attempt, bookmark_) {
+        bookmark_(state_.bookmark()) {
     attempt.quarantine.clear();
   }
 
@@ -127,7 +120,9 @@ class DeltaRun {
       const std::pair scanned(bookmark_.scan_step, bookmark_.scanned);
       const bson::Owned end = attempt_.tracker->position();
       const Pass pass(attempt_, state_);
-      if (end != bookmark_.since) mark_dirty(*head_start_.changes(*attempt_.tracker, bookmark_.since, end));
+      if (end != bookmark_.since) {
+        mark_dirty(*head_start_.changes(*attempt_.tracker, backlog_.slice(bookmark_.since, end)));
+      }
       bookmark_.since = end;
       state_.commit();
       if (pass.is_current() && run_steps(pass)) return;
@@ -200,6 +195,8 @@ class DeltaRun {
     // costs a rescan.
     auto saving = std::async(std::launch::async, [&] {
       if (attempt_.request.pace != Request::Pace::continuous_busy) state_.store().sync();
+      // While the server writes the rows. Otherwise the next process would have to replay these commits.
+      if (!attempt_.workspace.stays_open()) state_.store().start_tidying();
     });
     delivery.publish(outbox, bookmark_.version, checkpoint);
     saving.get();
@@ -214,23 +211,25 @@ class DeltaRun {
   }
 
   const Attempt& attempt_;
+  Backlog backlog_;
   HeadStart head_start_;
   const plan::Plan& plan_;
   LocalState& state_;
   delta::Dataflow& dataflow_;
   Bookmark& bookmark_;
-  Backlog backlog_;
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
 };
 
 // Goes on from the local state. If that turns out to be impossible, says why it takes a rescan.
 std::optional<Doubt> try_to_go_on(const Attempt& attempt) {
   try {
-    DeltaRun run(attempt, open_state_with_head_start(attempt));
+    DeltaRun run(attempt);
     if (auto doubt = run.doubt()) return doubt;
     run.run();
     return std::nullopt;
   } catch (const Backlog::TooLarge& error) {
+    return Doubt{Cause::backlog, error.what()};
+  } catch (const detect::Overdue& error) {
     return Doubt{Cause::backlog, error.what()};
   } catch (const detect::Discontinuity& error) {
     return Doubt{Cause::history, error.what()};

@@ -19,7 +19,7 @@ bool nothing_changed(const Attempt& attempt) {
   }
   try {
     const size_t changes =
-        attempt.tracker->changes(record.checkpoint, attempt.tracker->position())->next().size();
+        attempt.tracker->changes({record.checkpoint, attempt.tracker->position()})->next().size();
     attempt.outcome.changes = static_cast<int64_t>(changes);
     return changes == 0;
   } catch (const detect::Discontinuity&) {

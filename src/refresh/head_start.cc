@@ -20,21 +20,22 @@ class Begun final : public detect::Feed {
 
 }  // namespace
 
-HeadStart::HeadStart(detect::Tracker& tracker, bson::Value checkpoint)
-    : after_(checkpoint), through_(tracker.position()) {
+HeadStart::HeadStart(detect::Tracker& tracker, const detect::Slice& slice)
+    : after_(slice.after), through_(slice.through) {
   try {
-    if (after_ != through_) feed_ = std::make_unique<Begun>(tracker.changes(after_, through_));
+    if (after_ != through_) feed_ = std::make_unique<Begun>(tracker.changes(slice));
   } catch (const detect::Discontinuity&) {
-    discontinuity_ = std::current_exception();
+    reason_to_rescan_ = std::current_exception();
+  } catch (const detect::Overdue&) {
+    reason_to_rescan_ = std::current_exception();
   }
 }
 
-std::unique_ptr<detect::Feed> HeadStart::changes(detect::Tracker& tracker, bson::Value after,
-                                                 bson::Value through) {
+std::unique_ptr<detect::Feed> HeadStart::changes(detect::Tracker& tracker, const detect::Slice& slice) {
   auto feed = std::move(feed_);
-  const bool wanted = after == after_ && through == through_;
-  if (wanted && discontinuity_) std::rethrow_exception(discontinuity_);
-  return wanted && feed ? std::move(feed) : tracker.changes(after, through);
+  const bool wanted = slice.after == after_ && slice.through == through_;
+  if (wanted && reason_to_rescan_) std::rethrow_exception(reason_to_rescan_);
+  return wanted && feed ? std::move(feed) : tracker.changes(slice);
 }
 
 }  // namespace viewtide::refresh

@@ -12,17 +12,16 @@ namespace viewtide::refresh {
 class HeadStart {
  public:
   HeadStart() = default;
-  // From `checkpoint` to where the tracker stands.
-  HeadStart(detect::Tracker& tracker, bson::Value checkpoint);
+  HeadStart(detect::Tracker& tracker, const detect::Slice& slice);
 
   // As Tracker::changes.
-  std::unique_ptr<detect::Feed> changes(detect::Tracker& tracker, bson::Value after, bson::Value through);
+  std::unique_ptr<detect::Feed> changes(detect::Tracker& tracker, const detect::Slice& slice);
 
  private:
   bson::Owned after_;
   bson::Owned through_;
   std::unique_ptr<detect::Feed> feed_;
-  std::exception_ptr discontinuity_;  // matters only if this slice is wanted
+  std::exception_ptr reason_to_rescan_;  // matters only if this slice is wanted
 };
 
 }  // namespace viewtide::refresh

@@ -32,7 +32,7 @@ bool nothing_is_pending(mongo::Client& client, const Source& source, const detec
   const auto tracker = detect::make_stream_tracker(client, source.catalog, source.plan, point, 1);
   if (record.checkpoint["time"].as_timestamp() >= point.time()) return true;
   try {
-    return tracker->changes(record.checkpoint, tracker->position())->next().empty();
+    return tracker->changes({record.checkpoint, tracker->position()})->next().empty();
   } catch (const detect::Discontinuity&) {
     return false;
   }

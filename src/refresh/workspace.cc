@@ -7,16 +7,13 @@ namespace viewtide::refresh {
 Workspace::Workspace(const std::string& state_dir, const publish::RecordId& id, Use use)
     : folder_(state_dir, id.database, id.view), use_(use) {}
 
-// A refresh begins by waiting for the server, which is when opening the store and tidying it cost least.
+// A refresh begins by waiting for the server, which is when opening the store costs least.
 void Workspace::prepare() {
   if (folder_.restore()) close();
   std::error_code unreadable;
   if (stays_open() || !std::filesystem::exists(folder_.store_path(), unreadable)) return;
-  opening_ = std::async(std::launch::async, [path = folder_.store_path()] {
-    auto store = std::make_unique<state::Store>(path);
-    store->start_tidying();
-    return store;
-  });
+  opening_ = std::async(std::launch::async,
+                        [path = folder_.store_path()] { return std::make_unique<state::Store>(path); });
 }
 
 LocalState& Workspace::open(const plan::Steps& plan, const delta::RowKey& key) {

@@ -19,6 +19,7 @@ class Workspace {
 
   const state::Folder& folder() const { return folder_; }
   bool stays_open() const { return use_ == Use::many_refreshes; }
+  bool is_opening() const { return opening_.valid(); }
   bool is_open() const { return state_ != nullptr; }
 
   // Before each refresh. Makes the folder again if it is gone, and starts to open its store, if it has one,

@@ -48,18 +48,27 @@ void churn(Bench& bench, Report& report) {
   TimedView refreshed(bench, "refreshed", pipeline);
   const TimedView rescanned(bench, "rescanned", pipeline);
   fmt::print("\nchurn: $out {:.2f} s\n", out);
+  const auto compare = [&](const std::string& changed) {
+    const double refresh = refreshed.refresh("");
+    const double rescan = rescanned.project().must_run({"rebuild", "rescanned"}).seconds;
+    report.at_most(fmt::format("{}: {} {:.2f} s, times a rescan", changed, refreshed.last_mode(), refresh),
+                   refresh / rescan, 2);
+  };
   for (const int one_in : {10'000, 1000, 100, 30, 10, 3, 1}) {
     refreshed.refresh("");
     bench.database().update("orders",
                             bson::parse_value(fmt::format("{{ _id: {{ $mod: [{}, 0] }} }}", one_in)),
                             bson::parse_value("{ $inc: { amount: 1 } }"));
     bench.settle();
-    const double refresh = refreshed.refresh("");
-    const double rescan = rescanned.project().must_run({"rebuild", "rescanned"}).seconds;
-    report.at_most(
-        fmt::format("{:.2f}%: {} {:.2f} s, times a rescan", 100.0 / one_in, refreshed.last_mode(), refresh),
-        refresh / rescan, 2);
+    compare(fmt::format("{:.2f}%", 100.0 / one_in));
   }
+
+  // Each copied document is an entry in the oplog, which the server reads to find the few changes.
+  constexpr int kCopies = 5;
+  refreshed.refresh("");
+  bench.shop().churn(kChanges);
+  for (int i = 0; i < kCopies; ++i) bench.time_out("[{ $project: { _id: 1 } }]", 1);
+  compare(fmt::format("0.10%, and {}M writes elsewhere", kCopies));
   refreshed.verify();
 }
 
@@ -74,6 +83,8 @@ void memory(Bench& bench, Report& report) {
     view.time_refresh();
     report.at_most("one group of all orders, MB", view.peak_megabytes(), kMostMegabytes);
   }
+  report.at_most("a group for each order, by its time, MB",
+                 TimedView(bench, "by_time", pipeline_by("'$at'")).peak_megabytes(), kMostMegabytes);
   {
     // The throttle makes a rescan the slower way, so the backlog is applied.
     TimedView view(bench, "all_changed", pipeline_by("'$customer'"), "max_documents_per_second = 25_000");
