@@ -162,12 +162,13 @@ TEST(Size, ChangesThatAreSlowerToFindThanAScanMeanARescan) {
 
 TEST(Size, AViewThatIsSlowToScanGoesOnLookingForItsChanges) {
   Scenario view;
-  view.define(kSums, kNeverRescanned);
-  view.db.run(js("{ create: 'src' }"));
+  view.define(kSums);
+  view.insert_numbered(0, 12'000);
   view.refresh("{ mode: 'build' }");
-  view.insert_numbered(0, 1000);
+  view.define(kSums, kNeverRescanned);
+  view.remove("{ _id: 1 }");
   const FailPoint slow = slow_stream(view);
-  view.refresh_and_confirm("{ mode: 'incremental', changes: 1000 }");
+  view.refresh_and_confirm("{ mode: 'incremental', changes: 1 }");
   EXPECT_EQ(slow.turn_off(), 1);
 }
 

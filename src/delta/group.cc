@@ -100,6 +100,7 @@ class Group final : public InnerOperator {
   }
 
   void flush() override {
+    const bool crowded = is_full();
     for (Entry* entry : unsaved_) {
       auto& [key, group] = *entry;
       group.unsaved = false;
@@ -110,13 +111,13 @@ class Group final : public InnerOperator {
       }
       const std::string bytes = saved(group);
       store_.batch().put({prefix_, key}, bytes);
-      cached_bytes_ += std::max(bytes.size(), group.counted_bytes) - group.counted_bytes;
-      group.counted_bytes = std::max(bytes.size(), group.counted_bytes);
+      count_bytes(group, bytes.size());
     }
     unsaved_.clear();
     unflushed_bytes_ = 0;
     overflow_.flush();
-    if (!is_full()) return;
+    // A cache that left little room would make each commit after this one smaller.
+    if (!is_full() && (!crowded || cached_bytes_ < memory_share(kCacheBytes) / 2)) return;
     // One run of changes has filled the cache by itself, so it is likely to come back to these groups.
     if (!overflow_.is_open() && std::exchange(updates_, 0) >= cache_.size()) overflow_.open(sample_of_keys());
     cache_.clear();
@@ -204,6 +205,8 @@ class Group final : public InnerOperator {
     const auto& [sign, member, fields] = change;
     State& group = entry.second;
     std::string packed = bson::pack(key_in(fields));
+    // Until it is first saved: a group keeps about one copy of its key, and two of an extreme value.
+    if (group.counted_bytes == 0) count_bytes(group, 2 * fields.size());
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
     group.spellings.add(std::move(packed), static_cast<int>(sign));
     for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
@@ -239,8 +242,14 @@ class Group final : public InnerOperator {
     group.counted_bytes = stored.size();
   }
 
+  void count_bytes(State& group, size_t bytes) {
+    if (bytes > group.counted_bytes) cached_bytes_ += bytes - std::exchange(group.counted_bytes, bytes);
+  }
+
   void mark_unsaved(Entry& entry) {
-    if (!std::exchange(entry.second.unsaved, true)) unsaved_.push_back(&entry);
+    if (std::exchange(entry.second.unsaved, true)) return;
+    unsaved_.push_back(&entry);
+    unflushed_bytes_ += entry.first.size() + entry.second.counted_bytes;
   }
 
   static std::string saved(const State& group) {
@@ -267,7 +276,7 @@ class Group final : public InnerOperator {
   absl::node_hash_map<std::string, State> cache_;
   size_t cached_bytes_ = 0;
   size_t updates_ = 0;          // since rows were last read, or the cache was emptied
-  size_t unflushed_bytes_ = 0;  // of changes to sets
+  size_t unflushed_bytes_ = 0;  // what the next flush will add to the batch
 
   std::vector<Entry*> unsaved_;
   std::string shelf_prefix_;

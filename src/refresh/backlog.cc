@@ -7,8 +7,11 @@
 namespace viewtide::refresh {
 namespace {
 
-// Fewer documents than this, unless they are slow, say more about a refresh's fixed costs than about theirs.
+// Fewer documents than this say more about a refresh's fixed costs than about theirs.
 constexpr int64_t kEnoughToMeasure = 10'000;
+// Unless they were slow to scan, which is then no typical cost.
+constexpr int64_t kEnoughIfSlow = 100;
+constexpr double kSlowScanSeconds = 2;
 // Nothing shorter is worth the state that a rescan throws away.
 constexpr double kShortestSeconds = 1;
 // Until it has been measured: a change is a scattered read, a ledger lookup and a write to the target.
@@ -19,10 +22,11 @@ constexpr double kSecondsPerScanned = 5e-6;
 }  // namespace
 
 double Backlog::seconds_per_scanned() const {
-  if (bookmark().seconds_per_scanned > 0) return bookmark().seconds_per_scanned;
+  const double measured = bookmark().seconds_per_scanned;
+  const double guess = std::max(kSecondsPerScanned, bookmark().seconds_per_change / kChangeToScanned);
+  // The throttle may have been set since the last scan.
   const auto throttle = attempt_.view.max_documents_per_second;
-  return std::max({kSecondsPerScanned, bookmark().seconds_per_change / kChangeToScanned,
-                   throttle ? 1 / static_cast<double>(*throttle) : 0});
+  return std::max(measured > 0 ? measured : guess, throttle ? 1 / static_cast<double>(*throttle) : 0);
 }
 
 double Backlog::rescan_seconds() {
@@ -38,13 +42,11 @@ double Backlog::rescan_seconds() {
 
 // Nothing tells beforehand how long a listing will take. Giving up a little before it has cost as much as a
 // rescan keeps the two together under twice that.
-detect::Slice Backlog::slice(bson::Value after, bson::Value through) {
+std::optional<Duration> Backlog::worth_of_listing() {
   constexpr double kShareOfRescan = 0.8;
-  return {after, through, [this]() -> std::optional<Duration> {
-            if (!has_a_choice()) return std::nullopt;
-            return std::chrono::duration_cast<Duration>(
-                std::chrono::duration<double>(kShareOfRescan * rescan_seconds()));
-          }};
+  if (!has_a_choice()) return std::nullopt;
+  return std::chrono::duration_cast<Duration>(
+      std::chrono::duration<double>(kShareOfRescan * rescan_seconds()));
 }
 
 void Backlog::weigh(int64_t changes) {
@@ -64,8 +66,9 @@ void Backlog::measure() {
   if (outcome.mode == Mode::incremental && outcome.changes >= kEnoughToMeasure) {
     bookmark().seconds_per_change =
         (watch_.seconds() - listing_seconds_) / static_cast<double>(outcome.changes);
-  } else if (outcome.mode != Mode::incremental && outcome.documents_read > 0 &&
-             (outcome.documents_read >= kEnoughToMeasure || watch_.seconds() >= kShortestSeconds)) {
+  } else if (outcome.mode != Mode::incremental &&
+             outcome.documents_read >=
+                 (watch_.seconds() >= kSlowScanSeconds ? kEnoughIfSlow : kEnoughToMeasure)) {
     bookmark().seconds_per_scanned = watch_.seconds() / static_cast<double>(outcome.documents_read);
   }
 }

@@ -17,9 +17,8 @@ class Backlog {
   // `attempt` must outlive this object.
   explicit Backlog(const Attempt& attempt) : attempt_(attempt) {}
 
-  // A slice that is listed for no longer than a rescan takes: other collections' writes can make even a few
-  // changes slow to find. Good for as long as this object is.
-  detect::Slice slice(bson::Value after, bson::Value through);
+  // For a detect::Slice. Other collections' writes can make even a few changes slow to find.
+  std::optional<Duration> worth_of_listing();
   // For so many changes that have been listed and not applied. Throws TooLarge if a rescan is quicker.
   void weigh(int64_t changes);
   // Notes in the bookmark what the refresh has cost. Call it at the end.
@@ -28,7 +27,10 @@ class Backlog {
  private:
   // Waits for the state if it is still being opened.
   Bookmark& bookmark() const { return attempt_.local_state().bookmark(); }
-  bool has_a_choice() const { return bookmark().phase == Bookmark::Phase::following; }
+  // A scan that has begun goes on, and a backfill was asked for.
+  bool has_a_choice() const {
+    return bookmark().phase == Bookmark::Phase::following && !attempt_.request.stretch;
+  }
   double seconds_per_scanned() const;
   double rescan_seconds();
 

@@ -22,7 +22,12 @@ using Phase = Bookmark::Phase;
 HeadStart take_head_start(const Attempt& attempt, Backlog& backlog) {
   const publish::Record& record = attempt.delivery.record();
   if (!attempt.workspace.is_opening() || !record.settled || attempt.delivery.doubt()) return {};
-  return {*attempt.tracker, backlog.slice(record.checkpoint, attempt.tracker->position())};
+  // A scan that was cut short has left the record's checkpoint behind.
+  const auto worth = [&] {
+    const bool wanted = attempt.local_state().bookmark().since == record.checkpoint;
+    return wanted ? backlog.worth_of_listing() : Duration::zero();
+  };
+  return {*attempt.tracker, {record.checkpoint, attempt.tracker->position(), worth}};
 }
 
 // One refresh over the local state as it stands: detect, evaluate, operators, outbox, publish.
@@ -121,7 +126,8 @@ class DeltaRun {
       const bson::Owned end = attempt_.tracker->position();
       const Pass pass(attempt_, state_);
       if (end != bookmark_.since) {
-        mark_dirty(*head_start_.changes(*attempt_.tracker, backlog_.slice(bookmark_.since, end)));
+        const detect::Slice slice{bookmark_.since, end, [this] { return backlog_.worth_of_listing(); }};
+        mark_dirty(*head_start_.changes(*attempt_.tracker, slice));
       }
       bookmark_.since = end;
       state_.commit();
@@ -146,7 +152,7 @@ class DeltaRun {
       }
       state_.store().commit_if_large();
       attempt_.outcome.changes += static_cast<int64_t>(changes.size());
-      if (!attempt_.request.stretch) backlog_.weigh(attempt_.outcome.changes);
+      backlog_.weigh(attempt_.outcome.changes);
       progress.advance(static_cast<int64_t>(changes.size()));
     }
   }

@@ -95,6 +95,8 @@ rocksdb::Options make_options(Filters filters) {
   // In partitions, so that the memory held does not grow with the file.
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
+  // A file's whole index is in memory while it is written, and long keys tend to start alike.
+  table.index_block_restart_interval = 8;
   if (filters == Filters::bloom) table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
 
   rocksdb::Options options;
@@ -106,12 +108,11 @@ rocksdb::Options make_options(Filters filters) {
   options.write_buffer_size = std::max(2 * kMebibyte, memory_share(16 * kMebibyte));
   // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
-  options.compaction_options_universal.size_ratio = 50;
+  options.compaction_options_universal.size_ratio = 30;
+  options.max_subcompactions = 2;  // a one-off refresh waits for the last compaction
   // Measured against the oldest run, which is a lone bookmark, this rule would rewrite a new store whole.
   options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
   options.level0_file_num_compaction_trigger = 14;
-  // Fewer than that, or a build's new files would take the runs of its earlier compactions along.
-  options.compaction_options_universal.max_merge_width = 12;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
   options.avoid_flush_during_recovery = true;
