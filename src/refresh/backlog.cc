@@ -40,10 +40,10 @@ double Backlog::rescan_seconds() {
   return rescan_seconds_.emplace(seconds_per_scanned() * static_cast<double>(documents));
 }
 
-// Nothing tells beforehand how long a listing will take. Giving up a little before it has cost as much as a
-// rescan keeps the two together under twice that.
+// Nothing tells beforehand how long a listing will take. Giving up at half the cost of a rescan keeps the two
+// together under twice that, even if the last scan was slower than the next.
 std::optional<Duration> Backlog::worth_of_listing() {
-  constexpr double kShareOfRescan = 0.8;
+  constexpr double kShareOfRescan = 0.5;
   if (!has_a_choice()) return std::nullopt;
   return std::chrono::duration_cast<Duration>(
       std::chrono::duration<double>(kShareOfRescan * rescan_seconds()));
