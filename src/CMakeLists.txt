@@ -14,8 +14,6 @@ endfunction()
 add_layer(base USES abseil spdlog::spdlog ${XXHASH_LIBRARY})
 add_layer(bson ABOVE base USES abseil mongo::bson_static taocpp::pegtl ${DECIMAL_LIBRARY})
 add_layer(mongo ABOVE bson USES mongo::mongoc_static)
-target_link_options(viewtide_mongo INTERFACE  # see mongo/start_up.cc
-  LINKER:--wrap=_mongoc_openssl_init,--wrap=sasl_client_init)
 add_layer(config ABOVE mongo USES abseil tomlplusplus::tomlplusplus)
 add_layer(plan ABOVE config)
 add_layer(state ABOVE plan USES rocksdb)

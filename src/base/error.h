@@ -29,6 +29,12 @@ class Blocked : public Error {
   using Error::Error;
 };
 
+// This machine is at fault, as with a full disk. Another worker may well succeed.
+class LocalFailure : public Error {
+ public:
+  using Error::Error;
+};
+
 // The work was asked to stop, and has stopped between two steps.
 class Stopped : public Error {
  public:

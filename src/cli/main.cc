@@ -4,8 +4,10 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <optional>
 
 #include "base/log.h"
+#include "base/open_files.h"
 #include "cli/commands.h"
 
 namespace viewtide::cli {
@@ -79,10 +81,7 @@ class CommandLine {
     CLI::App& command = *app_.add_subcommand(name, description);
     add_common_options(command);
     command.add_option("VIEW", arguments_.views, "The views to work on");
-    command.callback([this, run] {
-      Invocation invocation(arguments_);
-      exit_ = run(invocation);
-    });
+    command.callback([this, run] { exit_ = run(invocation_.emplace(arguments_)); });
     return command;
   }
 
@@ -93,11 +92,12 @@ class CommandLine {
 
   CLI::App app_{"Keeps MongoDB collections equal to the results of aggregation pipelines.", "viewtide"};
   Arguments arguments_;
+  std::optional<Invocation> invocation_;
   Exit exit_ = Exit::done;
 };
 
-Exit run_and_report(int count, char** words) try {
-  return CommandLine().run(count, words);
+Exit run_and_report(std::optional<CommandLine>& command_line, int count, char** words) try {
+  return command_line.emplace().run(count, words);
 } catch (const UsageError& error) {
   log::error(error.what());
   return Exit::usage;
@@ -111,9 +111,11 @@ Exit run_and_report(int count, char** words) try {
 
 int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);  // a write past a limit then fails as one to a full disk does
-  const int status = static_cast<int>(viewtide::cli::run_and_report(count, words));
+  viewtide::raise_open_file_limit();
+  std::optional<viewtide::cli::CommandLine> command_line;
+  const int status = static_cast<int>(viewtide::cli::run_and_report(command_line, count, words));
 #ifndef __SANITIZE_ADDRESS__  // which looks for leaks at exit
-  // All that is left is for the libraries to free their memory, piece by piece.
+  // All that is left is to wait for the driver's threads, and for the libraries to free their memory.
   std::fflush(nullptr);
   std::quick_exit(status);
 #endif

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "service/service.h"
+#include "state/folder.h"
 
 namespace viewtide::cli {
 
@@ -18,6 +19,7 @@ Exit run_service(Invocation& invocation) {
     });
     return config;
   };
+  state::ScratchDirectory::remove_abandoned();
   service::serve(load, arguments.json ? service::LogFormat::json : service::LogFormat::text);
 }
 

@@ -6,6 +6,7 @@
 #include "bson/builder.h"
 #include "bson/print.h"
 #include "cli/commands.h"
+#include "state/folder.h"
 
 namespace viewtide::cli {
 namespace {
@@ -67,6 +68,7 @@ Exit verify(Invocation& invocation, const config::View& view) {
 
 Exit run_verify(Invocation& invocation) {
   if (invocation.arguments().repair) invocation.require_names("--repair");
+  state::ScratchDirectory::remove_abandoned();
   return invocation.for_each_view([&](const config::View& view) { return verify(invocation, view); });
 }
 

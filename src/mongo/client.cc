@@ -1,46 +1,21 @@
 #include "mongo/client.h"
 
-#include <fmt/core.h>
-
 #include "bson/builder.h"
 #include "mongo/driver.h"
-#include "mongo/start_up.h"
+#include "mongo/pool.h"
 
 namespace viewtide::mongo {
 namespace {
 
-constexpr int32_t kServerSelectionMilliseconds = 15'000;
-constexpr Duration kLongestBriefCall{10'000};
 constexpr int64_t kPatienceMilliseconds = 30'000;
-
-// A failure that never got a reply from the server.
-[[noreturn]] void throw_driver_error(const bson_error_t& error) {
-  switch (error.domain) {
-    case MONGOC_ERROR_SERVER_SELECTION:
-      throw Error(Fault::unreachable, 0,
-                  fmt::format("cannot reach MongoDB: {}. Check the URI's hosts and TLS options, and that the "
-                              "deployment has a primary",
-                              error.message));
-    case MONGOC_ERROR_STREAM:
-      throw Error(Fault::transient, 0, fmt::format("lost the connection to MongoDB: {}", error.message));
-    default: break;
-  }
-  if (error.domain == MONGOC_ERROR_CLIENT && error.code == MONGOC_ERROR_CLIENT_AUTHENTICATE) {
-    throw Error(Fault::denied, 0, "authentication failed; check the URI's user, password and authSource");
-  }
-  throw Error(Fault::server_trouble, 0, fmt::format("the MongoDB driver failed: {}", error.message));
-}
-
-void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
-  if (!mongoc_uri_has_option(uri, option)) mongoc_uri_set_option_as_int32(uri, option, value);
-}
 
 }  // namespace
 
 struct Client::Driver {
-  std::string uri;
-  Duration longest_silence;
-  Handle<mongoc_client_t, mongoc_client_destroy> client;
+  const Uri& uri;
+  Calls calls;
+  std::shared_ptr<Pool> pool;
+  Pool::Loan client;
   // Cursors stay open across transactions, so the two cannot share a session.
   SessionHandle cursor_session;
   SessionHandle transaction_session;
@@ -48,26 +23,16 @@ struct Client::Driver {
 
   [[noreturn]] void fail(const bson_error_t& error) {
     unreachable = error.domain == MONGOC_ERROR_SERVER_SELECTION;
+    if (unreachable) pool->retire();
     throw_driver_error(error);
   }
 
-  // Made on first use, since an SRV name is looked up here, and that can fail.
   mongoc_client_t* handle() {
     if (client) return client.get();
-    const UriHandle parsed(mongoc_uri_new(uri.c_str()));
-    // Left alone, the driver gives up on the first attempt during an election, and on any query after 5
-    // minutes.
-    if (!mongoc_uri_has_option(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE)) {
-      mongoc_uri_set_option_as_bool(parsed.get(), MONGOC_URI_SERVERSELECTIONTRYONCE, false);
-    }
-    set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
-    set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, static_cast<int32_t>(longest_silence.count()));
-    if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
-    if (mongoc_uri_get_auth_mechanism(parsed.get()) != nullptr) set_up_sasl();
-    bson_error_t error;
-    client.reset(mongoc_client_new_from_uri_with_error(parsed.get(), &error));
-    if (!client) fail(error);
-    mongoc_client_set_error_api(client.get(), MONGOC_ERROR_API_VERSION_2);
+    unreachable = true;  // if the pool cannot be made
+    pool = uri.pools_->get(uri.text_, calls);
+    unreachable = false;
+    client = pool->lend();
     return client.get();
   }
 
@@ -105,17 +70,14 @@ struct Client::Driver {
   }
 };
 
-Client::Client(const Uri& uri, Calls calls)
-    : uri_(uri),
-      driver_(std::make_unique<Driver>(uri.text_,
-                                       calls == Calls::brief ? kLongestBriefCall : Duration(INT32_MAX))) {}
+Client::Client(Uri uri, Calls calls) : uri_(std::move(uri)), driver_(std::make_unique<Driver>(uri_, calls)) {}
 
 Client::~Client() = default;
 
+// Otherwise the sessions are kept: the pool would lend them to other views, while a lease still names one as
+// to be killed.
 void Client::reconnect() {
-  // Otherwise the driver would end its sessions on the server that has failed, and wait for the answer.
-  if (driver_->client) mongoc_client_reset(driver_->client.get());
-  driver_ = std::make_unique<Driver>(driver_->uri, driver_->longest_silence);
+  if (driver_->pool && driver_->pool->is_retired()) driver_ = std::make_unique<Driver>(uri_, driver_->calls);
 }
 
 Duration Client::patience() const {

@@ -18,21 +18,18 @@ struct Member {
   Route route = Route::primary;
 };
 
-// A server that is silent for seconds after a brief call has frozen, and another may be primary by now.
-enum class Calls { of_any_length, brief };
-
 // A connection to one deployment, made on first use. Every call throws mongo::Error and none is retried: the
 // caller knows what is safe to repeat. Not thread-safe, but may be handed from one thread to another.
 class Client {
  public:
-  explicit Client(const Uri& uri, Calls calls = Calls::of_any_length);
+  explicit Client(Uri uri, Calls calls = Calls::of_any_length);
   ~Client();
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   const Uri& uri() const { return uri_; }
-  // Forgets sessions and what was known of the topology, after a failure. No cursor or transaction may be
-  // open.
+  // After a failure: if no server was found, forgets the sessions and all that was known of the servers. No
+  // cursor or transaction may be open.
   void reconnect();
   // How long to wait for a majority of the members: the URI's wTimeoutMS, or 30 s.
   Duration patience() const;

@@ -32,6 +32,9 @@ inline void start_driver() {
   }();
 }
 
+// For a failure that never got a reply from the server.
+[[noreturn]] void throw_driver_error(const bson_error_t& error);
+
 inline bson::Value view_of(const bson_t* document) {
   return {bson::Type::document, {reinterpret_cast<const char*>(bson_get_data(document)), document->len}};
 }

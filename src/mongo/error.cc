@@ -14,8 +14,8 @@ Fault classify(int code, bson::Value labels) {
   switch (code) {
     case 13:  // Unauthorized
     case 18:  // AuthenticationFailed
-      return Fault::denied;
-    case 50:  // MaxTimeMSExpired
+    case code::kAtlasRefusal: return Fault::denied;
+    case code::kTimeLimitExpired:
     case 64:  // WriteConcernTimeout
       return Fault::timed_out;
     case 43:   // CursorNotFound
@@ -79,7 +79,6 @@ Fault classify(int code, bson::Value labels) {
     case 261:    // TooManyLogicalSessions
     case 264:    // TooManyFilesOpen
     case 371:    // UserWritesBlocked
-    case 8000:   // AtlasError
     case 14031:  // OutOfDiskSpace
       return Fault::server_trouble;
     default: break;
@@ -107,14 +106,33 @@ std::string_view needed_action(bson::Value command) {
   return name;
 }
 
+bool limits_wait_for_majority(bson::Value command) {
+  return command["maxTimeMS"].present() && command["readConcern"].present();
+}
+
 std::string describe(Fault fault, const std::string& database, bson::Value command, bson::Value failure) {
   std::string text = shortened(failure["errmsg"].as_string(), kLongestMessage);
-  if (fault == Fault::denied) {
-    const std::string_view collection = command.first().as_string();
+  const int64_t number = failure["code"].as_int64();
+  const std::string_view collection = command.first().as_string();
+  const std::string place = collection.empty() ? database : fmt::format("{}.{}", database, collection);
+  if (number == code::kAtlasRefusal) {
     return fmt::format(
-        "the user lacks the `{}` action on {}{}{}, or has not logged in. Viewtide needs the `read` role on "
+        "Atlas refuses the `{}` action on {}: {} (code {}). Check the user's roles, and the limits of the "
+        "cluster's tier",
+        needed_action(command), place, text, number);
+  }
+  if (fault == Fault::denied) {
+    return fmt::format(
+        "the user lacks the `{}` action on {}, or has not logged in. Viewtide needs the `read` role on "
         "the source's database and `readWrite` on the target's",
-        needed_action(command), database, collection.empty() ? "" : ".", collection);
+        needed_action(command), place);
+  }
+  if (number == code::kTimeLimitExpired && !limits_wait_for_majority(command)) {
+    return fmt::format(
+        "`{}` on {} timed out at a limit on its running time (code {}). If the cluster sets "
+        "defaultMaxTimeMS, raise "
+        "that, or grant the user the bypassDefaultMaxTimeMS action",
+        command.first_name(), place, number);
   }
   if (fault == Fault::timed_out) {
     return fmt::format(
@@ -122,10 +140,11 @@ std::string describe(Fault fault, const std::string& database, bson::Value comma
         "lagging",
         text);
   }
+
   if (const bson::Value details = failure["errInfo"]["details"]; details.present()) {
     text += ": " + shortened(bson::to_text(details), kLongestMessage);
   }
-  return fmt::format("{} (code {})", text, failure["code"].as_int64());
+  return fmt::format("{} (code {})", text, number);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ enum class Fault {
   transient,              // an election, a dropped connection, a conflict: start again
   unreachable,            // no suitable server answered in time
   timed_out,              // most often, no majority of members is up
-  denied,                 // credentials or privileges: retrying cannot help
+  denied,                 // credentials, privileges or a hosted tier: retrying cannot help
   read_expired,           // the snapshot or the cursor is gone: read again at a later time
   history_lost,           // the oplog no longer reaches back far enough
   transaction_too_large,  // send less at a time
@@ -24,7 +24,11 @@ enum class Fault {
 namespace code {
 constexpr int kNamespaceNotFound = 26;
 constexpr int kNamespaceExists = 48;
+constexpr int kTimeLimitExpired = 50;
+constexpr int kImmutableField = 66;
+constexpr int kValidationFailure = 121;
 constexpr int kConversionFailure = 241;
+constexpr int kAtlasRefusal = 8000;  // of what a role or a tier does not allow
 constexpr int kDuplicateKey = 11000;
 }  // namespace code
 

@@ -1,7 +1,10 @@
 #include "mongo/uri.h"
 
+#include <strings.h>
+
 #include "base/error.h"
 #include "mongo/driver.h"
+#include "mongo/pool.h"
 
 namespace viewtide::mongo {
 namespace {
@@ -16,15 +19,28 @@ bool has_unescaped_credentials(std::string_view text) {
   return at != std::string_view::npos && text.find_first_of("@/") < at;
 }
 
+// The driver would crash on it.
+bool lacks_password(const mongoc_uri_t* uri) {
+  const char* mechanism = mongoc_uri_get_auth_mechanism(uri);
+  return mongoc_uri_get_username(uri) != nullptr && mongoc_uri_get_password(uri) == nullptr &&
+         (mechanism == nullptr || strncasecmp(mechanism, "SCRAM", 5) == 0 ||
+          strcasecmp(mechanism, "PLAIN") == 0);
+}
+
 }  // namespace
 
-Uri::Uri(std::string text) : text_(std::move(text)) {
+Uri::Uri(std::string text) : text_(std::move(text)), pools_(std::make_shared<Pools>()) {
   start_driver();
   const UriHandle parsed(mongoc_uri_new_with_error(text_.c_str(), nullptr));
   if (!parsed || has_unescaped_credentials(text_)) {
     throw UsageError(
         "not a valid connection string. Write it like mongodb://user:password@host:27017/?option=value, "
         "check its options, and percent-encode any of @ : / ? % in the user's name or password");
+  }
+  if (lacks_password(parsed.get())) {
+    throw UsageError(
+        "the connection string names a user but no password. Write it like mongodb://user:password@host/, "
+        "here or in the variable that overrides it");
   }
   if (const char* database = mongoc_uri_get_database(parsed.get())) database_ = database;
 }

@@ -37,7 +37,7 @@ void end_sessions(mongo::Client& client, bson::Value sessions) {
   try {
     client.run("admin", doc("killSessions", sessions));
   } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::server_trouble) throw;
+    if (error.fault() != mongo::Fault::denied) throw;
   }
 }
 

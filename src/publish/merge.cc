@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "base/log.h"
 #include "base/pause_point.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
@@ -43,18 +44,22 @@ Owned when_matched(const RowFormat& format) {
 
 // Without `inprog` a user sees only their own operations, and through a router only those on that router.
 std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
-  const auto list = [&](bool all_users) {
+  for (const bool all_users : {true, false}) {
     const Owned pipeline =
         array({doc("$currentOp", doc({{"allUsers", all_users}, {"localOps", !all_users}})),
                doc("$match", doc("command.comment", tag_of(id))), doc("$project", doc("opid", 1))});
-    return mongo::Cursor(client, "admin", mongo::aggregate_command({}, pipeline)).all();
-  };
-  try {
-    return list(true);
-  } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::server_trouble) throw;
-    return list(false);
+    try {
+      return mongo::Cursor(client, "admin", mongo::aggregate_command({}, pipeline)).all();
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::denied) throw;
+    }
   }
+  log::warn(fmt::format(
+      "{0}: the server refuses $currentOp, so a $merge of the refresh that was cut short may still be "
+      "running. "
+      "If it writes an old row, the next reconciliation or `viewtide verify --repair {0}` mends it",
+      id.view));
+  return {};
 }
 
 }  // namespace

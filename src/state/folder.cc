@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/open_files.h"
 
 namespace viewtide::state {
 namespace {
@@ -29,8 +30,17 @@ void make_private_directory(const std::string& path) {
   if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
 }
 
+constexpr std::string_view kScratchPrefix = "viewtide-scratch-";
+
+// Null if it cannot be opened, or another has it. The lock ends with its process, however that ends.
+FileLock locked(const std::string& path) {
+  FileLock file(std::fopen(path.c_str(), "re"));
+  return file && flock(fileno(file.get()), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : nullptr;
+}
+
 [[noreturn]] void fail_to_use(const std::string& path, std::string_view cause) {
-  throw Error(fmt::format("cannot use the state folder {}: {}. Mend that, or set `state_dir`", path, cause));
+  throw LocalFailure(fmt::format("cannot use the state folder {}: {}. {}", path, cause,
+                                 advice_on_opening("Mend that, or set `state_dir`")));
 }
 
 }  // namespace
@@ -71,8 +81,16 @@ void Folder::open() {
 
 void Folder::remove() { remove_directory(path_); }
 
-ScratchDirectory::ScratchDirectory()
-    : ScratchDirectory(fs::temp_directory_path() / ("viewtide-" + random_token())) {}
+// A sweep may take a new directory for an abandoned one, in the moment before it is locked.
+ScratchDirectory::ScratchDirectory() {
+  while (!lock_ || !fs::exists(path_)) {
+    path_ = fs::temp_directory_path() / (std::string(kScratchPrefix) + random_token());
+    make_private_directory(path_);
+    lock_ = locked(path_);
+    if (!lock_ && errno != ENOENT && errno != EWOULDBLOCK)
+      throw fs::filesystem_error("cannot lock", path_, {errno, std::system_category()});
+  }
+}
 
 ScratchDirectory::ScratchDirectory(std::string path) : path_(std::move(path)) {
   remove_directory(path_);
@@ -82,6 +100,15 @@ ScratchDirectory::ScratchDirectory(std::string path) : path_(std::move(path)) {
 ScratchDirectory::~ScratchDirectory() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+void ScratchDirectory::remove_abandoned() {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(fs::temp_directory_path(ignored), ignored); entry != end(entry);
+       entry.increment(ignored)) {
+    if (!entry->path().filename().string().starts_with(kScratchPrefix)) continue;
+    if (const FileLock lock = locked(entry->path())) fs::remove_all(entry->path(), ignored);
+  }
 }
 
 void remove_directory(const std::string& path) { fs::remove_all(path); }

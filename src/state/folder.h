@@ -6,6 +6,11 @@
 
 namespace viewtide::state {
 
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using FileLock = std::unique_ptr<std::FILE, CloseFile>;
+
 // One view's part of the state folder, locked against other processes for as long as this object lives.
 class Folder {
  public:
@@ -25,7 +30,7 @@ class Folder {
   void open();
 
   std::string path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
+  FileLock lock_;
   std::string identity_;
 };
 
@@ -41,8 +46,12 @@ class ScratchDirectory {
 
   const std::string& path() const { return path_; }
 
+  // Removes those in the system's temporary directory whose process was killed.
+  static void remove_abandoned();
+
  private:
   std::string path_;
+  FileLock lock_;
 };
 
 void remove_directory(const std::string& path);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/open_files.h"
 #include "state/layout.h"
 
 namespace viewtide::state {
@@ -32,10 +33,9 @@ void check(const rocksdb::Status& status, const std::string& path) {
       status.IsNotSupported()) {
     throw Damaged(fmt::format("the local state in {} is damaged ({})", path, status.ToString()));
   }
-  throw Error(
-      fmt::format("cannot use the local state in {} ({}). Check the disk's free space and permissions; the "
-                  "next refresh goes on from where this one stopped",
-                  path, status.ToString()));
+  throw LocalFailure(fmt::format(
+      "cannot use the local state in {} ({}). {}; the next refresh goes on from where this one stopped", path,
+      status.ToString(), advice_on_opening("Check the disk's free space and permissions")));
 }
 
 std::string joined(KeyParts parts) {

@@ -42,7 +42,7 @@ class Scan {
 
 // An ordered map on disk. Writes gather in one batch, and reads see them once it is committed. After a crash
 // the store holds some prefix of the commits, each whole, and at least those made before the last sync.
-// Throws Damaged, or Error where the disk fails. Not thread-safe.
+// Throws Damaged, or LocalFailure where the disk fails. Not thread-safe.
 class Store {
  public:
   explicit Store(std::string path);

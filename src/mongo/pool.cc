@@ -1,0 +1,52 @@
+#include "mongo/pool.h"
+
+#include <cstdlib>
+#include <utility>
+
+namespace viewtide::mongo {
+namespace {
+
+constexpr int32_t kServerSelectionMilliseconds = 15'000;
+constexpr int32_t kBriefCallMilliseconds = 10'000;
+
+// libmongoc starts itself before main. It would keep counters in a file under /dev/shm, which a process that
+// is killed leaves behind.
+[[gnu::constructor(101)]] void keep_counters_in_memory() {
+  setenv("MONGOC_DISABLE_SHM", "1", /*overwrite=*/0);
+}
+
+void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
+  if (!mongoc_uri_has_option(uri, option)) mongoc_uri_set_option_as_int32(uri, option, value);
+}
+
+}  // namespace
+
+Pool::Pool(const std::string& uri, Calls calls) {
+  const UriHandle parsed(mongoc_uri_new(uri.c_str()));
+  set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
+  // Left alone, the driver gives up on any query after 5 minutes.
+  set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS,
+              calls == Calls::brief ? kBriefCallMilliseconds : INT32_MAX);
+  if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
+  bson_error_t error;
+  pool_.reset(mongoc_client_pool_new_with_error(parsed.get(), &error));
+  if (!pool_) throw_driver_error(error);
+  mongoc_client_pool_set_error_api(pool_.get(), MONGOC_ERROR_API_VERSION_2);
+  // A client keeps its loan for life, so one past a limit would wait for ever.
+  mongoc_client_pool_max_size(pool_.get(), UINT32_MAX);
+}
+
+Pool::~Pool() {
+  // Otherwise the driver would search for a server once more, to end its sessions there.
+  if (retired_) mongoc_client_reset(lend().get());
+}
+
+std::shared_ptr<Pool> Pools::get(const std::string& uri, Calls calls) {
+  std::shared_ptr<Pool> retired;  // ending it takes a moment, which is spent outside the lock
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Pool>& pool = pools_.at(static_cast<size_t>(calls));
+  if (!pool || pool->is_retired()) retired = std::exchange(pool, std::make_shared<Pool>(uri, calls));
+  return pool;
+}
+
+}  // namespace viewtide::mongo
