@@ -96,6 +96,11 @@ class CaseTest : public testing::Test {
                                           {"dropTarget", true}}));
       return;
     }
+    if (verb == "dump") {
+      dumps_[text_of(argument)] = db.dump(text_of(argument));
+      return;
+    }
+    if (verb == "restore") return db.restore(dumps_.at(text_of(argument)));
     ASSERT_EQ(verb, "command") << "unknown step";
     db.run(argument);
   }
@@ -120,8 +125,12 @@ class CaseTest : public testing::Test {
   void run(Value step) {
     Words arguments = words_of(step.first());
     if (step["json"].present()) arguments.emplace_back("--json");
+    scenario_->take_work();
     const Exited exited = scenario_->project.run(arguments);
     ASSERT_TRUE(ended(exited, static_cast<int>(step["exit"].as_int64()), step["says"].as_string()));
+    if (step["writes"].present()) {
+      EXPECT_EQ(scenario_->take_work().target_writes, step["writes"].as_int64());
+    }
     if (step["json"].present()) {
       EXPECT_TRUE(has_fields(harness::json_lines(exited).at(0), step["json"]));
     }
@@ -150,6 +159,7 @@ class CaseTest : public testing::Test {
 
   std::string pipeline_;
   std::string settings_;
+  std::map<std::string, harness::Dump> dumps_;
 };
 
 void register_case(const std::filesystem::path& path, const std::string& name, Value description) {

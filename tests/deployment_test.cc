@@ -1,12 +1,11 @@
-// Authentication, TLS, a second cluster, and a replica set whose members lag and fail.
+// A second cluster, and a replica set whose members lag and fail.
 
 #include <fmt/core.h>
 
 #include <csignal>
-#include <filesystem>
 
 #include "mongo/catalog.h"
-#include "support/scenario.h"
+#include "support/serving.h"
 
 namespace viewtide::test {
 namespace {
@@ -16,134 +15,6 @@ using harness::Database;
 
 constexpr std::string_view kSeenSums =
     "[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $set: { seen: true } }]";
-constexpr std::string_view kPassword = "hunter2-s3cret";
-
-// A replica set that takes only TLS connections from users who have logged in.
-class SecureServer {
- public:
-  SecureServer() {
-    const std::string key = files_.path() + "/key";
-    const std::string certificate = files_.path() + "/certificate.pem";
-    const std::string both = files_.path() + "/both.pem";
-    const std::string secret = files_.path() + "/secret";
-    harness::Process({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj",
-                      "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out",
-                      certificate})
-        .wait();
-    harness::write_file(both, harness::read_file(key) + harness::read_file(certificate));
-    harness::write_file(secret, "sharedsecret");
-    std::filesystem::permissions(secret, std::filesystem::perms::owner_read);
-    tls_ = "&tls=true&tlsCAFile=" + certificate;
-    Cluster::Options options =
-        test_server(1, {"--keyFile", secret, "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", both,
-                        "--tlsCAFile", certificate, "--tlsAllowConnectionsWithoutCertificates"});
-    options.uri_options = tls_;
-    cluster = std::make_unique<Cluster>(options);
-    add_user("root", "['root']");
-    cluster->reconnect(uri("root") + "&appName=harness");
-  }
-
-  void add_user(const std::string& name, const std::string& roles) const {
-    cluster->client().run(
-        "admin", js(fmt::format("{{ createUser: '{}', pwd: '{}', roles: {} }}", name, kPassword, roles)));
-  }
-
-  std::string uri(std::string_view user, std::string_view password = kPassword) const {
-    return fmt::format("mongodb://{}:{}@{}/?directConnection=true{}", user, password,
-                       cluster->member(0).address(), tls_);
-  }
-
-  std::unique_ptr<Cluster> cluster;
-
- private:
-  state::ScratchDirectory files_;
-  std::string tls_;
-};
-
-SecureServer& secure_server() {
-  static SecureServer server;
-  return server;
-}
-
-TEST(Security, ReadAndReadWriteAreEnough) {
-  SecureServer& server = secure_server();
-  Scenario view(*server.cluster);
-  const Database targets(server.cluster->client(), view.db.name() + "_views");
-  server.add_user("modest", fmt::format("[{{ role: 'read', db: '{}' }}, {{ role: 'readWrite', db: '{}' }}]",
-                                        view.db.name(), targets.name()));
-  view.uri = server.uri("modest");
-  view.target_db = &targets;
-  view.define(
-      "[{ $redact: '$$KEEP' }, { $group: { _id: '$k', sum: { $sum: '$n' } } }, { $redact: '$$KEEP' }]",
-      fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']",
-                  targets.name()));
-  view.insert_numbered(0, 20);
-  EXPECT_TRUE(ended(view.project.run({"explain"}), 0));
-  view.refresh_and_confirm("{ mode: 'build' }");
-  view.remove("{ _id: 1 }");
-  ASSERT_TRUE(view.pause_at("rows_sent"));
-  view.refresh_and_confirm("{ mode: 'incremental' }");
-  EXPECT_TRUE(has_fields(view.status(), js("{ state: 'fresh', oplog_headroom_seconds: null }")));
-  EXPECT_TRUE(ended(view.project.run({"drop", "--delete-target", "v"}), 0, "was deleted"));
-}
-
-TEST(Security, AMissingActionIsNamedAndNotRetried) {
-  SecureServer& server = secure_server();
-  Scenario view(*server.cluster);
-  view.insert_numbered(0, 20);
-  server.add_user("reader", fmt::format("[{{ role: 'read', db: '{}' }}]", view.db.name()));
-  view.uri = server.uri("reader");
-  view.define(kSeenSums);
-  const Exited exited = view.project.run({"refresh"});
-  EXPECT_TRUE(ended(exited, 1, "lacks the `update` action on " + view.db.name() + "._viewtide.leases"));
-  EXPECT_FALSE(contains(exited.err, "trying again"));
-
-  server.cluster->client().run(
-      "admin", js(fmt::format("{{ createRole: 'no_streams', roles: [], privileges: [{{ resource: {{ db: "
-                              "'{}', collection: '' }}, actions: ['find', 'insert', 'update', "
-                              "'remove', 'createCollection', 'createIndex', 'dropCollection', "
-                              "'listCollections', 'listIndexes', 'renameCollectionSameDB'] }}] }}",
-                              view.db.name())));
-  server.add_user("unwatchful", "['no_streams']");
-  view.uri = server.uri("unwatchful");
-  view.define(kSeenSums);
-  view.refresh();
-  EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "lacks the `changeStream` action"));
-}
-
-TEST(Security, CredentialsAreNeverShownOrStored) {
-  SecureServer& server = secure_server();
-  Scenario view(*server.cluster);
-  view.insert_numbered(0, 20);
-  std::string everything;
-  const auto attempt = [&](const std::string& uri, int status, std::string_view message) {
-    view.uri = uri;
-    view.define(kSeenSums);
-    for (const char* command : {"refresh", "explain", "status", "verify"}) {
-      const Exited exited = view.project.run({command, "--json"});
-      EXPECT_TRUE(ended(exited, status, message)) << uri;
-      everything += exited.out + exited.err;
-    }
-  };
-  attempt(server.uri("root"), 0, "");
-  attempt(server.uri("root", "hunter2-wrong"), 1, "authentication failed");
-  attempt(server.uri("root") + "&authMechanism=GSSAPI&authSource=$external", 1, "SASL");
-  attempt(server.uri("root", "hunter2@s3cret"), 2, "percent-encode");
-  attempt(server.uri("root", "hunter2/s3cret"), 2, "percent-encode");
-  attempt(server.uri("root") + "&connectTimeoutMS=hunter2", 2, "not a valid connection string");
-  attempt(server.uri("root") + "' oops", 2, "viewtide.toml:1:");
-  attempt(fmt::format("mongodb://root:{}@{}/?tls=true&serverSelectionTimeoutMS=300", kPassword,
-                      server.cluster->member(0).address()),
-          1, "cannot reach");
-  for (const char* records : {"_viewtide.views", "_viewtide.leases"}) {
-    everything += bson::to_text(bson::array_of(view.db.find(records)));
-  }
-  for (const auto& file : std::filesystem::recursive_directory_iterator(view.project.state_path())) {
-    if (file.is_regular_file()) everything += harness::read_file(file.path());
-  }
-  EXPECT_FALSE(contains(everything, "hunter2"));
-  EXPECT_FALSE(contains(everything, "s3cret"));
-}
 
 TEST(TargetUri, ViewsAndRecordsGoToTheOtherCluster) {
   Cluster other(test_server());
@@ -172,24 +43,6 @@ TEST(TargetUri, ThatLeadsBackCannotOverwriteTheSource) {
   EXPECT_TRUE(
       ended(view.project.run({"rebuild", "--adopt", "--yes", "v"}), 2, "leads to the source's cluster"));
   EXPECT_EQ(view.db.find("src").size(), 20U);
-}
-
-TEST(Restore, OntoAnotherClusterMeansARescan) {
-  Scenario view;
-  view.define(kSeenSums);
-  view.insert_numbered(0, 20);
-  view.refresh();
-  Cluster other(test_server());
-  const Database restored(other.client(), view.db.name());
-  for (const char* name : {"src", "v", "_viewtide.views", "_viewtide.leases"}) {
-    restored.insert(name, bson::array_of(view.db.find(name)));
-  }
-  restored.remove("src", js("{ _id: 3 }"));
-  view.uri = other.uri();
-  view.define(kSeenSums);
-  EXPECT_TRUE(has_fields(harness::json_lines(view.project.must_run({"refresh", "--json"})).at(0),
-                         js("{ mode: 'rescan', rows_written: 1 }")));
-  EXPECT_EQ(difference(restored.aggregate("src", js(kSeenSums)), restored.find("v"), Numbers::same_type), "");
 }
 
 class ThreeMembers : public testing::Test {
@@ -234,6 +87,22 @@ TEST_F(ThreeMembers, ALaggingSecondaryAndALostMajorityGiveNoStaleRow) {
   }
   view.db.run(js("{ insert: 'ready', documents: [{}], writeConcern: { w: 3, wtimeout: 60000 } }"));
   view.refresh_and_confirm("{ mode: 'incremental' }");
+}
+
+// A driver that looked at the members between two calls would wait for this one for all of connectTimeoutMS.
+TEST_F(ThreeMembers, AFrozenSecondaryHoldsUpNothing) {
+  view.uri += "&heartbeatFrequencyMS=500&connectTimeoutMS=600000";
+  view.define(kSeenSums);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  cluster.member(2).process().signal(SIGSTOP);
+  for (const Stopwatch watch; watch.elapsed() < std::chrono::seconds(3);) {
+    view.update("{}", "{ $inc: { n: 1 } }");
+    poll_until("the write has reached its row", [&] { return static_cast<bool>(view.exact()); });
+  }
+  view.update("{}", "{ $inc: { n: 1 } }");
+  EXPECT_TRUE(catches_up(view));
+  cluster.member(2).process().signal(SIGCONT);
 }
 
 TEST_F(ThreeMembers, AnIndexIsBuiltWhileOneMemberIsBehind) {

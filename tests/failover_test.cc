@@ -163,7 +163,7 @@ TEST(Recovery, FromARestartOfTheServer) {
   eventually([&] { view.remove("{ _id: 5 }"); });
   EXPECT_TRUE(catches_up(view));
   poll_until("it says so", [&] { return service.has_logged("v: recovered"); });
-  EXPECT_FALSE(service.has_logged("rescanning"));
+  EXPECT_FALSE(contains(service.process->errors_so_far(), "rescanning"));
 }
 
 TEST(Recovery, FromDroppedConnectionsLostHistoryAndLostFiles) {

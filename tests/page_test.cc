@@ -83,6 +83,44 @@ TEST_F(Watched, MetricsAndAlertsPassPromtool) {
   }
 }
 
+TEST_F(Watched, NoRouteGivesMoreThanItsBody) {
+  for (const std::string route : {"", "page.css", "page.js", "metrics", "healthz", "readyz", "nowhere"}) {
+    SCOPED_TRACE(route);
+    const std::string url = service.url + route;
+    const std::string whole = http_get(url);
+    for (const std::string& range : Words{"bytes=0-999", "bytes=0-99999999", "bytes=99999999-",
+                                          "bytes=-99999999", "bytes=1-2,0-9999999,-5", "bytes=-"}) {
+      const std::string answer = http_get(url, {"--header", "Range: " + range});
+      // These two change from one moment to the next.
+      if (route.empty() || route == "metrics") {
+        EXPECT_TRUE(answer.starts_with(whole.substr(0, 20)) && answer.find('\0') == std::string::npos)
+            << range;
+      } else {
+        EXPECT_TRUE(answer == whole) << range;
+      }
+    }
+    std::string many = "bytes=0-1";
+    while (many.size() < 8000) many += ",0-1";
+    EXPECT_TRUE(http_get(url, {"--header", "Range: " + many}).starts_with(whole.substr(0, 4)));
+    for (const std::string range : {"bytes=9-1", "bytes=99999999999999999999-", "pages=1"}) {
+      EXPECT_EQ(http_get(url, {"--header", "Range: " + range}), "416\n") << range;
+    }
+    EXPECT_TRUE(http_get(url, {"--head"}).starts_with(whole.substr(0, 4)));
+    for (const std::string method : {"POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"}) {
+      EXPECT_EQ(http_get(url, {"--request", method}), "405\n") << method;
+    }
+    EXPECT_EQ(http_get(url, {"--request", "BREW"}), "400\n");
+    EXPECT_EQ(http_get(url + "?" + std::string(9000, 'x')), "414\n");
+    // The rest of these is never read, so the connection may break before the answer arrives.
+    for (const Words& options : {Words{"--header", "X: " + std::string(60'000, 'x')},
+                                 Words{"--upload-file", "/dev/zero", "--header", "Transfer-Encoding: chunked",
+                                       "--max-time", "60"}}) {
+      EXPECT_FALSE(http_get(url, options).starts_with("2"));
+    }
+  }
+  EXPECT_EQ(http_get(service.url + "healthz"), "200\nok\n");
+}
+
 TEST_F(Watched, RoutesAreReadOnlyAndLogsAreJson) {
   EXPECT_EQ(http_get(service.url + "healthz"), "200\nok\n");
   EXPECT_EQ(http_get(service.url + "readyz"), "200\nok\n");

@@ -229,9 +229,27 @@ TEST(Reconcile, FindsACommitFromBeforeTheLookback) {
     const Service service = view.project.serve();
     poll_until("it has reconciled",
                [&] { return metric(service, R"(viewtide_reconciliations_total{view="v"})") >= 1; });
+    EXPECT_EQ(metric(service, R"(viewtide_drift_rows_total{view="v"})"), 1);
     EXPECT_TRUE(view.exact());
     view.insert("[{ _id: 3, k: 2, n: 1, at: ISODate('2024-01-01T12:01:00Z') }]");
     EXPECT_TRUE(catches_up(view));
+  }
+}
+
+TEST(Reconcile, TakesTheQuarantineForNoDrift) {
+  for (const std::string strategy : {"delta", "bucket", "full"}) {
+    SCOPED_TRACE(strategy);
+    Scenario view;
+    view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+    view.db.run(js("{ create: 'v', validator: { sum: { $gt: 0 } } }"));
+    view.define(kSums, "on_error = 'quarantine'\nreconcile = '300ms'\nstrategy = '" + strategy + "'");
+    view.insert_numbered(0, 3);
+    const Service service = view.project.serve();
+    poll_until("it has reconciled twice",
+               [&] { return metric(service, R"(viewtide_reconciliations_total{view="v"})") >= 2; });
+    EXPECT_EQ(metric(service, R"(viewtide_drift_rows_total{view="v"})"), 0);
+    EXPECT_FALSE(service.has_logged("rescanning"));
+    EXPECT_TRUE(has_fields(view.status(), js("{ quarantined: 1 }")));
   }
 }
 
@@ -312,6 +330,29 @@ TEST(Signals, HangupReloadsOrKeepsTheOldConfiguration) {
   EXPECT_TRUE(catches_up(view));
   EXPECT_TRUE(ended(view.project.run({"wait", "copy"}), 0));
   EXPECT_TRUE(service.has_logged("rescanning, because the definition was edited"));
+}
+
+TEST(Signals, AnEditThatTheServerRejectsLeavesTheViewRunning) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  const std::string good = view.toml();
+  const auto with = [&](std::string_view from, std::string_view to) {
+    return std::string(good).replace(good.find(from), from.size(), to);
+  };
+  for (const auto& [toml, error] : {std::pair(with("'$n'", "{ $multiplyy: ['$n', 2] }"), "$multiplyy"),
+                                    std::pair(with("'src'", "'scr'"), "does not exist"),
+                                    std::pair(good + "strategy = 'bucket'", "needs pre-images")}) {
+    view.project.configure(toml);
+    service.process->signal(SIGHUP);
+    poll_until("it has refused the edit", [&, error = error] { return service.has_logged(error); });
+    view.project.configure(good);
+    view.update("{}", "{ $inc: { n: 1 } }");
+    EXPECT_TRUE(catches_up(view));
+  }
+  EXPECT_EQ(metric(service, R"(viewtide_failures_total{view="v"})"), 0);
 }
 
 TEST(Signals, TerminateAbandonsAStepThatTheServerHolds) {

@@ -135,6 +135,78 @@ TEST_F(Sharded, ARefreshWaitsForAShardThatIsSlowToFindItsChanges) {
   EXPECT_EQ(slow.turn_off(), 1);
 }
 
+class SlowShard : public Sharded {
+ protected:
+  SlowShard() {
+    view.uri += "&wtimeoutMS=3000";
+    view.define(kSums);
+    view.refresh();
+    view.remove("{ n: 99 }");
+  }
+
+  // The router goes on answering, with nothing, as it does while a shard reads its oplog.
+  FailPoint hold_next_stream(int seconds) {
+    return {shard, "failCommand", "{ times: 1 }",
+            fmt::format("{{ failCommands: ['getMore'], namespace: '{}.src', failInternalCommands: true, "
+                        "blockConnection: true, blockTimeMS: {} }}",
+                        view.db.name(), 1000 * seconds)};
+  }
+
+  mongo::Client shard{mongo::Uri(two_shards().shard_uris().at(1))};
+};
+
+TEST_F(SlowShard, IsWaitedForOnlySoLong) {
+  const FailPoint slow = hold_next_stream(36);
+  view.refresh("{ mode: 'rescan', reason: 'a shard has not got through' }");
+}
+
+TEST_F(SlowShard, IsNotWaitedForAfterSigterm) {
+  const FailPoint slow = hold_next_stream(10);
+  const auto process = view.project.start({"run"}, {{"VIEWTIDE_LISTEN", ""}});
+  poll_until("it holds the view", [&] { return !view.status()["holder"].is_nullish(); });
+  process->signal(SIGTERM);
+  EXPECT_TRUE(ended(process->wait(), 0));
+  // A lease that had to be abandoned from outside its worker has no token.
+  EXPECT_FALSE(view.db.find("_viewtide.leases").at(0)["token"].as_string().empty());
+}
+
+TEST_F(Sharded, ARestoredTargetIsNoticed) {
+  view.define(kSums);
+  view.refresh();
+  mongo::Client primary_shard((mongo::Uri(two_shards().shard_uris().at(0))));
+  const harness::Database direct(primary_shard, view.db.name());
+  const harness::Dump dump = direct.dump("v");
+  view.remove("{ n: 1 }");
+  view.refresh("{ mode: 'incremental' }");
+  direct.restore(dump);
+  view.refresh("{ mode: 'rescan', reason: 'target seems to have been restored', rows_written: 1 }");
+}
+
+TEST_F(Sharded, AShardWithAnArbiterIsWarnedAbout) {
+  view.define(kSums);
+  EXPECT_FALSE(contains(view.project.must_run({"explain"}).out, "arbiter"));
+  Cluster::Options options = test_server();
+  options.shards = 1;
+  Cluster cluster(options);
+  const harness::Server arbiter({"--replSet", "shard0", "--shardsvr"});
+  cluster.client().run("admin", js("{ setDefaultRWConcern: 1, defaultWriteConcern: { w: 1 } }"));
+  mongo::Client member((mongo::Uri(cluster.shard_uris().at(0))));
+  bson::Owned settings = member.run("admin", doc("replSetGetConfig", 1))["config"];
+  const bson::Owned members = bson::array(
+      {settings["members"].first(), doc({{"_id", 1}, {"host", arbiter.address()}, {"arbiterOnly", true}})});
+  settings = bson::with(bson::with(settings, "members", members), "term", {});
+  harness::eventually([&] {
+    member.run("admin",
+               doc("replSetReconfig", bson::with(settings, "version", settings["version"].as_int64() + 1)));
+  });
+  Scenario other(cluster);
+  other.define(kSums);
+  other.insert_numbered(0, 1);
+  poll_until("the router knows of it", [&] {
+    return static_cast<bool>(contains(other.project.must_run({"explain"}).out, "shard0 has an arbiter"));
+  });
+}
+
 TEST_F(Sharded, TheServiceFollowsPastAnIdleShard) {
   view.define(kSums);
   const Service service = view.project.serve();

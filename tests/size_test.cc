@@ -116,17 +116,19 @@ TEST(Size, AThrottledViewPrefersItsBacklogToAScan) {
   view.refresh("{ mode: 'incremental' }");
 }
 
+// This puts a floor under what a scan costs, and with it under the estimate for a backlog.
+void build_slowly(Scenario& view) {
+  const FailPoint slow(
+      view.db.client(), "failCommand", "{ times: 1 }",
+      "{ appName: 'viewtide', failCommands: ['count'], blockConnection: true, blockTimeMS: 500 }");
+  view.refresh("{ mode: 'build' }");
+}
+
 TEST(Size, ABacklogThatWouldOutlastAScanMeansARescan) {
   Scenario view;
   view.define(kSums);
   view.insert_numbered(0, 12'000);
-  {
-    // This puts a floor under what a scan costs, and with it under the estimate for the backlog.
-    const FailPoint slow(
-        view.db.client(), "failCommand", "{ times: 1 }",
-        "{ appName: 'viewtide', failCommands: ['count'], blockConnection: true, blockTimeMS: 500 }");
-    view.refresh("{ mode: 'build' }");
-  }
+  build_slowly(view);
   view.update("{ _id: { $lt: 100 } }", "{ $inc: { n: 1 } }");
   view.refresh("{ mode: 'incremental', changes: 100 }");
   view.update("{}", "{ $inc: { n: 1 } }");
@@ -170,6 +172,67 @@ TEST(Size, AViewThatIsSlowToScanGoesOnLookingForItsChanges) {
   const FailPoint slow = slow_stream(view);
   view.refresh_and_confirm("{ mode: 'incremental', changes: 1 }");
   EXPECT_EQ(slow.turn_off(), 1);
+}
+
+TEST(Size, WhatOtherViewsHaveWrittenIsWaitedFor) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 100);
+  view.refresh("{ mode: 'build' }");
+  Scenario large;
+  large.define("[{ $project: { _id: 0, i: { $range: [0, 1000] } } }, { $unwind: '$i' }]");
+  large.insert_numbered(0, 400);
+  large.project.must_run({"refresh"});
+  view.remove("{ _id: 1 }");
+  const FailPoint slow = slow_stream(view);
+  view.refresh("{ mode: 'incremental', rows_written: 1 }");
+}
+
+TEST(Size, ALookbackIsNoBacklog) {
+  for (const bool written_again : {false, true}) {
+    Scenario view;
+    view.define(kSums, "[sources.src]\nwatermark = 'at'");
+    view.insert_numbered(0, 12'000);
+    const auto stamp_all = [&] { view.update("{}", "[{ $set: { at: '$$NOW' } }]"); };
+    stamp_all();
+    build_slowly(view);
+    if (written_again) stamp_all();
+    view.refresh(written_again ? "{ mode: 'rescan', reason: 'backlog' }" : "{ mode: 'incremental' }");
+  }
+}
+
+// Together the matches are past the server's limit of 100 MB for the array of a $lookup.
+TEST(Size, AJoinThatIsUnwoundBuildsNoArray) {
+  const std::string join =
+      "{ $lookup: { from: 'scans', localField: '_id', foreignField: 'folder', as: 'scan' } }, ";
+  const std::string pages = ", { $group: { _id: '$_id', pages: { $push: '$scan.page' } } }]";
+  Scenario view;
+  view.insert_numbered(0, 2);
+  const auto add_scan = [&](int page) {
+    view.db.insert(
+        "scans",
+        bson::array(
+            {doc({{"_id", page}, {"folder", 1}, {"page", page}, {"image", std::string(2'000'000, 'x')}})}));
+  };
+  for (int page = 0; page < 60; ++page) add_scan(page);
+  for (const std::string middle :
+       {"{ $unwind: '$scan' }", "{ $unwind: { path: '$scan', includeArrayIndex: 'at' } }",
+        "{ $sort: { n: 1 } }, { $unwind: '$scan' }"}) {
+    SCOPED_TRACE(middle);
+    view.define("[" + join + middle + pages);
+    view.refresh_and_confirm("{ strategy: 'delta' }");
+  }
+  add_scan(60);
+  view.refresh("{ mode: 'incremental', rows_written: 1 }");
+}
+
+TEST(Size, EachScanOfAJoinIsThrottled) {
+  Scenario view;
+  view.define("[{ $lookup: { from: 'other', localField: '_id', foreignField: '_id', as: 'o' } }]",
+              "max_documents_per_second = 200");
+  view.insert_numbered(0, 400);
+  view.insert_numbered(0, 400, 10, "other");
+  EXPECT_GE(view.refresh("{ documents_read: 800 }")["seconds"].as_double(), 4);
 }
 
 TEST(Size, FindingABrokenDocumentTakesFewQueries) {

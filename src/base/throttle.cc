@@ -4,9 +4,10 @@
 
 namespace viewtide {
 
-void Throttle::pass(int64_t count) {
-  passed_ += count;
-  if (per_second_) std::this_thread::sleep_for(Duration(passed_ * 1000 / *per_second_) - watch_.elapsed());
+void Throttle::pass(int64_t count) const {
+  if (!per_second_) return;
+  const double seconds = static_cast<double>(count) / static_cast<double>(*per_second_);
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds - watch_.seconds()));
 }
 
 }  // namespace viewtide

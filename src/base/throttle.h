@@ -7,17 +7,18 @@
 
 namespace viewtide {
 
-// Holds work to an average rate, if there is one.
+// Holds one batch of work to a rate, if there is one. Each batch pays for itself, so time that was spent on
+// something else is never a credit.
 class Throttle {
  public:
+  // Make it as the batch begins.
   explicit Throttle(std::optional<int64_t> per_second) : per_second_(per_second) {}
 
-  // Sleeps until so many more items are within the rate.
-  void pass(int64_t count);
+  // Sleeps until a batch of so many items is within the rate.
+  void pass(int64_t count) const;
 
  private:
   std::optional<int64_t> per_second_;
-  int64_t passed_ = 0;
   Stopwatch watch_;
 };
 

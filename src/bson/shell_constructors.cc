@@ -181,10 +181,6 @@ constexpr auto kConstructors = std::to_array<Constructor>({
 }  // namespace
 
 Owned construct(size_t offset, std::string_view name, const std::vector<Owned>& arguments) {
-  if (arguments.empty() && one_of(name, {"Date", "ISODate", "Date.now"})) {
-    throw SyntaxError(offset,
-                      fmt::format("{}() would fix the moment at which the file is read; use '$$NOW'", name));
-  }
   const auto* constructor = std::ranges::find(kConstructors, name, &Constructor::name);
   if (constructor == kConstructors.end()) {
     std::vector<std::string_view> names;

@@ -19,12 +19,6 @@ namespace {
 // Variables and concatenation can make much more than the text holds, so what they copy is counted.
 constexpr size_t kMaxCopiedBytes = 8 * kMaxTextBytes;
 
-int nesting_of(Value value) {
-  int deepest = 0;
-  for (const Field& field : value) deepest = std::max(deepest, nesting_of(field.value));
-  return value.is_container() ? deepest + 1 : 0;
-}
-
 // JavaScript has one kind of number, and the shell sends a whole one as an integer.
 Owned javascript_number(double number) {
   const bool whole = std::trunc(number) == number && std::abs(number) <= 0x1p53;
@@ -42,6 +36,26 @@ Owned negated(size_t offset, Value value) {
   if (value.is(Type::real)) return -value.as_double();
   if (value.is(Type::int64) && value.as_int64() > 0) return narrowest_integer(-value.as_int64());
   return javascript_number(-operand(offset, value));
+}
+
+// In a query, '$$NOW' would be text and match nothing.
+std::string advice_on_now(const std::vector<std::string>& enclosing) {
+  constexpr std::string_view kEarlier = "Three days ago is { $subtract: ['$$NOW', 3 * 24 * 60 * 60 * 1000] }";
+  const auto last = std::ranges::find_if(enclosing.rbegin(), enclosing.rend(), [](const std::string& name) {
+    return one_of(name, {"$match", "$expr"});
+  });
+  if (!enclosing.empty() && (last == enclosing.rend() || *last == "$expr"))
+    return fmt::format("use '$$NOW'. {}", kEarlier);
+  std::string field = "at";
+  std::string comparison = enclosing.empty() ? "$gte" : "$eq";
+  for (auto name = last.base(); name != enclosing.end(); ++name) {
+    if (!name->starts_with('$')) field = *name;
+    if (one_of(*name, {"$gt", "$gte", "$lt", "$lte", "$ne"})) comparison = *name;
+  }
+  return fmt::format(
+      "use '$$NOW', which a query evaluates only under $expr: {{ $match: {{ $expr: {{ {}: [{}, '$$NOW'] }} "
+      "}} }}. {}",
+      comparison, to_brief_text(Owned("$" + field)), kEarlier);
 }
 
 class Parser {
@@ -215,8 +229,14 @@ class Parser {
     const bool is_new = scanner_.accept_word("new");
     std::string word(name("a value"));
     while (scanner_.accept(".")) (word += '.') += name("a name");
-    if (scanner_.at("(")) return construct(offset, word, arguments());
-    if (is_new || word == "MinKey" || word == "MaxKey") return construct(offset, word, {});
+    if (scanner_.at("(") || is_new || word == "MinKey" || word == "MaxKey") {
+      const std::vector<Owned> given = scanner_.at("(") ? arguments() : std::vector<Owned>();
+      if (given.empty() && one_of(word, {"Date", "ISODate", "Date.now"})) {
+        throw SyntaxError(offset, fmt::format("{}() would fix the moment at which the file is read; {}", word,
+                                              advice_on_now(enclosing_)));
+      }
+      return construct(offset, word, given);
+    }
     if (word == "true" || word == "false") return word == "true";
     if (word == "null" || word == "undefined") return nullptr;
     if (word == "Infinity") return std::numeric_limits<double>::infinity();
@@ -253,7 +273,9 @@ class Parser {
       }
       if (scanner_.at(".")) throw SyntaxError(name_at, "a field's name with a dot needs quotes, like 'a.b'");
       expect(":");
+      enclosing_.push_back(field);
       fields.add(field, sum());
+      enclosing_.pop_back();
       if (!scanner_.accept(",") && !scanner_.at("}")) scanner_.fail_expecting("`,` or `}`");
     }
     Owned value = unwrap_extended_json(offset, fields.finish());
@@ -323,6 +345,7 @@ class Parser {
   std::map<std::string_view, Owned, std::less<>> variables_;
   // Where each document that may turn out to be a stage was written.
   std::map<std::string, size_t, std::less<>> shallow_documents_;
+  std::vector<std::string> enclosing_;  // the fields whose values are being read, outermost first
   PastedPipeline pasted_;
   size_t stages_at_ = 0;
   size_t copied_bytes_ = 0;

@@ -180,6 +180,16 @@ Owned& Owned::operator=(Owned other) noexcept {
 
 Owned::~Owned() = default;
 
+int nesting_of(Value value) {
+  int deepest = 0;
+  for (const Field& field : value) deepest = std::max(deepest, nesting_of(field.value));
+  return value.is_container() ? deepest + 1 : 0;
+}
+
+Date time_of_object_id(Value id) {
+  return Date(std::chrono::seconds(__builtin_bswap32(load<uint32_t>(id.bytes().data()))));
+}
+
 std::string pack(Value value) {
   std::string packed(1, static_cast<char>(value.type()));
   return packed += value.bytes();

@@ -147,6 +147,12 @@ class Owned : public Value {
   std::string storage_;
 };
 
+// 0 for a scalar, 1 for a container of scalars, and so on.
+int nesting_of(Value value);
+
+// The second in which it was made. The value must be an ObjectId.
+Date time_of_object_id(Value id);
+
 // A value as the state store keeps it: the type byte, then the bytes.
 std::string pack(Value value);
 Value unpack(std::string_view packed);

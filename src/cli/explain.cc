@@ -9,6 +9,7 @@
 #include "cli/plan_text.h"
 #include "publish/indexes.h"
 #include "refresh/advice.h"
+#include "refresh/rollup_advice.h"
 
 namespace viewtide::cli {
 namespace {
@@ -24,6 +25,22 @@ Lines warnings_about_target(mongo::Client& client, const config::View& view, con
   } catch (const Error& refusal) {
     return {refusal.what()};
   }
+}
+
+// Each refresh writes the view's record and its rows in one transaction, and they may be on different shards.
+Lines warnings_about_arbiters(mongo::Client& client, const refresh::Destination& destination) {
+  if (destination.deployment.topology != mongo::Topology::sharded) return {};
+  constexpr std::string_view kRule =
+      "A shard with an arbiter cannot take part in a transaction over several shards, so a refresh fails if "
+      "the "
+      "target and its database's primary shard together span several shards and one has an arbiter";
+  const auto shards = mongo::shards_with_arbiters(client);
+  if (!shards) {
+    if (!destination.target.exists() || !mongo::is_sharded(client, destination.target.name)) return {};
+    return {fmt::format("the user may not see whether any shard has an arbiter. {}", kRule)};
+  }
+  if (shards->empty()) return {};
+  return {fmt::format("{} {} an arbiter. {}", join(*shards), shards->size() == 1 ? "has" : "have", kRule)};
 }
 
 // A pipeline that searches may be meant for another deployment, and can still be explained. Any other has to
@@ -61,8 +78,12 @@ Exit explain(Invocation& invocation, const config::View& view) {
   for (const std::string& command : indexes) {
     warnings.push_back("each refresh scans a whole collection until you run " + command);
   }
-  for (std::string& warning : warnings_about_target(connections.target(), view, source, destination)) {
-    warnings.push_back(std::move(warning));
+  for (const Lines& more : {warnings_about_target(connections.target(), view, source, destination),
+                            warnings_about_arbiters(connections.target(), destination)}) {
+    warnings.insert(warnings.end(), more.begin(), more.end());
+  }
+  if (const auto advice = refresh::advise_on_rollup(connections, view, source); advice && advice->slides) {
+    warnings.push_back(advice->text);
   }
   Lines reads;
   for (const mongo::Namespace& name : view.reads) reads.push_back(name.full_name());

@@ -35,15 +35,17 @@ Exit verify(Invocation& invocation, const config::View& view) {
     text += fmt::format("\n{}: {} not compared", view.name, counted(verdict.frozen, "frozen row"));
   }
   int64_t quarantined = verdict.quarantined;
-  const bool repairing = invocation.arguments().repair && !verdict.exact();
-  if (repairing) {
+  bool repaired = false;
+  if (invocation.arguments().repair && !verdict.exact()) {
     // A rescan mends the local state along with the target, so the drift cannot come back from there.
     const refresh::Outcome outcome = refresh::run_or_hand_over(
         invocation.connections(), invocation.config(), view,
         {.request = {.rescan = refresh::Doubt{refresh::Cause::requested, "`verify` found differences"}}});
     quarantined = outcome.quarantined;
-    text += fmt::format("\n{}: repaired, {} written, {} deleted", view.name,
+    repaired = !verdict.unrepeatable || refresh::verify_view(invocation.connections(), view).exact();
+    text += fmt::format("\n{}: {}, {} written, {} deleted", view.name, repaired ? "repaired" : "refreshed",
                         counted(outcome.rows.written, "row"), outcome.rows.deleted);
+    if (!repaired) text += ", but it differs again: " + *verdict.unrepeatable;
   }
   if (quarantined > 0) text += fmt::format("\n{}: {} left out, in quarantine", view.name, quarantined);
   bson::ArrayBuilder examples;
@@ -57,10 +59,10 @@ Exit verify(Invocation& invocation, const config::View& view) {
                                {"rows", verdict.rows},
                                {"quarantined", quarantined},
                                {"frozen", verdict.frozen},
-                               {"repaired", repairing},
+                               {"repaired", repaired},
                                {"examples", examples.finish()}}),
                     text);
-  if (!verdict.exact() && !repairing) return Exit::differences;
+  if (!verdict.exact() && !repaired) return Exit::differences;
   return quarantined > 0 ? Exit::quarantined : Exit::done;
 }
 

@@ -58,7 +58,8 @@ struct View {
   mongo::Namespace source;  // has no collection when the pipeline starts with $documents
   mongo::Namespace target;
   bson::Owned pipeline;  // without a closing $merge or $out
-  bson::Owned options;   // aggregate's second argument
+  bool ended_in_merge = false;
+  bson::Owned options;  // aggregate's second argument
   // Every collection that the pipeline reads, the source first.
   std::vector<mongo::Namespace> reads;
   std::optional<std::string> source_view;   // the view whose target is the source, if there is one

@@ -25,7 +25,7 @@ void collect_joined(bson::Value pipeline, const std::string& database, std::vect
     }
     if (!one_of(name, {"$lookup", "$graphLookup", "$unionWith"})) continue;
     const mongo::Namespace joined = named_by(name == "$unionWith" ? body : body["from"], database);
-    if (!joined.collection.empty() && !one_of(joined, found)) found.push_back(joined);
+    if (mongo::can_name_a_collection(joined.collection) && !one_of(joined, found)) found.push_back(joined);
     collect_joined(body["pipeline"], database, found);
   }
 }
@@ -72,6 +72,7 @@ Closing split_closing_stage(bson::Value pipeline, const std::string& database) {
     closing.target = named_by(body["into"].present() ? body["into"] : body, database);
     if (body["on"].is(bson::Type::string)) closing.key.emplace_back(body["on"].as_string());
     for (const bson::Field& field : body["on"]) closing.key.emplace_back(field.value.as_string());
+    closing.merges = stages.back().first_name() == "$merge";
     stages.pop_back();
   }
   for (const bson::Value stage : stages) {

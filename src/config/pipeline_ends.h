@@ -17,6 +17,7 @@ struct Closing {
   bson::Owned pipeline;  // without the closing stage
   std::optional<mongo::Namespace> target;
   std::vector<std::string> key;
+  bool merges = false;  // it is a $merge
 };
 
 // Takes a closing $merge or $out off. Throws UsageError if it means anything but "this is the whole result".

@@ -190,6 +190,7 @@ void read_definition(const Setting& table, const Config& common, View& view) {
     (file ? file : inline_text).fail(error.what());
   }
   view.pipeline = closing.pipeline;
+  view.ended_in_merge = closing.merges;
   view.options = pasted.options;
   view.reads = joined_collections(view.pipeline, view.source.database);
   std::erase(view.reads, view.source);

@@ -61,16 +61,13 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store)
     }
   }
   operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size(), changed_rows_));
-  if (store.get({state::prefix(Table::direct)})) publish_groups_directly();
+  publish_groups_directly();
 }
 
 Dataflow::~Dataflow() = default;
 
 void Dataflow::start() {
   for (const auto& op : operators_) op->start();
-  // Decided only here, because a store of format 2 has its rows in the Output.
-  publish_groups_directly();
-  if (group_outbox_) store_.batch().put({state::prefix(Table::direct)}, "");
 }
 
 void Dataflow::publish_groups_directly() {

@@ -39,11 +39,11 @@ Outbox::Page Outbox::page(std::string_view after, size_t most_rows) const {
   return page;
 }
 
-void Outbox::for_each_document(const std::function<void(bson::Value)>& visit) const {
+void Outbox::for_each_row(const std::function<void(const Row&)>& visit) const {
   constexpr size_t kRowsAtOnce = 10'000;
   for (Page some = page("", kRowsAtOnce); !some.rows.empty();
        some = page(some.rows.back().key, kRowsAtOnce)) {
-    for (const Row& row : some.rows) visit(row.document);
+    for (const Row& row : some.rows) visit(row);
   }
 }
 

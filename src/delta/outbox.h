@@ -41,8 +41,9 @@ class Outbox {
   };
   // The entries after the key `after`, bounded in number and in bytes.
   Page page(std::string_view after, size_t most_rows) const;
-  void for_each_document(const std::function<void(bson::Value)>& visit) const;
+  void for_each_row(const std::function<void(const Row&)>& visit) const;
 
+  virtual bool has_row(std::string_view key) const = 0;
   // Adds the key of one of the target's documents if no row has it, and says whether it did.
   bool add_if_absent(bson::Value document);
   void commit() { store_.commit(); }
@@ -57,7 +58,7 @@ class Outbox {
   // Completes rows that have only their keys, which ascend from one call to the next.
   using Reader = std::function<void(Row&)>;
   virtual Reader reader() const = 0;
-  virtual bool has_row(std::string_view key) const = 0;
+
   // Between a key's values and what the queue holds for it.
   virtual std::string queued_form(bson::Value key_values) const { return std::string(key_values.bytes()); }
   virtual bson::Owned key_values_of(std::string_view queued) const {

@@ -4,12 +4,20 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
+#include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "state/layout.h"
 #include "state/lookup.h"
 
 namespace viewtide::delta {
 namespace {
+
+// A member that carries a failure is stored as a row with this field, which no user's row has.
+constexpr std::string_view kFailureField = plan::kOriginField;
+
+bson::Value payload_of(bson::Value evaluated) {
+  return evaluated[evaluated["row"].present() ? "row" : "failure"];
+}
 
 // A contribution is the row's digest, then its partition.
 bson::Value partition_in(std::string_view contribution) {
@@ -29,14 +37,17 @@ Partitions::Partitions(const plan::Partitions& plan, state::Store& store, size_t
 
 std::string Partitions::contribution(const Member& /*member*/, bson::Value evaluated) const {
   const bson::Value key = evaluated["key"];
-  return digest(evaluated["row"].bytes()) + bson::pack(key.present() ? key : bson::kNull);
+  return digest(payload_of(evaluated).bytes()) + bson::pack(key.present() ? key : bson::kNull);
 }
 
-void Partitions::add(const Member& member, bson::Value /*origin_id*/, bson::Value evaluated,
+void Partitions::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
                      std::string_view contribution) {
   std::string stored;
   append_little_endian(stored, static_cast<uint32_t>(member.order.size()));
-  stored += evaluated["row"].bytes();
+  const bson::Value payload = payload_of(evaluated);
+  payload.is(bson::Type::document)
+      ? stored += payload.bytes()
+      : stored += bson::doc({{kFailureField, payload}, {"_id", origin_id}}).bytes();
   store_.batch().put({members_, touch(partition_in(contribution)), member.place()}, stored);
 }
 
@@ -62,11 +73,16 @@ InnerOperator::Rows Partitions::rows() {
   };
 }
 
-void Partitions::take_slice(const std::string& partition) {
+void Partitions::take_slice(const std::string& partition,
+                            const std::function<void(bson::Value, std::string_view)>& failed) {
   const auto [skip, limit] = plan_.slice.value_or(plan::Partitions::Slice{});
   Revision revision(*this, {&partition, 1});
   int64_t position = -skip;
   Members(*this).for_each(partition, [&, limit = limit](std::string_view key, bson::Value row) {
+    if (row.first_name() == kFailureField) {
+      failed(row["_id"], row.first().as_string());
+      return true;
+    }
     if (position >= 0) revision.put(key, row);
     store_.commit_if_large();
     return ++position < limit;

@@ -63,8 +63,10 @@ class Partitions final : public InnerOperator {
     std::unordered_map<std::string, Former> former_;
   };
 
-  // Works out a partition's results under $skip and $limit.
-  void take_slice(const std::string& partition);
+  // Works out a partition's results under $skip and $limit. Passes over the members that carry a failure in
+  // place of a row, and hands those that it meets to `failed(origin_id, error)`.
+  void take_slice(const std::string& partition,
+                  const std::function<void(bson::Value, std::string_view)>& failed);
 
  private:
   std::string touch(bson::Value partition);

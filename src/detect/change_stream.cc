@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bson/builder.h"
+#include "detect/listing_limit.h"
 #include "detect/stream_events.h"
 #include "mongo/cursor.h"
 #include "mongo/error.h"
@@ -15,15 +16,22 @@ namespace {
 using bson::doc;
 
 constexpr int kAwaitMilliseconds = 20;
-// Any slice is worth this long, and so is any one batch of it: a server's hiccup is no reason to rescan.
-constexpr Duration kLeastLimit{2000};
+// How many times its patience a client waits for a shard that is up, but slow to find its changes.
+constexpr int kMostStalls = 10;
 
 struct Followed {
   mongo::Client& client;
   const plan::Catalog& catalog;
   const plan::Plan& plan;
   size_t batch_size;
+  std::stop_token stop;
 };
+
+// The server fails in one of these ways on an oplog entry that it cannot turn into an event, such as a
+// replacement with a field called `$v`.
+bool may_be_about_an_event(const mongo::Error& error) {
+  return error.fault() == mongo::Fault::rejected || error.code() == mongo::code::kUnknownError;
+}
 
 class ChangeStream final : public Feed {
  public:
@@ -32,16 +40,20 @@ class ChangeStream final : public Feed {
         interest_(Interest::of(followed.catalog, followed.plan)),
         start_(doc("startAtOperationTime", first)),
         last_(last),
-        worth_(std::move(worth)),
+        limit_(std::move(worth)),
         finished_(first > last) {}
 
   std::vector<Change> next() override {
-    while (true) {
+    const Stopwatch watch;
+    while (watch.elapsed() < kMostStalls * followed_.client.patience()) {
       if (auto changes = next_unless_stalled()) return std::move(*changes);
       // A router is silent both while a shard is down and while one reads through other collections' writes.
       // A stream that starts at the slice's end has none of those to read.
       if (!ChangeStream(followed_, last_, last_).next_unless_stalled()) throw_stream_timed_out();
     }
+    throw Discontinuity(Discontinuity::Kind::backlog,
+                        fmt::format("a shard has not got through its oplog's backlog in {}",
+                                    format_duration(watch.elapsed())));
   }
 
  private:
@@ -49,6 +61,7 @@ class ChangeStream final : public Feed {
     std::vector<Change> changes;
     Stopwatch since_progress;
     while (changes.empty() && !finished_) {
+      if (followed_.stop.stop_requested()) throw Stopped();
       fetch();
       for (const auto& [index, event] : cursor_->batch()) {
         if (time_of_token(event["_id"]) > last_) break;
@@ -61,7 +74,7 @@ class ChangeStream final : public Feed {
       if (resume != start_) since_progress = {};
       start_ = resume;
       // Only the command that opens a stream takes a time limit. Resuming in a transaction reads it again.
-      if (worth_ && changes.size() == kMostChanges &&
+      if (limit_.applies() && changes.size() == kMostChanges &&
           time_of_token(cursor_->batch().first()["_id"]) < reached) {
         cursor_.reset();
       }
@@ -79,17 +92,19 @@ class ChangeStream final : public Feed {
     try {
       if (!cursor_) {
         cursor_.emplace(followed_.client, interest_.database,
-                        bson::with(interest_.command(start_, batch_size), "maxTimeMS", time_left()));
+                        bson::with(interest_.command(start_, batch_size), "maxTimeMS", limit_.max_time_ms()));
       } else if (!cursor_->fetch(doc({{"batchSize", batch_size}, {"maxTimeMS", kAwaitMilliseconds}}))) {
-        throw Discontinuity("the server closed the change stream");
+        throw Discontinuity(Discontinuity::Kind::history, "the server closed the change stream");
       }
     } catch (const mongo::Error& error) {
       if (error.fault() == mongo::Fault::history_lost) {
-        throw Discontinuity("the oplog no longer reaches back to the checkpoint");
+        throw Discontinuity(Discontinuity::Kind::history,
+                            "the oplog no longer reaches back to the checkpoint");
       }
-      if (error.fault() == mongo::Fault::timed_out && !cursor_ && worth_ &&
-          listing_.elapsed() > kLeastLimit / 2) {
-        extend_limit();
+      if (error.fault() == mongo::Fault::timed_out && !cursor_ && limit_.may_have_expired()) {
+        limit_.extend();
+      } else if (may_be_about_an_event(error)) {
+        give_up_if_repeated(error);
       } else if (error.fault() != mongo::Fault::read_expired || !cursor_) {
         throw;
       }
@@ -98,47 +113,36 @@ class ChangeStream final : public Feed {
     }
   }
 
-  bson::Owned time_left() const {
-    if (!worth_) return {};
-    return std::clamp(limit_ - listing_.elapsed(), kLeastLimit, Duration(INT32_MAX)).count();
-  }
-
-  void extend_limit() {
-    const std::optional<Duration> worth = worth_();
-    if (!worth) {
-      worth_ = nullptr;
-      return;
-    }
-    // The server starts over, so less time than it has just had would be of no use.
-    if (*worth <= limit_ || *worth - listing_.elapsed() <= kLeastLimit) {
-      throw Overdue(fmt::format("reading the oplog's backlog would take longer than a rescan ({} so far)",
-                                format_duration(listing_.elapsed())));
-    }
-    limit_ = *worth;
+  // A rescan helps only if a stream past the slice can be had, so a failure of that is thrown as it is.
+  void give_up_if_repeated(const mongo::Error& error) {
+    const mongo::Cursor past(followed_.client, interest_.database, interest_.command(doc(), 0));
+    if (!std::exchange(has_failed_, true)) return;
+    throw Discontinuity(Discontinuity::Kind::history,
+                        fmt::format("the server cannot report one of the changes: {}", error.what()));
   }
 
   Followed followed_;
   Interest interest_;
   bson::Owned start_;  // the option of $changeStream that continues where we are
   bson::Timestamp last_;
-  Slice::Worth worth_;
-  Duration limit_ = kLeastLimit;
-  Stopwatch listing_;
+  ListingLimit limit_;
   std::optional<mongo::Cursor> cursor_;
   int fetches_ = 0;
+  bool has_failed_ = false;
   bool finished_;
 };
 
 class StreamTracker final : public Tracker {
  public:
-  StreamTracker(const Followed& followed, const ReadPoint& point) : followed_(followed), point_(point) {}
+  StreamTracker(Followed followed, const ReadPoint& point) : followed_(std::move(followed)), point_(point) {}
 
   bson::Owned position() override { return doc("time", point_.time().value_or(bson::Timestamp{})); }
 
   std::unique_ptr<Feed> changes(const Slice& slice) override {
     const bson::Timestamp start = slice.after["time"].as_timestamp();
     const bson::Timestamp end = slice.through["time"].as_timestamp();
-    if (start > end) throw Discontinuity("the source's oplog ends before the checkpoint");
+    if (start > end)
+      throw Discontinuity(Discontinuity::Kind::history, "the source's oplog ends before the checkpoint");
     // A router opens a stream without reading any of it.
     const bool limited = followed_.catalog.deployment.topology == mongo::Topology::replica_set;
     return std::make_unique<ChangeStream>(followed_, start.next(), end, limited ? slice.worth : nullptr);
@@ -153,21 +157,9 @@ class StreamTracker final : public Tracker {
 
 std::unique_ptr<Tracker> make_stream_tracker(mongo::Client& client, const plan::Catalog& catalog,
                                              const plan::Plan& plan, const ReadPoint& point,
-                                             size_t batch_size) {
-  return std::make_unique<StreamTracker>(Followed{client, catalog, plan, std::min(batch_size, kMostChanges)},
-                                         point);
-}
-
-std::optional<bson::Timestamp> oplog_start(mongo::Client& client) {
-  try {
-    const bson::Owned oldest =
-        mongo::find_one(client, {"local", "oplog.rs"}, doc(), doc("projection", doc("ts", 1)));
-    if (oldest.present()) return oldest["ts"].as_timestamp();
-  } catch (const mongo::Error& error) {
-    // A router refuses the request itself.
-    if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::rejected) throw;
-  }
-  return std::nullopt;
+                                             size_t batch_size, std::stop_token stop) {
+  return std::make_unique<StreamTracker>(
+      Followed{client, catalog, plan, std::min(batch_size, kMostChanges), std::move(stop)}, point);
 }
 
 }  // namespace viewtide::detect

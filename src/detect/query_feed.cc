@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "bson/print.h"
 
 namespace viewtide::detect {
@@ -90,6 +91,7 @@ class QueryFeed final : public Feed {
   }
 
   void take_batch(const DirtyQuery& query, std::vector<Change>& changes) {
+    const std::string listed = query.listed_through.present() ? bson::ordered_key(query.listed_through) : "";
     for (const auto& [index, found] : cursor_->batch()) {
       if (!query.ordered_by.empty() && !found["place"].is(bson::Type::array)) last_ = found["place"];
       if (!found["id"].present() || found["id"].is(bson::Type::array) ||
@@ -97,7 +99,10 @@ class QueryFeed final : public Feed {
         ++nameless_;
         continue;
       }
-      changes.push_back({.id = found["id"], .before = found["before"], .input = query.input});
+      const bool repeated =
+          !listed.empty() && (query.ordered_by.empty() || bson::ordered_key(found["place"]) <= listed);
+      changes.push_back(
+          {.id = found["id"], .before = found["before"], .input = query.input, .repeated = repeated});
     }
   }
 

@@ -20,6 +20,8 @@ struct DirtyQuery {
   std::string tombstone_id;
   mongo::Namespace deleted_from;  // for tombstones
   size_t input = 0;               // for the changes
+  // Earlier slices have listed the documents up to this value of `ordered_by`; with no order, all of them.
+  bson::Owned listed_through;
 };
 
 // Lists what the queries find, in turn. A tombstone comes as the document's last known state.

@@ -39,6 +39,14 @@ void ReadPoint::fix_time() {
   if (!has_time_) return;
   for (const mongo::Collection& input : catalog_.inputs) {
     const bson::Owned reply = client_.run(input.name.database, probe(input.name, doc("level", "local")));
+    if (!reply["operationTime"].is(bson::Type::timestamp)) {
+      // MongoDB itself leaves it out only in a replica set's first moments.
+      throw mongo::Error(
+          mongo::Fault::transient, 0,
+          "the server claims to be a replica set or a router, but its replies have no operationTime, so "
+          "nothing would show whether the source has changed. Viewtide needs MongoDB itself, not a "
+          "service that only speaks its protocol");
+    }
     time_ = std::max(time_.value_or(bson::Timestamp{}), reply["operationTime"].as_timestamp());
   }
   member_.reset();

@@ -125,7 +125,7 @@ void SharedStream::read(mongo::Client& client, const Interest& interest, const s
     lock.unlock();
     if (!cursor.fetch(
             doc({{"batchSize", static_cast<int64_t>(kMostChanges)}, {"maxTimeMS", wait.count()}}))) {
-      throw Discontinuity("the server closed the change stream");
+      throw Discontinuity(Discontinuity::Kind::history, "the server closed the change stream");
     }
   }
 }

@@ -79,6 +79,8 @@ std::string_view StampScale::name() const {
 Owned StampScale::least() const {
   switch (kind_) {
     case Kind::text: return "1900";
+    // An application that writes Timestamp(0, 0) wants the server to fill it in, which an update does not do.
+    case Kind::timestamp: return bson::Timestamp{0, 1};
     case Kind::sequence: return std::numeric_limits<double>::lowest();
     // A count in a coarser unit would otherwise pass for an old stamp, and never be read.
     case Kind::epoch: return at(Date(std::chrono::seconds(kYear2000 / 10)));
@@ -134,8 +136,7 @@ Owned StampScale::at(Date time) const {
 Date StampScale::time_of(bson::Value stamp) const {
   switch (kind_) {
     case Kind::timestamp: return Date(std::chrono::seconds(stamp.as_timestamp().seconds));
-    case Kind::object_id:
-      return Date(std::chrono::seconds(__builtin_bswap32(load<uint32_t>(stamp.bytes().data()))));
+    case Kind::object_id: return bson::time_of_object_id(stamp);
     case Kind::epoch: return Date(std::chrono::seconds(stamp.as_int64() / per_second_));
     case Kind::text: return time_shown(stamp.as_string()).value_or(Date());
     default: return stamp.as_date();

@@ -91,9 +91,11 @@ OddStamps Stamps::count_odd() {
   const auto count_if = [](const Owned& condition) {
     return doc("$sum", doc("$cond", array({condition, 1, 0})));
   };
-  const Owned counts = doc({{"_id", nullptr},
-                            {"all", doc("$sum", 1)},
-                            {"missing", count_if(doc("$lte", array({stamp, nullptr})))}});
+  const Owned counts =
+      doc({{"_id", nullptr},
+           {"all", doc("$sum", 1)},
+           {"missing", count_if(doc("$or", array({doc("$lte", array({stamp, nullptr})),
+                                                  doc("$eq", array({stamp, bson::Timestamp{}}))})))}});
   const auto count = [&](const Owned& filter) {
     return Owned(
         point_.aggregate(collection_, array({doc("$match", filter), doc("$group", counts)})).batch().first());

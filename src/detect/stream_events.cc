@@ -70,7 +70,8 @@ bool Interest::takes(bson::Value event) const {
 Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Plan& plan) {
   const std::string_view operation = event["operationType"].as_string();
   if (!event["documentKey"].present()) {
-    throw Discontinuity(fmt::format("the change stream reported a `{}`", operation));
+    throw Discontinuity(Discontinuity::Kind::replaced,
+                        fmt::format("the change stream reported a `{}`", operation));
   }
   Change change{.id = event["documentKey"]["_id"]};
   // A stream of one collection does not name it.
@@ -82,7 +83,8 @@ Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Pl
   if (!plan.buckets || operation == "insert") return change;
   change.before = event["fullDocumentBeforeChange"];
   if (!change.before.is(bson::Type::document)) {
-    throw Discontinuity("the pre-image of a changed document has expired or was never kept");
+    throw Discontinuity(Discontinuity::Kind::history,
+                        "the pre-image of a changed document has expired or was never kept");
   }
   return change;
 }

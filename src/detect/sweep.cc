@@ -21,8 +21,7 @@ class Sweep {
         source_(source),
         ledger_(std::move(ledger)),
         gone_(gone),
-        progress_(view.name + ": sweeping", "documents", expected),
-        throttle_(view.max_documents_per_second) {}
+        progress_(view.name + ": sweeping", "documents", expected) {}
 
   // Starts at the last _id seen, so that it can be called again when the cursor is lost.
   void read(ReadPoint& point) {
@@ -38,10 +37,12 @@ class Sweep {
                                    {"projection", by_id}});
     mongo::Cursor cursor = point.open(source_.database, bson::joined(query, batch));
     for (bool more = true; more && ledger_.valid();) {
+      const Throttle throttle(view_.max_documents_per_second);
       const bson::Owned documents = cursor.batch();
       auto fetching = std::async(std::launch::async, [&] { return cursor.fetch(batch); });
-      compare(documents);
+      const int64_t count = compare(documents);
       more = fetching.get();
+      throttle.pass(count);
     }
   }
 
@@ -51,7 +52,8 @@ class Sweep {
   }
 
  private:
-  void compare(bson::Value documents) {
+  // Returns their number.
+  int64_t compare(bson::Value documents) {
     int64_t count = 0;
     bson::Value id;
     for (const bson::Field& document : documents) {
@@ -64,7 +66,7 @@ class Sweep {
     }
     if (id.present()) last_ = id;
     progress_.advance(count);
-    throttle_.pass(count);
+    return count;
   }
 
   void take_entry() {
@@ -85,7 +87,6 @@ class Sweep {
   state::Scan ledger_;
   const Gone& gone_;
   Progress progress_;
-  Throttle throttle_;
   bson::Owned last_;
   std::string key_;
   std::vector<std::string> missing_;

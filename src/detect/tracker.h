@@ -11,16 +11,20 @@
 
 namespace viewtide::detect {
 
-// The changes since a position cannot be listed. Only a rescan gets past this.
+// The changes since a position cannot be listed, or not in good time. Only a rescan gets past this.
 class Discontinuity : public Error {
  public:
-  using Error::Error;
-};
+  enum class Kind {
+    history,   // the server no longer has them, or cannot report them
+    replaced,  // a collection was dropped or renamed
+    backlog,   // listing or applying them would take too long
+  };
 
-// Listing a slice has taken longer than it was worth.
-class Overdue : public Error {
- public:
-  using Error::Error;
+  Discontinuity(Kind kind, const std::string& message) : Error(message), kind_(kind) {}
+  Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
 };
 
 // From one position to a later one.
@@ -30,13 +34,14 @@ struct Slice {
 
   bson::Value after;
   bson::Value through;
-  Worth worth;  // a feed asks once it has been slow for a while, and past the limit throws Overdue
+  Worth worth;  // a feed asks once it has been slow for a while, and gives up past the limit
 };
 
 struct Change {
   bson::Owned id;
-  bson::Owned before;  // what is known of the document before the change, if that was asked for
-  size_t input = 0;    // its collection, among the catalog's
+  bson::Owned before;     // what is known of the document before the change, if that was asked for
+  size_t input = 0;       // its collection, among the catalog's
+  bool repeated = false;  // earlier slices have listed it too, as those within a lookback
 };
 
 // The most changes that a feed lists at a time, and the most documents that one query names.

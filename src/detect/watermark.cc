@@ -4,6 +4,23 @@
 
 namespace viewtide::detect {
 
+namespace {
+
+std::vector<DirtyQuery> queries_for(const Stamps& stamps, bson::Value after, bson::Value through,
+                                    bool any_odd) {
+  std::vector<DirtyQuery> queries{{.collection = stamps.collection(),
+                                   .filter = stamps.window(after, through),
+                                   .ordered_by = stamps.field(),
+                                   .listed_through = after}};
+  // A rescan would leave these to be read again all the same, so they never count as new.
+  if (any_odd)
+    queries.push_back(
+        {.collection = stamps.collection(), .filter = stamps.odd(), .listed_through = bson::kNull});
+  return queries;
+}
+
+}  // namespace
+
 WatermarkTracker::WatermarkTracker(ReadPoint& point, const config::Watermark& watermark,
                                    const mongo::Collection& source, size_t input, size_t batch_size,
                                    bson::Value checkpoint)
@@ -37,18 +54,18 @@ bson::Owned WatermarkTracker::position() {
 }
 
 std::vector<DirtyQuery> WatermarkTracker::source_queries(bson::Value after, bson::Value through) {
-  std::vector<DirtyQuery> queries{
-      {source_.collection(), source_.window(after["mark"], through["mark"]), source_.field()}};
-  if (odd_.total() > 0) queries.push_back({source_.collection(), source_.odd()});
-  return queries;
+  return queries_for(source_, after["mark"], through["mark"], odd_.total() > 0);
 }
 
 std::vector<DirtyQuery> WatermarkTracker::tombstone_queries(bson::Value after, bson::Value through) {
   if (!tombstones_) return {};
-  const std::string& id = watermark_.tombstones->id;
-  return {{tombstones_->collection(), tombstones_->window(after["tombstones"], through["tombstones"]),
-           tombstones_->field(), id, source_.collection()},
-          {tombstones_->collection(), tombstones_->odd(), "", id, source_.collection()}};
+  std::vector<DirtyQuery> queries =
+      queries_for(*tombstones_, after["tombstones"], through["tombstones"], true);
+  for (DirtyQuery& query : queries) {
+    query.tombstone_id = watermark_.tombstones->id;
+    query.deleted_from = source_.collection();
+  }
+  return queries;
 }
 
 std::unique_ptr<Feed> WatermarkTracker::changes(const Slice& slice) {

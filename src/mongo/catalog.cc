@@ -1,5 +1,7 @@
 #include "mongo/catalog.h"
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
@@ -8,12 +10,30 @@ namespace viewtide::mongo {
 
 using bson::doc;
 
+namespace {
+
+// For a question that a role, a hosted tier or a kind of server may not allow.
+template <typename Ask>
+auto if_allowed(const Ask& ask) -> std::optional<decltype(ask())> {
+  try {
+    return ask();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::denied && error.fault() != Fault::rejected) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
 Deployment describe_deployment(Client& client) {
   constexpr int kWireVersionOf60 = 17;
   const bson::Owned hello = client.run("admin", doc("hello", 1));
   Deployment deployment{.replica_set = std::string(hello["setName"].as_string()),
                         .wire_version = static_cast<int>(hello["maxWireVersion"].as_int64()),
-                        .now = hello["localTime"].as_date()};
+                        .now = hello["localTime"].as_date(),
+                        .member = std::string(hello["me"].as_string()),
+                        .process = hello["topologyVersion"]["processId"]};
+  if (hello["operationTime"].present()) deployment.time = hello["operationTime"].as_timestamp();
   if (deployment.wire_version < kWireVersionOf60) {
     throw viewtide::Error("this MongoDB server is older than 6.0, which is the least that Viewtide supports");
   }
@@ -79,6 +99,52 @@ std::optional<Duration> time_to_live(Client& client, const Collection& collectio
     shortest = std::min(shortest.value_or(lifetime), lifetime);
   }
   return shortest;
+}
+
+std::vector<Table> find_tables(Client& client, const Deployment& deployment, const Collection& collection) {
+  if (!collection.exists()) return {};
+  const Namespace& name = collection.name;
+  const auto ask = [&] {
+    std::vector<Table> tables;
+    const auto add = [&](std::string_view member, bson::Value statistics) {
+      const std::string_view table = statistics["wiredTiger"]["uri"].as_string();
+      if (!table.empty()) tables.push_back({std::string(member), std::string(table)});
+    };
+    // The command is quicker, but through a router only the stage says which members have answered.
+    if (deployment.topology != Topology::sharded) {
+      add(deployment.member, client.run(name.database, doc("collStats", name.collection)));
+      return tables;
+    }
+    const bson::Owned pipeline =
+        bson::array({doc("$collStats", doc("storageStats", doc())),
+                     doc("$project", doc({{"host", 1}, {"storageStats.wiredTiger.uri", 1}}))});
+    Cursor(client, name.database, aggregate_command(name, pipeline)).for_each([&](bson::Value shard) {
+      add(shard["host"].as_string(), shard["storageStats"]);
+    });
+    return tables;
+  };
+  return if_allowed(ask).value_or(std::vector<Table>());
+}
+
+std::optional<bson::Owned> find_in_oplog(Client& client, bson::Value filter) {
+  return if_allowed([&] {
+    return find_one(client, {"local", "oplog.rs"}, filter, doc("projection", doc("ts", 1)));
+  });
+}
+
+// A router lists an arbiter as hidden. It does not know of the members that really are.
+std::optional<std::vector<std::string>> shards_with_arbiters(Client& client) {
+  return if_allowed([&] {
+    std::vector<std::string> shards;
+    const bson::Owned pools = client.run("admin", doc("connPoolStats", 1));
+    for (const auto& [name, set] : pools["replicaSets"]) {
+      if (std::ranges::any_of(bson::elements_of(set["hosts"]),
+                              [](bson::Value host) { return host["hidden"].is_truthy(); })) {
+        shards.emplace_back(name);
+      }
+    }
+    return shards;
+  });
 }
 
 int64_t estimate_count(Client& client, const Namespace& name) {

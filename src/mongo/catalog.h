@@ -16,7 +16,10 @@ struct Deployment {
   Topology topology = Topology::standalone;
   std::string replica_set;
   int wire_version = 0;
-  Date now;  // by the server's clock, just before it answered
+  Date now;                             // by the server's clock, just before it answered
+  std::optional<bson::Timestamp> time;  // the end of the oplog, as far as that server knew
+  std::string member;                   // its name in its replica set
+  bson::Owned process;                  // an ObjectId that it made as it started
 
   bool has_oplog() const { return topology != Topology::standalone; }
 };
@@ -54,6 +57,22 @@ std::vector<bson::Owned> list_indexes(Client& client, const Collection& collecti
 bool is_sharded(Client& client, const Namespace& name);
 // How long documents stay before the server expires them, if it does.
 std::optional<Duration> time_to_live(Client& client, const Collection& collection);
+
+// Where one server stores a collection. The name is new each time that the collection is made, even with its
+// old UUID, and differs from member to member.
+struct Table {
+  std::string member;
+  std::string name;
+};
+
+// One for each shard that has a part of the collection. Empty if the server will not say.
+std::vector<Table> find_tables(Client& client, const Deployment& deployment, const Collection& collection);
+
+// The first entry of the oplog that matches, or a missing value. Nothing if the user may not read the oplog.
+std::optional<bson::Owned> find_in_oplog(Client& client, bson::Value filter);
+
+// Asks a router. Nothing if the user may not see the shards' members.
+std::optional<std::vector<std::string>> shards_with_arbiters(Client& client);
 
 // From the collection's metadata, so it is quick, and may be off after a crash of the server.
 int64_t estimate_count(Client& client, const Namespace& name);

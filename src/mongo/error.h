@@ -22,6 +22,7 @@ enum class Fault {
 };
 
 namespace code {
+constexpr int kUnknownError = 8;
 constexpr int kNamespaceNotFound = 26;
 constexpr int kNamespaceExists = 48;
 constexpr int kTimeLimitExpired = 50;

@@ -40,6 +40,21 @@ bson::Owned equals_any(std::string_view field, std::span<const bson::Value> valu
   return alternatives.count() == 0 ? listed : doc("$or", alternatives.add(listed).finish());
 }
 
+bson::Owned documents_with_ids(const Collection& collection, std::span<const bson::Value> ids) {
+  using bson::array;
+  if (!collection.clustered() || collection.kind != Kind::collection)
+    return array({doc("$match", equals_any("_id", ids))});
+  // In a clustered collection $in may scan, even for one _id or none, so each is looked up by itself.
+  return array({doc("$limit", 1), doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))),
+                doc("$unwind", "$id"),
+                doc("$lookup", doc({{"from", collection.name.collection},
+                                    {"localField", "id"},
+                                    {"foreignField", "_id"},
+                                    {"pipeline", array()},
+                                    {"as", "found"}})),
+                doc("$unwind", "$found"), doc("$replaceWith", "$found")});
+}
+
 bson::Owned id_range(bson::Value from, bson::Value to) {
   // Plain bounds are cheaper, but see only their own type, and never NaN.
   if (from.present() && bson::same_bracket(from, to) && !std::isnan(from.as_double())) {

@@ -22,7 +22,8 @@ bool has_unescaped_credentials(std::string_view text) {
 // The driver would crash on it.
 bool lacks_password(const mongoc_uri_t* uri) {
   const char* mechanism = mongoc_uri_get_auth_mechanism(uri);
-  return mongoc_uri_get_username(uri) != nullptr && mongoc_uri_get_password(uri) == nullptr &&
+  const char* password = mongoc_uri_get_password(uri);
+  return mongoc_uri_get_username(uri) != nullptr && (password == nullptr || *password == '\0') &&
          (mechanism == nullptr || strncasecmp(mechanism, "SCRAM", 5) == 0 ||
           strcasecmp(mechanism, "PLAIN") == 0);
 }

@@ -49,6 +49,11 @@ bson::Owned Branch::traced(size_t count, bson::Value fields, bool sorted) const 
   return trace.finish_with(fields);
 }
 
+bson::Owned Branch::placing() const {
+  if (sorted_after_ == stages_.size()) return {};
+  return traced(sorted_after_, {}, step_.sort_by.present());
+}
+
 Step Branch::finish(size_t op, bson::Value fields, bool as_they_are) const {
   Step step = step_;
   step.op = op;

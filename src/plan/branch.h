@@ -26,6 +26,8 @@ class Branch {
   std::optional<size_t> rank() const { return rank_; }
   // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
   Step finish(size_t op, bson::Value fields, bool as_they_are) const;
+  // See Step::placing.
+  bson::Owned placing() const;
 
  private:
   struct Probe {

@@ -127,9 +127,19 @@ Owned Buckets::row_key(std::string_view at) const {
 
 Owned Buckets::ends_after(Value bucket_key, Date cutoff) const {
   if (!period) return true;
-  const Owned end =
-      doc("$ifNull", array({bound_to(period->end, bucket_key, components.size()), Date::max()}));
+  const Owned end = doc("$ifNull", array({period->end_of(bucket_key), Date::max()}));
   return doc("$gt", array({end, cutoff}));
+}
+
+std::optional<Period> period_of_groups(std::span<const Stage> stages) {
+  const auto group = std::ranges::find(stages, "$group", &Stage::name);
+  if (group == stages.end()) return std::nullopt;
+  std::vector<Owned> over_source;
+  for (const bson::Field& part : parts_of(group->body["_id"])) {
+    const Traced traced = trace_back(part.value, {stages.begin(), group});
+    over_source.push_back(traced.unwound ? Owned() : traced.expression);
+  }
+  return find_period(over_source);
 }
 
 Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::string> row_key) {
@@ -149,8 +159,9 @@ Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::str
   for (const bson::Field& part : parts_of(rest.front().body[grouping ? "_id" : "partitionBy"])) {
     Component& component = buckets.components.emplace_back(
         Component{.name = std::string(part.name), .target_path = find_in_target(part, rest, row_key)});
-    const Owned traced = trace_back(part.value, before, component.unwound);
-    component.source_path = field_path(traced).value_or("");
+    const auto [traced, unwound, queryable] = trace_back(part.value, before);
+    component.unwound = unwound;
+    if (queryable) component.source_path = field_path(traced).value_or("");
     over_source.push_back(component.unwound ? Owned() : traced);
     if (!traced.present()) buckets.key_inputs.reset();
     if (buckets.key_inputs) std::ranges::move(paths_in(traced), std::back_inserter(*buckets.key_inputs));

@@ -53,6 +53,9 @@ struct Buckets {
   bson::Owned ends_after(bson::Value bucket_key, Date cutoff) const;
 };
 
+// The period of the first $group's key, whether or not `bucket` can keep the stages.
+std::optional<Period> period_of_groups(std::span<const Stage> stages);
+
 // `stages` have their order settled. Throws UsageError, with the reason, if `bucket` cannot keep them.
 Buckets cut_into_buckets(std::span<const Stage> stages, std::span<const std::string> row_key);
 

@@ -77,10 +77,8 @@ class Cutter {
   }
 
   void add_union(Branches& branches, const Stage& stage, std::span<const Stage> rest, Ending ending) {
-    std::vector<Stage> inner = stages_of(stage.body["pipeline"]);
-    for (Stage& part : inner) part.shown_as = part.name + " in " + stage.label();
     const size_t earlier = branches.size();
-    for (Branch& branch : open(catalog_.resolve_joined(stage).input, std::move(inner), rest, ending)) {
+    for (Branch& branch : open(catalog_.resolve_joined(stage).input, inner_stages(stage), rest, ending)) {
       branch.move_back(earlier);
       branches.push_back(std::move(branch));
     }
@@ -155,9 +153,12 @@ class Cutter {
 
   size_t close(const Branches& branches, Operator op, Value fields) {
     const size_t number = steps_.operators.size();
+    const auto* partitions = std::get_if<Partitions>(&op.kind);
+    const bool limits = partitions != nullptr && partitions->slice && partitions->slice->limit < INT64_MAX;
     steps_.operators.push_back(std::move(op));
     for (size_t i = 0; i < branches.size(); ++i) {
       Step& step = steps_.steps.emplace_back(branches[i].finish(number, fields, fields == whole_row()));
+      if (limits) step.placing = branches[i].placing();
       if (branches.size() > 1) {
         step.branch = {static_cast<uint16_t>(branches[i].rank().value_or(i)), static_cast<uint16_t>(i)};
       }

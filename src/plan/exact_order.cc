@@ -87,6 +87,7 @@ class Settler {
     } else if (stage.name == "$unwind" && ordered) {
       add_unwind(stage);
     } else if (is_join(stage)) {
+      if (ordered && hides_order_of_matches(from_here)) make_room_for_position();
       for (const Stage& part : settled_join(from_here, ending, catalog_)) add_row_wise(part);
     } else if (is_row_wise(stage) || !ordered) {
       add_row_wise(stage);
@@ -100,10 +101,16 @@ class Settler {
     carrying_ ? pipeline_.add_all(carrying_hidden(stage)) : pipeline_.add(stage.document());
   }
 
+  // For the next $unwind. After a join, that is done before the join.
+  void make_room_for_position() {
+    if (!std::exchange(has_room_, true)) pipeline_.add(set_hidden(doc("of", hidden_value())));
+  }
+
   void add_unwind(const Stage& stage) {
     Owned body = stage.body.is(bson::Type::string) ? doc("path", stage.body) : stage.body;
     if (!body["includeArrayIndex"].present()) {
-      pipeline_.add(set_hidden(doc("of", hidden_value())));
+      make_room_for_position();
+      has_room_ = false;
       pipeline_.add(
           doc("$unwind", bson::with(body, "includeArrayIndex", fmt::format("{}.at", kOriginField))));
       return;
@@ -210,6 +217,7 @@ class Settler {
 
   const Catalog& catalog_;
   bson::ArrayBuilder pipeline_;
+  bool has_room_ = false;
   bool carrying_;
   bool sorted_;  // documents come in the order of the hidden field
 };
@@ -262,12 +270,14 @@ Owned over_numbered(const Stage& stage, const Catalog& catalog) {
 
 std::vector<Stage> settled_join(Rest from_join, Ending ending, const Catalog& catalog) {
   Stage join = from_join.front();
-  const bool unordered = is_unwound_at_once(from_join) && !needs_order(from_join.subspan(1), ending);
+  const bool unordered = hides_order_of_matches(from_join) && !needs_order(from_join.subspan(1), ending);
   // The order of $documents stays, and so does one that a MongoDB view asks for, if it could not be expanded.
   if (joined_name(join).empty() || std::ranges::any_of(catalog.resolve_joined(join).stages, sorts)) {
     return {join};
   }
-  if (const std::vector<Stage> inner = stages_of(join.body["pipeline"]); !inner.empty()) {
+  const bool has_no_array = join.name == "$lookup" && is_unwound_at_once(from_join);
+  if (const std::vector<Stage> inner = stages_of(join.body["pipeline"]);
+      !inner.empty() || (has_no_array && !unordered)) {
     const size_t kept = length_of_first_few(join, inner);
     const Ending wanted = unordered || kept > 0 ? Ending::unordered : Ending::ordered;
     const Owned settled =

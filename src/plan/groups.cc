@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "plan/trace.h"
 
 namespace viewtide::plan {
@@ -101,10 +102,15 @@ class Arguments {
   std::map<std::string, std::string> fields_;
 };
 
+// Any other `n` is for the server to evaluate, or to refuse.
+bool is_plain_count(Value n) {
+  return n.is_number() && n.as_int64() > 0 && bson::ordered_key(n) == bson::ordered_key(Owned(n.as_int64()));
+}
+
 std::optional<Accumulator> plan_accumulator(const bson::Field& output, Arguments& arguments) {
   const auto* form = std::ranges::find(kForms, output.value.first_name(), &Form::name);
   const Value call = output.value.first();
-  if (form == kForms.end() || (form->takes_n && !call["n"].is_number())) return std::nullopt;
+  if (form == kForms.end() || (form->takes_n && !is_plain_count(call["n"]))) return std::nullopt;
 
   Accumulator accumulator{.field = std::string(output.name), .function = form->function};
   const Value argument = form->argument.empty() ? call : call[form->argument];

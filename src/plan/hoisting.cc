@@ -57,6 +57,12 @@ std::vector<Stage> hoisted(std::span<const Stage> stages) {
       add_filter(stage, moved);
     } else if (stage.name == "$limit" || stage.name == "$skip") {
       moved.insert(std::find_if_not(moved.rbegin(), moved.rend(), gives_one_for_one).base(), stage);
+    } else if (stage.name == "$sort") {
+      // Otherwise it would keep a join from its $unwind.
+      const auto is_passed = [&](const Stage& earlier) {
+        return is_join(earlier) && keeps_sorted_fields(earlier, stage.body);
+      };
+      moved.insert(std::find_if_not(moved.rbegin(), moved.rend(), is_passed).base(), stage);
     } else {
       moved.push_back(stage);
     }

@@ -4,8 +4,8 @@
 
 namespace viewtide::plan {
 
-// Moves filters and limits toward the start, as the server's optimizer does. A pipeline may count on that to
-// keep a stage from documents on which it would fail. It also spares joins.
+// Moves filters, sorts and limits toward the start, as the server's optimizer does. A pipeline may count on
+// that to keep a stage from documents on which it would fail. It also spares joins.
 std::vector<Stage> hoisted(std::span<const Stage> stages);
 
 }  // namespace viewtide::plan

@@ -27,12 +27,6 @@ struct Operands {
   Owned finish() { return doc({{"exact", exact.count() == 0 ? Owned() : exact.finish()}, {"any", any}}); }
 };
 
-bool reads_document(Value expression) {
-  const Stage stage{"$replaceWith", expression};
-  return !paths_in(expression).empty() || refers_to(stage, "$$ROOT") || refers_to(stage, "$$CURRENT") ||
-         find_operator(stage.document(), {"$getField"});
-}
-
 // The pipeline of a $lookup that binds the name again has a variable of its own.
 bool uses_variable(Value tree, std::string_view name) {
   for (const auto& [field, child] : tree) {
@@ -45,7 +39,8 @@ bool uses_variable(Value tree, std::string_view name) {
 bool leaves_an_order_open(std::span<const Stage> stages) {
   for (; !stages.empty(); stages = stages.subspan(1)) {
     const Stage& stage = stages.front();
-    if (needs_order(stages.first(1), Ending::unordered) || (is_join(stage) && !is_unwound_at_once(stages)) ||
+    if (needs_order(stages.first(1), Ending::unordered) ||
+        (is_join(stage) && !hides_order_of_matches(stages)) ||
         leaves_an_order_open(stages_of(stage.body["pipeline"]))) {
       return true;
     }
@@ -63,9 +58,7 @@ std::pair<Owned, std::string> split_at_top(std::string_view path) {
 class LookupPlanner {
  public:
   LookupPlanner(const Stage& lookup, const Catalog& catalog)
-      : lookup_(lookup), catalog_(catalog), inner_(stages_of(lookup.body["pipeline"])) {
-    for (Stage& stage : inner_) stage.shown_as = stage.name + " in " + lookup.label();
-  }
+      : lookup_(lookup), catalog_(catalog), inner_(inner_stages(lookup)) {}
 
   std::vector<JoinPlan> plan() {
     const Catalog::Resolved from = catalog_.resolve_joined(lookup_);
@@ -81,18 +74,12 @@ class LookupPlanner {
       side.push_back(rest.front());
     }
     for (; !rest.empty() && rest.front().name == "$match"; rest = rest.subspan(1)) {
-      take_query(rest.front().body);
+      for (const Owned& condition : conditions_of(rest.front().body)) take_expression(condition["$expr"]);
     }
 
     plan.probe = local_.finish();
     plan.key = foreign_.finish();
     plan.join.dirties_every_row = plan.key.empty();
-    for (const std::string& path : looked_up_by_) {
-      if (std::ranges::all_of(side,
-                              [&](const Stage& stage) { return keeps_field(stage, top_level(path)); })) {
-        plan.join.looked_up_by.push_back(path);
-      }
-    }
     plan.sides.push_back(side);
     std::vector<JoinPlan> plans;
     if (!follow_inner_joins(rest, side, plan)) plans = dirtying_every_row(catalog_.inputs_joined_by(rest));
@@ -135,23 +122,11 @@ class LookupPlanner {
     local_.any = fmt::format("${}", local);
     if (has_position(local)) std::tie(local_.any, join.local_path) = split_at_top(local);
     std::tie(foreign_.any, join.foreign_path) = split_at_top(lookup_.body["foreignField"].as_string());
-    looked_up_by_.emplace_back(lookup_.body["foreignField"].as_string());
-  }
-
-  void take_query(Value query) {
-    for (const auto& [name, condition] : query) {
-      if (name == "$expr") take_expression(condition);
-      if (name != "$and") continue;
-      for (const bson::Field& part : condition) take_query(part.value);
-    }
   }
 
   void take_expression(Value expression) {
     const std::string_view name = expression.first_name();
     std::vector<Value> operands = bson::elements_of(expression.first());
-    if (name == "$and") {
-      for (const Value part : operands) take_expression(part);
-    }
     if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2) return;
     if (reads_document(operands[0])) std::swap(operands[0], operands[1]);
     if (reads_document(operands[0]) || !is_correlated({"$replaceWith", operands[0]}) ||
@@ -161,7 +136,7 @@ class LookupPlanner {
     if (name == "$eq") {
       local_.exact.add(over_row(operands[0]));
       foreign_.exact.add(operands[1]);
-      if (const auto path = field_path(operands[1])) looked_up_by_.push_back(*path);
+
     } else if (!local_.any.present()) {
       local_.any = over_row(operands[0]);
       foreign_.any = operands[1];
@@ -203,7 +178,6 @@ class LookupPlanner {
   Stages inner_;
   Operands local_;
   Operands foreign_;
-  std::vector<std::string> looked_up_by_;
 };
 
 }  // namespace

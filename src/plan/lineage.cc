@@ -13,25 +13,39 @@ bool is_plain_document(Value value) {
   return value.is(bson::Type::document) && !value.first_name().starts_with('$');
 }
 
-Owned path_before(const std::string& path, const Stage& stage, bool& unwound) {
+// What tracing has met on its way back.
+struct Passed {
+  std::vector<std::string> unwinds;
+  bool rename = false;
+  bool repeated_or_inner_unwind = false;
+};
+
+Owned path_before(const std::string& path, const Stage& stage, Passed& passed) {
   const std::string_view top = top_level(path);
   if (keeps_field(stage, top)) return "$" + path;
   if (stage.name == "$unwind" && top_level(stage.body["includeArrayIndex"].as_string()) != top) {
-    unwound = true;
+    const std::string array =
+        field_path(stage.body.is(bson::Type::string) ? Value(stage.body) : stage.body["path"]).value_or("");
+    passed.repeated_or_inner_unwind |=
+        one_of(array, passed.unwinds) || (array != path && is_path_within(array, path));
+    passed.unwinds.push_back(array);
     return "$" + path;
   }
   const Value assigned = assignments(stage)[top];
-  if (const auto renamed = field_path(assigned)) return "$" + *renamed + path.substr(top.size());
+  if (const auto renamed = field_path(assigned)) {
+    passed.rename |= *renamed != top;
+    return "$" + *renamed + path.substr(top.size());
+  }
   return top == path && assigned.first_name().starts_with('$') ? assigned : Value();
 }
 
-Owned expression_before(Value expression, const Stage& stage, bool& unwound) {
-  if (const auto path = field_path(expression)) return path_before(*path, stage, unwound);
+Owned expression_before(Value expression, const Stage& stage, Passed& passed) {
+  if (const auto path = field_path(expression)) return path_before(*path, stage, passed);
   if (expression.as_string().starts_with("$$") || expression.first_name() == "$getField") return {};
   if (!expression.is_container() || expression.first_name() == "$literal") return expression;
   bson::DocumentBuilder children;
   for (const auto& [name, child] : expression) {
-    const Owned traced = expression_before(child, stage, unwound);
+    const Owned traced = expression_before(child, stage, passed);
     if (!traced.present()) return {};
     children.add(name, traced);
   }
@@ -51,14 +65,18 @@ void find_copies(Value assigned, const std::string& at, const std::string& path,
 
 }  // namespace
 
-Owned trace_back(Value expression, std::span<const Stage> stages, bool& unwound) {
+Traced trace_back(Value expression, std::span<const Stage> stages) {
   // Each stage can multiply an expression's size, and nothing that large is of use to an index.
   constexpr size_t kLargest = 4096;
   Owned traced = expression;
+  Passed passed;
   for (auto stage = stages.rbegin(); stage != stages.rend() && traced.present(); ++stage) {
-    traced = traced.bytes().size() > kLargest ? Owned() : expression_before(traced, *stage, unwound);
+    traced = traced.bytes().size() > kLargest ? Owned() : expression_before(traced, *stage, passed);
   }
-  return traced;
+  // Under another name, one array may be unwound twice unseen.
+  return {.expression = traced,
+          .unwound = !passed.unwinds.empty(),
+          .queryable = !passed.repeated_or_inner_unwind && (passed.unwinds.size() <= 1 || !passed.rename)};
 }
 
 std::vector<std::string> trace_forward(const std::string& path, std::span<const Stage> stages) {
@@ -100,6 +118,12 @@ std::optional<std::set<std::string>> fields_of_expression(Value expression) {
   std::set<std::string> fields;
   for (const std::string& path : paths_in(expression)) fields.emplace(top_level(path));
   return fields;
+}
+
+bool reads_document(Value expression) {
+  const Stage stage{"$replaceWith", expression};
+  return !paths_in(expression).empty() || refers_to(stage, "$$ROOT") || refers_to(stage, "$$CURRENT") ||
+         find_operator(stage.document(), {"$getField"});
 }
 
 bool gives_id(std::span<const Stage> stages) {

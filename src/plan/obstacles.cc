@@ -37,9 +37,7 @@ Reason needs_whole_collection(const Stage& stage) {
 
 Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
   if (joined_name(stage).empty()) return fmt::format("{} reads no collection", stage.label());
-  std::vector<Stage> inner = stages_of(stage.body["pipeline"]);
-  for (Stage& part : inner) part.shown_as = part.name + " in " + stage.label();
-  return find_obstacle(inner, catalog);
+  return find_obstacle(inner_stages(stage), catalog);
 }
 
 }  // namespace

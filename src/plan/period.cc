@@ -55,16 +55,33 @@ std::optional<Operand> operand_of(Value arguments) {
   return Operand{*field, arguments["timezone"]};
 }
 
-Period make_period(const Operand& operand, const Owned& start, const Unit& unit, int64_t count) {
-  const Duration slack = operand.timezone.present() ? 1h : 0h;
+// Also false for a value of another type, which an adopted row may have.
+Owned is_within(const Owned& value, const Owned& least, const Owned& most) {
+  return doc("$and", bson::array({doc("$gte", bson::array({value, least})),
+                                  doc("$lte", bson::array({value, most}))}));
+}
+
+Period make_period(const Operand& operand, size_t index, const Owned& is_known, const Owned& start,
+                   const Unit& unit, int64_t count) {
   return {.field = operand.field,
+          .timezone = operand.timezone,
+          .component = index,
+          .is_known = is_known,
           .start = start,
           .end = doc("$dateAdd", doc({{"startDate", start},
                                       {"unit", unit.name},
                                       {"amount", count},
                                       {"timezone", operand.timezone}})),
-          .longest = unit.length * count + slack,
-          .slack = slack};
+          .longest = unit.length * count + (operand.timezone.present() ? 1h : 0h)};
+}
+
+Owned bound_to(const Period& period, const Owned& bound, Value key) {
+  bson::DocumentBuilder variables;
+  for (size_t i = 0; i < period.components; ++i) {
+    variables.add(fmt::format("c{}", i), doc("$arrayElemAt", bson::array({key, static_cast<int32_t>(i)})));
+  }
+  return doc("$let", doc({{"vars", variables.finish()},
+                          {"in", doc("$cond", bson::array({period.is_known, bound, nullptr}))}}));
 }
 
 std::optional<Period> from_truncation(Value arguments, size_t index) {
@@ -73,7 +90,10 @@ std::optional<Period> from_truncation(Value arguments, size_t index) {
   const auto* unit = std::ranges::find(kUnits, arguments["unit"].as_string(), &Unit::name);
   const int64_t count = arguments["binSize"].present() ? arguments["binSize"].as_int64() : 1;
   if (!operand || unit == kUnits.end() || count < 1 || count > kLargestBin) return std::nullopt;
-  return make_period(*operand, component(index), *unit, count);
+  // Adding to a date near the end of the range would overflow.
+  constexpr Duration kFarthest(int64_t{1} << 53U);
+  return make_period(*operand, index, is_within(component(index), Date(-kFarthest), Date(kFarthest)),
+                     component(index), *unit, count);
 }
 
 // Reads the text back with the same format, after adding the finer parts that it lacks.
@@ -95,20 +115,25 @@ std::optional<Period> from_text(Value arguments, size_t index) {
   const Owned start = doc(
       "$dateFromString",
       doc({{"dateString", text}, {"format", format}, {"timezone", operand->timezone}, {"onError", nullptr}}));
-  return make_period(*operand, start, kUnits.at(parts - 1), 1);
+  const Owned is_text = doc("$eq", bson::array({doc("$type", component(index)), "string"}));
+  return make_period(*operand, index, is_text, start, kUnits.at(parts - 1), 1);
 }
 
-std::optional<Period> from_parts(std::span<const Owned> components, const Operand& operand) {
+std::optional<Period> from_parts(std::span<const Owned> components, size_t year, const Operand& operand) {
   bson::DocumentBuilder parts;
+  bson::ArrayBuilder in_range;
   size_t count = 0;
   for (; count < kParts; ++count) {
     const auto found = std::ranges::find_if(components, [&](const Owned& other) {
       return other.first_name() == kUnits.at(count).extractor && operand_of(other.first()) == operand;
     });
     if (found == components.end()) break;
-    parts.add(kUnits.at(count).name, component(found - components.begin()));
+    const Owned part = component(found - components.begin());
+    parts.add(kUnits.at(count).name, part);
+    in_range.add(is_within(part, count == 0 ? 1 : 0, 9999));
   }
-  return make_period(operand, doc("$dateFromParts", parts.add("timezone", operand.timezone).finish()),
+  return make_period(operand, year, doc("$and", in_range.finish()),
+                     doc("$dateFromParts", parts.add("timezone", operand.timezone).finish()),
                      kUnits.at(count - 1), 1);
 }
 
@@ -123,19 +148,36 @@ std::optional<Period> find_period(std::span<const Owned> components) {
     if (name == "$dateTrunc") period = from_truncation(arguments, i);
     if (name == "$dateToString") period = from_text(arguments, i);
     if (const auto operand = operand_of(arguments); operand && name == "$year") {
-      period = from_parts(components, *operand);
+      period = from_parts(components, i, *operand);
     }
     if (period && (!shortest || period->longest < shortest->longest)) shortest = period;
   }
+  if (shortest) shortest->components = components.size();
   return shortest;
 }
 
-Owned bound_to(Value expression, Value key, size_t components) {
-  bson::DocumentBuilder variables;
-  for (size_t i = 0; i < components; ++i) {
-    variables.add(fmt::format("c{}", i), doc("$arrayElemAt", bson::array({key, static_cast<int32_t>(i)})));
-  }
-  return doc("$let", doc({{"vars", variables.finish()}, {"in", expression}}));
+Owned Period::start_of(Value key) const { return bound_to(*this, start, key); }
+
+Owned Period::end_of(Value key) const { return bound_to(*this, end, key); }
+
+// It is as much as the zone's offset changes around either bound, and a minute for an offset with seconds.
+Owned Period::slack_between(const Owned& from, const Owned& to) const {
+  using bson::array;
+  if (!timezone.present()) return 0;
+  const auto offset = [&](const Owned& bound, Duration later) {
+    const Owned date = doc("$add", array({bound, later.count()}));
+    return doc("$toInt",
+               doc("$dateToString", doc({{"date", date}, {"format", "%Z"}, {"timezone", timezone}})));
+  };
+  const auto shift = [&](const Owned& bound) {
+    return doc("$abs", doc("$subtract",
+                           array({offset(bound, kLargestClockShift), offset(bound, -kLargestClockShift)})));
+  };
+  const Owned minutes = doc("$add", array({doc("$max", array({shift(from), shift(to)})), 1}));
+  const Owned is_plain = doc("$and", array({is_within(from, kEarliestPlainDate, kLatestPlainDate),
+                                            is_within(to, kEarliestPlainDate, kLatestPlainDate)}));
+  return doc("$cond", array({is_plain, doc("$multiply", array({minutes, Duration(1min).count()})),
+                             kLargestClockShift.count()}));
 }
 
 }  // namespace viewtide::plan

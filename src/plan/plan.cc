@@ -10,11 +10,13 @@
 #include "bson/builder.h"
 #include "bson/print.h"
 #include "plan/cutter.h"
+#include "plan/deferral.h"
 #include "plan/exact_order.h"
 #include "plan/obstacles.h"
 #include "plan/simplify.h"
 #include "plan/stamps.h"
 #include "plan/steps.h"
+#include "plan/steps_digest.h"
 #include "plan/warnings.h"
 #include "plan/whole_pipeline.h"
 
@@ -41,6 +43,15 @@ Reason depends_on_more_than_data(const config::View& view, const Catalog& catalo
     }
   }
   return std::nullopt;
+}
+
+bool depends_on_indexes(const config::View& view, const Catalog& catalog) {
+  const auto uses_one = [](bson::Value pipeline) {
+    return find_operator(pipeline, {"$text", "$geoNear", "$meta"}).has_value();
+  };
+  return uses_one(view.pipeline) || std::ranges::any_of(catalog.views, [&](const mongo::Collection& read) {
+           return uses_one(read.options["pipeline"]);
+         });
 }
 
 Reason has_no_change_stream(const Catalog& catalog, const mongo::Collection& input) {
@@ -153,6 +164,8 @@ Reason plan_steps(const config::View& view, const Catalog& catalog, std::span<co
   plan.whole_pipeline = in_exact_order(stages, catalog);
   plan.wraps_rows = false;
   plan.probe_pipeline = probe_pipeline(stages);
+  plan.dataflow_digest = digest_of(plan.dataflow);
+  plan.stages = std::move(stages);
   return std::nullopt;
 }
 
@@ -191,6 +204,11 @@ void plan_buckets(const config::View& view, const Catalog& catalog, std::span<co
   } catch (const UsageError& obstacle) {
     refuse(view, obstacle.what());
   }
+  // A document that fails only as its bucket's first member is not to blame by itself.
+  std::vector<Stage> deferred;
+  for (const Stage& stage : stages)
+    std::ranges::move(with_arguments_deferred(stage), std::back_inserter(deferred));
+  plan.probe_pipeline = probe_pipeline(deferred);
   if (view.freeze_after) check_freezing(view, catalog, *plan.buckets);
   const mongo::Collection& source = catalog.inputs.front();
   plan.dates_only = plan.buckets->period && plan.buckets->period->field == source.time_field();
@@ -205,7 +223,7 @@ void plan_buckets(const config::View& view, const Catalog& catalog, std::span<co
 void choose_strategy(const config::View& view, const Catalog& catalog, const std::vector<Stage>& stages,
                      Plan& plan) {
   const Strategy wanted = view.strategy.value_or(Strategy::delta);
-  const Reason unrepeatable = depends_on_more_than_data(view, catalog, stages);
+  const Reason& unrepeatable = plan.unrepeatable = depends_on_more_than_data(view, catalog, stages);
   Reason obstacle = wanted == Strategy::full ? R"(the configuration says strategy = "full")"
                                              : first_of({unrepeatable, compares_by_collation(plan, catalog),
                                                          cannot_be_followed(view, catalog, wanted)});
@@ -279,6 +297,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();
 
   plan.deviates = find_operator(view.pipeline, {"$stdDevPop", "$stdDevSamp"}).has_value();
+  plan.depends_on_indexes = depends_on_indexes(view, catalog);
   choose_strategy(view, catalog, stages, plan);
 
   // $merge cannot read a snapshot, and `bucket` does not need one.

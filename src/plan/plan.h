@@ -50,6 +50,10 @@ struct Plan {
   bool sums = false;
   bool deviates = false;  // it takes a standard deviation, of which the server loses more digits
 
+  // Why two runs over the same data can differ, if they can.
+  std::optional<std::string> unrepeatable;
+  bool depends_on_indexes = false;  // as $text does
+
   // Of the source. Under `full`, a stream only tells whether the refresh can be skipped.
   Detection detection = Detection::none;
   Watermarks watermarks;
@@ -59,7 +63,10 @@ struct Plan {
 
   std::optional<Buckets> buckets;  // `bucket` only
   bool dates_only = false;         // the period's field can hold nothing but dates
-  Steps dataflow;                  // `delta` only
+  // `delta` only:
+  std::vector<Stage> stages;  // simplified
+  Steps dataflow;
+  std::string dataflow_digest;  // local state is good for this one alone
 
   // How often a sweep is due, if ever.
   std::optional<Duration> sweep_interval() const;

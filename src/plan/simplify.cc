@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "bson/builder.h"
+#include "plan/deferral.h"
 #include "plan/hoisting.h"
 
 namespace viewtide::plan {
@@ -110,7 +111,7 @@ Stages simplify(std::span<const Stage> stages, const Catalog& catalog) {
   for (const Stage& stage : stages) {
     for (Stage& part : plainer(stage, catalog)) {
       part.shown_as = stage.label();
-      simple.push_back(std::move(part));
+      std::ranges::move(with_arguments_deferred(part), std::back_inserter(simple));
     }
   }
   return simple.size() > kMostStages ? simple : hoisted(simple);

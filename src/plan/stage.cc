@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "bson/builder.h"
+#include "mongo/namespace.h"
 
 namespace viewtide::plan {
 namespace {
@@ -73,6 +76,12 @@ std::vector<Stage> stages_of(Value pipeline) {
   return stages;
 }
 
+std::vector<Stage> inner_stages(const Stage& stage) {
+  std::vector<Stage> inner = stages_of(stage.body["pipeline"]);
+  for (Stage& part : inner) part.shown_as = part.name + " in " + stage.label();
+  return inner;
+}
+
 bson::Owned pipeline_of(std::span<const Stage> stages) {
   bson::ArrayBuilder pipeline;
   for (const Stage& stage : stages) pipeline.add(stage.document());
@@ -90,13 +99,17 @@ bool is_unwound_at_once(std::span<const Stage> from_join) {
   if (from_join.size() < 2 || from_join[1].name != "$unwind") return false;
   const Value unwind = from_join[1].body;
   return field_path(unwind.is(bson::Type::string) ? unwind : unwind["path"]) ==
-             from_join[0].body["as"].as_string() &&
-         !unwind["includeArrayIndex"].present();
+         from_join[0].body["as"].as_string();
+}
+
+bool hides_order_of_matches(std::span<const Stage> from_join) {
+  return is_unwound_at_once(from_join) && !from_join[1].body["includeArrayIndex"].present();
 }
 
 std::string_view joined_name(const Stage& stage) {
   const Value named = stage.name == "$unionWith" ? Value(stage.body) : stage.body["from"];
-  return (named.is(Type::document) ? named["coll"] : named).as_string();
+  const std::string_view name = (named.is(Type::document) ? named["coll"] : named).as_string();
+  return mongo::can_name_a_collection(name) ? name : "";
 }
 
 bool must_come_first(const Stage& stage) {
@@ -136,9 +149,33 @@ bool keeps_field(const Stage& stage, std::string_view field) {
   return field == "_id" || is_exclusion(stage);
 }
 
+bool keeps_sorted_fields(const Stage& stage, Value pattern) {
+  for (const Field& key : pattern) {
+    if (!keeps_field(stage, top_level(key.name))) return false;
+  }
+  return true;
+}
+
 Value assignments(const Stage& stage) {
   if (stage.name == "$replaceRoot") return stage.body["newRoot"];
   return one_of(stage.name, {"$set", "$addFields", "$project", "$replaceWith"}) ? Value(stage.body) : Value();
+}
+
+std::vector<bson::Owned> conditions_of(Value query) {
+  std::vector<bson::Owned> conditions;
+  for (const auto& [name, test] : query) {
+    const Value parts = name == "$expr" ? test["$and"] : test;
+    if (!one_of(name, {"$and", "$expr"}) || !parts.is(Type::array)) {
+      conditions.push_back(bson::doc(name, test));
+      continue;
+    }
+    for (const Field& part : parts) {
+      std::ranges::move(
+          conditions_of(name == "$expr" ? bson::doc(name, part.value) : bson::Owned(part.value)),
+          std::back_inserter(conditions));
+    }
+  }
+  return conditions;
 }
 
 std::optional<std::string> field_path(Value expression) {

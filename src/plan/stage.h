@@ -28,6 +28,8 @@ struct Stage {
 };
 
 std::vector<Stage> stages_of(bson::Value pipeline);
+// Those of a $lookup's or a $unionWith's own pipeline, labelled as such.
+std::vector<Stage> inner_stages(const Stage& stage);
 bson::Owned pipeline_of(std::span<const Stage> stages);
 
 // What the stage makes of a document depends on that document alone.
@@ -35,9 +37,13 @@ bool is_row_wise(const Stage& stage);
 // $lookup or $graphLookup.
 bool is_join(const Stage& stage);
 inline bool is_per_document(const Stage& stage) { return is_row_wise(stage) || is_join(stage); }
-// Whether the stages start with a join and an $unwind of all that it gives.
+// Whether the stages start with a join and an $unwind of all that it gives. The server then never builds the
+// array, which may be too large for a document, so no stage of ours may come between the two.
 bool is_unwound_at_once(std::span<const Stage> from_join);
-// The collection that a join or a $unionWith names. Empty if it has only a pipeline.
+// That, and the $unwind does not number the matches.
+bool hides_order_of_matches(std::span<const Stage> from_join);
+// The collection that a join or a $unionWith names. Empty if it has only a pipeline, or none can have the
+// name.
 std::string_view joined_name(const Stage& stage);
 // The stage is a source of its own, such as $geoNear, $search or a $match with $text.
 bool must_come_first(const Stage& stage);
@@ -49,9 +55,15 @@ bool passes_documents_through(const Stage& stage);
 bool is_exclusion(const Stage& stage);
 // Whether a top-level field leaves the stage exactly as it came in.
 bool keeps_field(const Stage& stage, std::string_view field);
+// The same for all that a pattern of $sort goes by.
+bool keeps_sorted_fields(const Stage& stage, bson::Value pattern);
 
 // The document in which the stage lists top-level fields with their expressions, if it has one.
 bson::Value assignments(const Stage& stage);
+
+// The one-field queries that must all hold for a query to match, with each $and taken apart, also under
+// $expr.
+std::vector<bson::Owned> conditions_of(bson::Value query);
 
 // "a.b" for the expression "$a.b". Nothing for any other kind of expression.
 std::optional<std::string> field_path(bson::Value expression);

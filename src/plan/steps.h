@@ -79,9 +79,7 @@ struct Join {
   std::string local_path;
   std::string foreign_path;
   bool dirties_every_row = false;  // there is no equality to go by
-  // Fields that the server looks joined documents up by, and so wants an index on.
   size_t input = 0;
-  std::vector<std::string> looked_up_by;
 };
 
 // Takes { _id: origin, row: ... }, and holds the rows that the target should have.
@@ -106,6 +104,11 @@ struct Step {
   // later stage drops.
   std::vector<bson::Owned> probes;
 
+  // For a step that feeds a $limit and has stages after its $sort. The server stops evaluating those once it
+  // has enough rows, so an input on which they fail matters only if its place is early enough. This gives
+  // that place: { _id: origin, order: ... }.
+  bson::Owned placing;
+
   // Members are in the order of their rank, their `order` field as `sort_by` has it, their branch and their
   // origin. $unionWith gives an operator several steps, its branches; those under one $sort share a rank.
   bson::Owned sort_by;
@@ -121,7 +124,8 @@ struct Step {
 };
 
 // Both lists are in an order in which they can run: an operator's steps are adjacent, and come after all that
-// they read or probe. The last operator is the Output. Numbers are part of the stored keys.
+// they read or probe. The last operator is the Output. Numbers are part of the stored keys, so
+// local state goes by a digest of all this.
 struct Steps {
   std::vector<Step> steps;
   std::vector<Operator> operators;

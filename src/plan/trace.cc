@@ -27,13 +27,6 @@ Owned are_parallel(std::string_view left, std::string_view right) {
                             shared.empty() ? Owned() : doc("$not", is_array(shared))}));
 }
 
-bool keeps_sorted_fields(const Stage& stage, Value pattern) {
-  for (const bson::Field& key : pattern) {
-    if (!keeps_field(stage, top_level(key.name))) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 void Trace::add(const Stage& stage) {

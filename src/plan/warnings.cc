@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.h"
 #include "bson/builder.h"
@@ -101,6 +102,33 @@ void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
   }
 }
 
+// Outside $expr, a query takes '$$NOW' and '$total' for text.
+void warn_about_query(bson::Value query, const Stage& stage, Warnings& warnings) {
+  for (const auto& [name, value] : query) {
+    if (one_of(name, {"$expr", "$jsonSchema", "$regex", "$text", "$where", "$comment"})) continue;
+    warn_about_query(value, stage, warnings);
+    const std::string_view text = value.is(bson::Type::string) ? value.as_string() : "";
+    if (text.size() < 2 || text[0] != '$' ||
+        (std::isalpha(static_cast<unsigned char>(text[1])) == 0 && text[1] != '$' && text[1] != '_'))
+      continue;
+    warnings.push_back(
+        fmt::format("{0} compares with the text {1}, since a query evaluates nothing. To compare with its "
+                    "value, write the "
+                    "condition like {{ $expr: {{ {2}: ['$FIELD', {1}] }} }}",
+                    stage.label(), bson::to_brief_text(value), name.starts_with('$') ? name : "$eq"));
+  }
+}
+
+void warn_about_queries(std::span<const Stage> stages, Warnings& warnings) {
+  for (const Stage& stage : stages) {
+    any_field(stage.document(), [&](const bson::Field& field) {
+      if (one_of(field.name, {"$match", "restrictSearchWithMatch"}))
+        warn_about_query(field.value, stage, warnings);
+      return false;
+    });
+  }
+}
+
 void warn_about_joins(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
   for (const Operator& op : plan.dataflow.operators) {
     if (const auto* join = std::get_if<Join>(&op.kind); join != nullptr && join->dirties_every_row) {
@@ -152,6 +180,7 @@ Warnings warnings_about(const config::View& view, const Catalog& catalog, const 
   const std::vector<Stage> stages = stages_of(view.pipeline);
   warn_about_closing_sort(view, stages, warnings);
   warn_about_stages(stages, warnings);
+  warn_about_queries(stages, warnings);
   warn_about_joins(catalog, plan, warnings);
   for (size_t input = 0; input < plan.watermarks.size(); ++input) {
     if (plan.watermarks[input]) warn_about_watermark(view, catalog, plan, input, warnings);

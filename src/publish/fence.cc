@@ -50,7 +50,7 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
                                   {"strategy", claim.strategy},
                                   {"definition", claim.definition},
                                   {"asWritten", claim.as_written},
-                                  {"definedAt", redefined ? deployment.now : seen->defined_at},
+                                  {"definedAt", redefined ? claim.configured_at : seen->defined_at},
                                   {"adopting", claim.adopting},
                                   {"merging", claim.merging}});
   try {
@@ -65,10 +65,14 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
   throw Overtaken("another worker wrote the view's record as we were taking it");
 }
 
-// The $inc matters: an update that changed nothing would take no lock, and so fence nothing.
+// The $inc matters: an update that changed nothing would take no lock, and so fence nothing. A sequence that
+// has gone back is that of a restored record.
 bson::Owned Fence::fenced_update(bson::Value fields) const {
   return doc({{"findAndModify", id_.collection("views").collection},
-              {"query", doc({{"_id", id_.view}, {"epoch", epoch_}, {"token", lease_.token()}})},
+              {"query", doc({{"_id", id_.view},
+                             {"epoch", epoch_},
+                             {"token", lease_.token()},
+                             {"sequence", doc("$gte", sequence_)}})},
               {"update", doc({{"$inc", doc("sequence", int64_t{1})}, {"$set", fields}})},
               {"fields", doc("sequence", 1)},
               {"new", true}});

@@ -18,6 +18,7 @@ struct Claim {
   bool adopting = false;
   bool merging = false;
   std::string as_written;
+  Date configured_at;  // when the worker read this definition, so that the later of two wins
 };
 
 // Sends a write command to the target's database.

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "publish/record.h"
 
-// A view's latest refreshes, in _viewtide.history. It is for people: nothing depends on it.
+// A view's latest refreshes, in _viewtide.history. It is for people: no row depends on it.
 namespace viewtide::publish {
 
 // An entry takes the place of the one from so many epochs before.
@@ -15,6 +16,10 @@ void add_to_history(mongo::Client& client, const RecordId& id, int64_t epoch, bs
 
 // Newest first.
 std::vector<bson::Owned> read_history(mongo::Client& client, const RecordId& id, int64_t most);
+
+// How many rows any views have written to this deployment since then, in databases that the user may read.
+// Nothing while one is being built, since that shows only at its end.
+std::optional<int64_t> rows_written_since(mongo::Client& client, Date since);
 
 void delete_history(mongo::Client& client, const RecordId& id);
 

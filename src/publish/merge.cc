@@ -21,11 +21,19 @@ std::string tag_of(const RecordId& id) {
   return fmt::format("viewtide merge of {}.{}", id.database, id.view);
 }
 
+Owned fail_if(const Owned& condition, std::string_view complaint) {
+  return doc("$match", doc("$expr", doc("$toInt", doc("$cond", array({condition, complaint, "1"})))));
+}
+
 // It must raise an error: with a filter instead, a late $merge would write the result of no documents.
 Owned fail_after(Date deadline) {
-  const Owned in_time = doc("$lte", array({"$$NOW", deadline}));
-  return doc("$match",
-             doc("$expr", doc("$toInt", doc("$cond", array({in_time, "1", "the lease has ended"})))));
+  return fail_if(doc("$gt", array({"$$NOW", deadline})), "the lease has ended");
+}
+
+// $merge would put the current time in its place.
+Owned fail_at_empty_timestamp() {
+  const Owned values = doc("$map", doc({{"input", doc("$objectToArray", "$$ROOT")}, {"in", "$$this.v"}}));
+  return fail_if(doc("$in", array({bson::Timestamp{}, values})), "a row has an empty Timestamp");
 }
 
 // The server does not write a replacement that changes nothing, but a new stamp would always be a change.
@@ -64,6 +72,21 @@ std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
 
 }  // namespace
 
+Owned key_expression(const delta::RowKey& key) {
+  bson::DocumentBuilder values;
+  for (size_t i = 0; i < key.fields().size(); ++i) {
+    values.add("f" + std::to_string(i), plan::null_if_missing("$" + key.fields()[i]));
+  }
+  return values.finish();
+}
+
+Owned named_key(const delta::RowKey& key, bson::Value numbered) {
+  bson::DocumentBuilder named;
+  size_t index = 0;
+  for (const bson::Field& value : numbered) named.add(key.fields().at(index++), value.value);
+  return named.finish();
+}
+
 Owned has_null_key(const delta::RowKey& key) {
   bson::ArrayBuilder tests;
   for (const std::string& field : key.fields()) {
@@ -78,6 +101,7 @@ Merge::Merge(const Fence& fence, const mongo::Namespace& source, bson::Value pip
   bson::ArrayBuilder stages;
   stages.add(fail_after(deadline_)).add_all(pipeline);
   stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key)))));
+  stages.add(fail_at_empty_timestamp());
   for (const std::string& stamp : format.stamps) stages.add(doc("$set", doc(stamp, format.now)));
   stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
                                 {"on", bson::array_of(format.key.fields())},

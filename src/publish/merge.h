@@ -11,7 +11,8 @@
 namespace viewtide::publish {
 
 // One $merge: it runs `pipeline` over `source`, and replaces or inserts its rows in `target`. Rows with a
-// null in their key are left out, because $merge refuses them. `options` go to aggregate.
+// null in their key are left out, because $merge refuses them, and it fails at a row that $merge would alter.
+// `options` go to aggregate.
 class Merge {
  public:
   // Renews the lease, whose end becomes the deadline.
@@ -27,6 +28,12 @@ class Merge {
   std::string database_;
   bson::Owned command_;
 };
+
+// An expression for a row's key, as a document whose fields are numbered. Inside one, arrays sort whole, as
+// ordered keys do.
+bson::Owned key_expression(const delta::RowKey& key);
+// What that gave, under the key's own names.
+bson::Owned named_key(const delta::RowKey& key, bson::Value numbered);
 
 // An expression: whether a Merge leaves this row out.
 bson::Owned has_null_key(const delta::RowKey& key);

@@ -1,10 +1,14 @@
 #include "publish/publisher.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include "base/pause_point.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "bson/builder.h"
 
 namespace viewtide::publish {
@@ -19,11 +23,20 @@ constexpr size_t kMostRowsPerTransaction = 20'000;
 }  // namespace
 
 bson::Owned Publication::unfinished() const {
-  return doc({{"contents", contents.to_bson()}, {"adopting", false}, {"settled", false}});
+  return doc({{"contents", contents.to_bson()}, {"adopting", adopting}, {"settled", false}});
 }
 
 bson::Owned Publication::finished() const {
-  return bson::joined(bson::with(unfinished(), "settled", true), checkpoint());
+  return bson::joined(doc({{"contents", contents.to_bson()}, {"adopting", false}, {"settled", true}}),
+                      checkpoint());
+}
+
+void block_adoption(const config::View& view, int64_t deletes) {
+  throw Blocked(
+      fmt::format("adopting the target would delete {0} of {1}, since the view's own cannot be written in "
+                  "their place. To go "
+                  "ahead, run `viewtide rebuild --yes {2}`",
+                  counted(deletes, "row"), view.target.full_name(), view.name));
 }
 
 Publisher::Publisher(mongo::Client& client, Fence& fence, const config::View& view, delta::Outbox& outbox,
@@ -87,6 +100,7 @@ void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, con
   }
   RowWrites writes =
       RowWrites::differing(client_, target, page.rows, format_, unique_keys_.value_or(UniqueKeys()));
+  if (publication.adopting && writes.rows_deleted() > 0) block_adoption(view_, writes.rows_deleted());
   if (pass == Pass::deletes_only) writes.drop_all_but_deletes();
 
   const bool settled = pass == Pass::all && page.last;
@@ -108,7 +122,10 @@ void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, con
   outbox_.acknowledge(page.rows, fence_.sequence());
 }
 
+// A refusal that may not be the row's own fault has to recur at the caller's next try.
 void Publisher::set_aside(const RowRefused& refusal) {
+  // A router reports any failure of a shard as that of a row.
+  if (!refusal.is_certain() && std::exchange(suspect_, refusal.what()) != refusal.what()) return;
   // Then it is the row's removal that the target refuses, and nothing can be done about that.
   if (quarantine_.has(Rejection::Kind::row, refusal.rejection().id)) throw Error(refusal.what());
   quarantine_.add(refusal.rejection());

@@ -15,11 +15,15 @@ struct RowCounts {
 // checkpoint.
 struct Publication {
   Contents contents;
+  bool adopting = false;  // until the last write, no row may be deleted
   std::function<bson::Owned()> checkpoint;
 
   bson::Owned unfinished() const;
   bson::Owned finished() const;
 };
+
+// For a delete that shows only once an adoption is under way, as when the target refuses a new row.
+[[noreturn]] void block_adoption(const config::View& view, int64_t deletes);
 
 // Makes a target hold the view's rows, behind the fence. Everything in the outbox must be durable. It can be
 // killed at any point, and repeated: a row that is already right is not written. A row that cannot be written
@@ -52,6 +56,7 @@ class Publisher {
   Quarantine& quarantine_;
   RowCounts& counts_;
   size_t rows_per_transaction_;
+  std::string suspect_;                    // the last refusal that has yet to recur
   std::optional<UniqueKeys> unique_keys_;  // read only once a write has collided
 };
 

@@ -20,8 +20,8 @@ constexpr size_t kLongestError = 600;
 
 std::string_view name_of(Rejection::Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
 
-std::string place_of(Rejection::Kind kind, bson::Value id) {
-  return static_cast<char>(kind) + bson::ordered_key(id);
+std::string entry_key(Rejection::Kind kind, bson::Value id, const plan::Place& place = {}) {
+  return static_cast<char>(kind) + bson::ordered_key(id) + place.name + static_cast<char>(place.side);
 }
 
 }  // namespace
@@ -36,21 +36,28 @@ std::string Rejection::describe() const {
 }
 
 bson::Owned Rejection::to_bson() const {
-  return bson::doc({{"kind", name_of(kind)}, {"id", id}, {"error", error}});
+  return bson::doc({{"kind", name_of(kind)},
+                    {"id", id},
+                    {"error", error},
+                    {place.side == plan::Place::Side::before ? "before" : "after",
+                     place.name.empty() ? bson::Owned() : place.name}});
 }
 
 Rejection Rejection::from_bson(bson::Value stored) {
+  const bool before = stored["before"].present();
   return {.kind = static_cast<Kind>(std::ranges::find(kKindNames, stored["kind"].as_string()) -
                                     kKindNames.begin()),
           .id = stored["id"],
-          .error = std::string(stored["error"].as_string())};
+          .error = std::string(stored["error"].as_string()),
+          .place = {std::string(stored[before ? "before" : "after"].as_string()),
+                    before ? plan::Place::Side::before : plan::Place::Side::after}};
 }
 
 void Quarantine::add(Rejection rejection) {
   if (halts()) {
     throw Error(rejection.describe() + ". Mend the data or the pipeline; the next refresh tries again");
   }
-  release(rejection.kind, rejection.id);
+  release(rejection.kind, rejection.id, rejection.place);
   bytes_ += rejection.id.bytes().size();
   if (entries_.size() == kMostEntries || bytes_ > kMostBytes) {
     throw Error(
@@ -59,26 +66,30 @@ void Quarantine::add(Rejection rejection) {
                     rejection.describe(), kMostEntries));
   }
   rejection.error = shortened(rejection.error, kLongestError);
-  const std::string place = place_of(rejection.kind, rejection.id);
-  entries_.emplace(place, std::move(rejection));
+  const std::string key = entry_key(rejection.kind, rejection.id, rejection.place);
+  entries_.emplace(key, std::move(rejection));
 }
 
-void Quarantine::release(Rejection::Kind kind, bson::Value id) {
+void Quarantine::release(Rejection::Kind kind, bson::Value id, const plan::Place& place) {
   if (entries_.empty()) return;
-  if (const auto entry = entries_.extract(place_of(kind, id))) bytes_ -= entry.mapped().id.bytes().size();
+  if (const auto entry = entries_.extract(entry_key(kind, id, place)))
+    bytes_ -= entry.mapped().id.bytes().size();
 }
 
 void Quarantine::release_all(Rejection::Kind kind) {
-  for (const bson::Value id : ids(kind)) release(kind, id);
+  std::erase_if(entries_, [&](const auto& entry) {
+    if (entry.second.kind == kind) bytes_ -= entry.second.id.bytes().size();
+    return entry.second.kind == kind;
+  });
 }
 
 bool Quarantine::has(Rejection::Kind kind, bson::Value id) const {
-  return !entries_.empty() && entries_.contains(place_of(kind, id));
+  return !entries_.empty() && entries_.contains(entry_key(kind, id));
 }
 
 std::vector<bson::Value> Quarantine::ids(Rejection::Kind kind) const {
   std::vector<bson::Value> ids;
-  for (const auto& [place, rejection] : entries_) {
+  for (const auto& [key, rejection] : entries_) {
     if (rejection.kind == kind) ids.push_back(rejection.id);
   }
   return ids;
@@ -86,7 +97,7 @@ std::vector<bson::Value> Quarantine::ids(Rejection::Kind kind) const {
 
 bson::Owned Quarantine::to_bson() const {
   bson::ArrayBuilder entries;
-  for (const auto& [place, rejection] : entries_) entries.add(rejection.to_bson());
+  for (const auto& [key, rejection] : entries_) entries.add(rejection.to_bson());
   return entries.finish();
 }
 

@@ -6,6 +6,7 @@
 
 #include "bson/value.h"
 #include "config/config.h"
+#include "plan/omissions.h"
 
 namespace viewtide::publish {
 
@@ -13,13 +14,14 @@ namespace viewtide::publish {
 struct Rejection {
   enum class Kind {
     document,  // the pipeline fails on it; `id` is its _id
-    group,     // a stage after a $group fails on it; `id` is its _id
+    group,     // a stage that groups fails on it, or a later one; see `place`
     bucket,    // the pipeline fails on it, or the target refuses one of its rows; `id` is its key
     row,       // the target cannot hold it; `id` has its key's fields
   };
   Kind kind = Kind::document;
   bson::Owned id;
   std::string error;
+  plan::Place place;  // of a group, and of a document that is not the source's
 
   std::string describe() const;
   bson::Owned to_bson() const;
@@ -36,7 +38,7 @@ class Quarantine {
 
   // Throws, naming it, if the policy is to halt or the quarantine is full.
   void add(Rejection rejection);
-  void release(Rejection::Kind kind, bson::Value id);
+  void release(Rejection::Kind kind, bson::Value id, const plan::Place& place = {});
 
   void release_all(Rejection::Kind kind);
   void clear() { *this = Quarantine(policy_); }

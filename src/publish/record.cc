@@ -30,7 +30,9 @@ bson::Owned Contents::to_bson() const {
               {"definition", definition},
               {"inputs", inputs},
               {"version", version},
-              {"staged", staged}});
+              {"staged", staged},
+              {"ofInputs", of_inputs.to_bson()},
+              {"ofTarget", of_target.to_bson()}});
 }
 
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
@@ -65,8 +67,11 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                              .definition = text(contents["definition"]),
                              .inputs = text(contents["inputs"]),
                              .version = text(contents["version"]),
-                             .staged = contents["staged"].is_truthy()},
+                             .staged = contents["staged"].is_truthy(),
+                             .of_inputs = detect::Provenance::from_bson(contents["ofInputs"]),
+                             .of_target = detect::Provenance::from_bson(contents["ofTarget"])},
                 .checkpoint = stored["checkpoint"],
+                .input_indexes = text(stored["inputIndexes"]),
                 .settled = stored["settled"].is_truthy(),
                 .merging = stored["merging"].is_truthy(),
                 .quarantine = std::move(quarantine),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "detect/provenance.h"
 #include "mongo/catalog.h"
 #include "publish/quarantine.h"
 
@@ -34,6 +35,8 @@ struct Contents {
   std::string version;  // of the local state that the rows came from; new for each round of publishing
 
   bool staged = false;  // the collection with that UUID may not have been given the target's name yet
+  detect::Provenance of_inputs;
+  detect::Provenance of_target;
 
   bson::Owned to_bson() const;
 };
@@ -57,8 +60,9 @@ struct Record {
 
   Contents contents;
   bson::Owned checkpoint;
-  bool settled = false;  // no round of publishing has been left unfinished
-  bool merging = false;  // a $merge may still be running
+  std::string input_indexes;  // a digest of those that the result depended on
+  bool settled = false;       // no round of publishing has been left unfinished
+  bool merging = false;       // a $merge may still be running
   std::vector<Rejection> quarantine;
   std::optional<Date> swept_at;
   std::optional<Date> reconciled_at;

@@ -20,6 +20,7 @@ using delta::Row;
 
 constexpr size_t kCommandBytes = size_t{8} << 20U;
 constexpr size_t kMostStatements = 50'000;
+constexpr int kMostNesting = 180;  // that the server stores
 // The server plans each branch of an $or on its own, and slows down with their number.
 constexpr size_t kMostAlternatives = 200;
 
@@ -69,6 +70,19 @@ bool has_dollar_field(Value document) {
   return false;
 }
 
+// The server puts the current time in its place, in all but a pipeline's update.
+bool has_empty_timestamp(Value document) {
+  for (const bson::Field& field : document) {
+    if (field.value.is(bson::Type::timestamp) && field.value.as_timestamp() == bson::Timestamp{}) return true;
+  }
+  return false;
+}
+
+Owned replacement(const Owned& document) {
+  return has_empty_timestamp(document) ? bson::array({doc("$replaceWith", bson::literal(document))})
+                                       : document;
+}
+
 Owned filter_for(Value document, const RowFormat& format) {
   Owned filter = mongo::equals("_id", document["_id"]);
   for (const std::string& path : format.routing) {
@@ -87,6 +101,10 @@ RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
 
 RowRefused::RowRefused(std::shared_ptr<const Rejection> rejection, int code)
     : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
+
+bool RowRefused::is_certain() const {
+  return code_ == 0 || code_ == mongo::code::kDuplicateKey || code_ == mongo::code::kValidationFailure;
+}
 
 // Reading the shard key itself takes a right on the `config` database. It always has an index.
 std::vector<std::string> routing_of(mongo::Client& client, const mongo::Deployment& deployment,
@@ -121,14 +139,14 @@ bool UniqueKeys::differ(Value before, Value after) const {
 }
 
 RowWrites RowWrites::inserting(std::span<const Row> rows, const RowFormat& format) {
-  RowWrites writes;
-  for (const Row& row : rows) writes.insert(row, format);
+  RowWrites writes(format);
+  for (const Row& row : rows) writes.insert(row);
   return writes;
 }
 
 RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& target,
                                std::span<const Row> rows, const RowFormat& format, const UniqueKeys& unique) {
-  RowWrites writes;
+  RowWrites writes(format);
   const size_t per_query = format.key.fields().size() == 1 ? rows.size() : kMostAlternatives;
   while (!rows.empty()) {
     const auto asked = rows.first(std::min(per_query, rows.size()));
@@ -144,58 +162,66 @@ RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& ta
       if (row == asked.end() || row->key != key) return;  // equal only by the target's collation
       const bool first = !found[row - asked.begin()];
       found[row - asked.begin()] = true;
-      if (first && row->document.present()) return writes.reconcile(*row, existing, format, unique);
-      writes.remove(*row, existing, format);
+      if (first && row->document.present()) return writes.reconcile(*row, existing, unique);
+      writes.remove(*row, existing);
       ++writes.rows_deleted_;
     });
     for (size_t i = 0; i < asked.size(); ++i) {
-      if (!found[i]) writes.insert(asked[i], format);
+      if (!found[i]) writes.insert(asked[i]);
     }
   }
   return writes;
 }
 
-void RowWrites::insert(const Row& row, const RowFormat& format) {
+void RowWrites::insert(const Row& row) {
   if (!row.document.present()) return;
-  inserts_.push_back(
-      {&row, stamped_now(row, format.key.is_id() ? Owned() : delta::made_id(row.key), format)});
+  insert_as(row, stamped_now(row, format_.key.is_id() ? Owned() : delta::made_id(row.key), format_));
 }
 
-void RowWrites::reconcile(const Row& row, Value existing, const RowFormat& format, const UniqueKeys& unique) {
+void RowWrites::insert_as(const Row& row, Owned document) {
+  if (has_empty_timestamp(document)) {
+    corrections_.push_back({&row, doc({{"q", filter_for(document, format_)}, {"u", replacement(document)}})});
+  }
+  inserts_.push_back({&row, std::move(document)});
+}
+
+void RowWrites::reconcile(const Row& row, Value existing, const UniqueKeys& unique) {
   const auto old_stamp = [&](std::string_view stamp) {
-    return existing[stamp].is(bson::Type::date) ? Owned(existing[stamp]) : Owned(format.now);
+    return existing[stamp].is(bson::Type::date) ? Owned(existing[stamp]) : Owned(format_.now);
   };
-  if (completed(row, existing["_id"], format, old_stamp) == existing) return;
-  Owned document = stamped_now(row, existing["_id"], format);
-  const bool moves = std::ranges::any_of(format.routing, [&](const std::string& path) {
+  if (completed(row, existing["_id"], format_, old_stamp) == existing) return;
+  Owned document = stamped_now(row, existing["_id"], format_);
+  const bool moves = std::ranges::any_of(format_.routing, [&](const std::string& path) {
     return existing.at_path(path) != document.at_path(path);
   });
   if (document["_id"] == existing["_id"] && !moves && !unique.differ(existing, document) &&
       !has_dollar_field(document)) {
-    replaces_.push_back({&row, doc({{"q", filter_for(existing, format)}, {"u", document}})});
+    replaces_.push_back({&row, doc({{"q", filter_for(existing, format_)}, {"u", replacement(document)}})});
     return;
   }
-  remove(row, existing, format);
-  inserts_.push_back({&row, std::move(document)});
+  remove(row, existing);
+  insert_as(row, std::move(document));
 }
 
-void RowWrites::remove(const Row& row, Value existing, const RowFormat& format) {
-  deletes_.push_back({&row, doc({{"q", filter_for(existing, format)}, {"limit", 1}})});
+void RowWrites::remove(const Row& row, Value existing) {
+  deletes_.push_back({&row, doc({{"q", filter_for(existing, format_)}, {"limit", 1}})});
 }
 
 void RowWrites::drop_all_but_deletes() {
   replaces_.clear();
   inserts_.clear();
+  corrections_.clear();
 }
 
 void RowWrites::send(const std::string& collection, const Send& send) const {
   send_all(doc("delete", collection), "deletes", deletes_, send);
   send_all(doc("update", collection), "updates", replaces_, send);
   send_all(doc("insert", collection), "documents", inserts_, send);
+  send_all(doc("update", collection), "updates", corrections_, send);
 }
 
 void RowWrites::send_all(Value command, std::string_view list, std::span<const Write> writes,
-                         const Send& send) {
+                         const Send& send) const {
   while (!writes.empty()) {
     bson::ArrayBuilder statements;
     for (const Write& write : writes.first(std::min(writes.size(), kMostStatements))) {
@@ -210,10 +236,14 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::rejected) throw;
       if (const auto index = error.write_index()) {
-        throw RowRefused(*writes[*index].row, error.what(), error.code());
+        const bool duplicate = error.code() == mongo::code::kDuplicateKey;
+        throw RowRefused(*writes[*index].row, (duplicate ? format_.advice_on_duplicates : "") + error.what(),
+                         error.code());
       }
-      // A row that is nested too deeply fails the whole command. Sent alone, it can be named.
-      if (count == 1) throw RowRefused(*writes[0].row, error.what(), error.code());
+      // A row that is nested far too deeply fails the whole command. Nothing else that does is a row's fault.
+      for (const Write& write : writes.first(count)) {
+        if (bson::nesting_of(write.row->document) > kMostNesting) throw RowRefused(*write.row, error.what());
+      }
       throw;
     }
     writes = writes.subspan(count);

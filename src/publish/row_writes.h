@@ -16,6 +16,8 @@ class RowRefused : public Error {
  public:
   RowRefused(const delta::Row& row, const std::string& cause, int code = 0);
   int code() const { return code_; }
+  // Whether nothing but the row can have caused it.
+  bool is_certain() const;
   const Rejection& rejection() const { return *rejection_; }
 
  private:
@@ -33,6 +35,7 @@ struct RowFormat {
   // For a sharded target: paths among which its shard key is. Filters carry them, and a row moves if one
   // changes.
   std::vector<std::string> routing;
+  std::string advice_on_duplicates;  // comes before the error, if a row breaks a unique index
 };
 
 // See RowFormat::routing. Empty unless the collection is sharded.
@@ -51,7 +54,7 @@ class UniqueKeys {
   bool partial_ = false;
 };
 
-// The writes that make a collection hold the given rows. The rows must outlive this object.
+// The writes that make a collection hold the given rows. The rows and the format must outlive this object.
 class RowWrites {
  public:
   // For a collection that is known to hold none of the rows.
@@ -67,6 +70,8 @@ class RowWrites {
   bool empty() const { return deletes_.empty() && replaces_.empty() && inserts_.empty(); }
   int64_t rows_written() const { return static_cast<int64_t>(replaces_.size() + inserts_.size()); }
   int64_t rows_deleted() const { return rows_deleted_; }
+  // Also of rows that are inserted again.
+  int64_t deletes() const { return static_cast<int64_t>(deletes_.size()); }
 
   // Deletes go first, to free their keys. Throws RowRefused if a row is to blame.
   void send(const std::string& collection, const Send& send) const;
@@ -76,17 +81,21 @@ class RowWrites {
     const delta::Row* row;
     bson::Owned statement;
   };
-  void insert(const delta::Row& row, const RowFormat& format);
-  void reconcile(const delta::Row& row, bson::Value existing, const RowFormat& format,
-                 const UniqueKeys& unique);
-  void remove(const delta::Row& row, bson::Value existing, const RowFormat& format);
-  static void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
-                       const Send& send);
 
+  explicit RowWrites(const RowFormat& format) : format_(format) {}
+  void insert(const delta::Row& row);
+  void insert_as(const delta::Row& row, bson::Owned document);
+  void reconcile(const delta::Row& row, bson::Value existing, const UniqueKeys& unique);
+  void remove(const delta::Row& row, bson::Value existing);
+  void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
+                const Send& send) const;
+
+  const RowFormat& format_;
   std::vector<Write> deletes_;
   std::vector<Write> replaces_;
   std::vector<Write> inserts_;
-  int64_t rows_deleted_ = 0;  // a row that is deleted and inserted again counts as written
+  std::vector<Write> corrections_;  // of what the server changes as it inserts
+  int64_t rows_deleted_ = 0;        // a row that is deleted and inserted again counts as written
 };
 
 }  // namespace viewtide::publish

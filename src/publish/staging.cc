@@ -54,6 +54,9 @@ void create_target(mongo::Client& client, Fence& fence, const config::View& view
   staging.keep();
   pause_point("renamed");
   publication.contents.staged = false;
+  const mongo::Collection created{.name = view.target, .kind = mongo::Kind::collection};
+  publication.contents.of_target =
+      detect::Provenance::observe(client, mongo::describe_deployment(client), {&created, 1});
   fence.set(publication.finished());
   pause_point("checkpointed");
 }

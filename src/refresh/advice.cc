@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "plan/lookups.h"
 #include "plan/stage.h"
 #include "refresh/bucket_selection.h"
 
@@ -71,15 +72,11 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
       needs.push_back(range_of(watermark->tombstones->collection, watermark->tombstones->watermark, now));
     }
   }
-  for (const plan::Operator& op : source.plan.dataflow.operators) {
-    const auto* join = std::get_if<plan::Join>(&op.kind);
-    if (join == nullptr) continue;
-    Need& need = needs.emplace_back(Need{source.catalog.inputs[join->input].name, doc()});
-    for (const std::string& field : join->looked_up_by) {
-      if (!one_of(field, need.fields)) need.fields.push_back(field);
-      need.filter = bson::with(need.filter, field, "example");
-    }
+  for (const plan::Lookup& lookup : plan::find_lookups(source.plan.stages, source.catalog)) {
+    Need& need = needs.emplace_back(Need{source.catalog.inputs[lookup.input].name, doc(), lookup.fields});
+    for (const std::string& field : lookup.fields) need.filter = bson::with(need.filter, field, "example");
   }
+
   if (source.plan.buckets) add_bucket_needs(view, source, needs);
 
   std::vector<std::string> commands;

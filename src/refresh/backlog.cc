@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "publish/history.h"
+
 namespace viewtide::refresh {
 namespace {
 
@@ -44,9 +46,15 @@ double Backlog::rescan_seconds() {
 // together under twice that, even if the last scan was slower than the next.
 std::optional<Duration> Backlog::worth_of_listing() {
   constexpr double kShareOfRescan = 0.5;
+  // What other views have written is waited for. Otherwise one large build would make every small view
+  // rescan.
+  constexpr double kSecondsPerOwnRow = 2e-5;
   if (!has_a_choice()) return std::nullopt;
-  return std::chrono::duration_cast<Duration>(
-      std::chrono::duration<double>(kShareOfRescan * rescan_seconds()));
+  const auto own_rows =
+      publish::rows_written_since(attempt_.client, attempt_.delivery.record().as_of.value_or(Date()));
+  if (!own_rows) return std::nullopt;
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(
+      kShareOfRescan * rescan_seconds() + kSecondsPerOwnRow * static_cast<double>(*own_rows)));
 }
 
 void Backlog::weigh(int64_t changes) {
@@ -57,7 +65,9 @@ void Backlog::weigh(int64_t changes) {
   const double each = bookmark().seconds_per_change > 0 ? bookmark().seconds_per_change : guess;
   const double seconds = listing_seconds_ + each * static_cast<double>(changes);
   if (seconds >= kShortestSeconds && seconds > rescan_seconds()) {
-    throw TooLarge(fmt::format("a backlog of {} changes or more would take longer than a rescan", changes));
+    throw detect::Discontinuity(
+        detect::Discontinuity::Kind::backlog,
+        fmt::format("a backlog of {} changes or more would take longer than a rescan", changes));
   }
 }
 

@@ -9,17 +9,13 @@ namespace viewtide::refresh {
 // Decides when a backlog of changes would take longer than a rescan, by what both last cost this view.
 class Backlog {
  public:
-  class TooLarge : public Error {
-   public:
-    using Error::Error;
-  };
-
   // `attempt` must outlive this object.
   explicit Backlog(const Attempt& attempt) : attempt_(attempt) {}
 
   // For a detect::Slice. Other collections' writes can make even a few changes slow to find.
   std::optional<Duration> worth_of_listing();
-  // For so many changes that have been listed and not applied. Throws TooLarge if a rescan is quicker.
+  // For so many changes that have been listed and not applied. Throws detect::Discontinuity if a rescan is
+  // quicker.
   void weigh(int64_t changes);
   // Notes in the bookmark what the refresh has cost. Call it at the end.
   void measure();

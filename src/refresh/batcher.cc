@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bson/builder.h"
 #include "bson/ordered_key.h"
 
 namespace viewtide::refresh {
@@ -42,34 +43,57 @@ std::span<const bson::Value> first_few(std::span<const bson::Value> values, size
 }
 
 Evaluation Batcher::next(const Prepare& prepare, const Open& open) {
+  std::optional<int> failed_alone;  // the code with which the next input has
   while (true) {
     const Query query = prepare(suspects_ > 0 ? std::min(size_, (suspects_ + 1) / 2) : size_);
-    Evaluation evaluation{.inputs = query.inputs};
     try {
-      const Stopwatch watch;
-      size_t bytes = 0;
-      read_results(open(query.command), evaluation, evaluation.results.documents, bytes);
-      for (const bson::Owned& probe : query.probes) {
-        read_results(open(probe), evaluation, evaluation.results.probes, bytes);
-      }
-      if (bytes <= kMostBytes || query.inputs <= 1) {
-        note_success(query.inputs,
-                     std::max(static_cast<double>(bytes) / static_cast<double>(memory_share(kAimedBytes)),
-                              watch.seconds() / kAimedSeconds));
-        return evaluation;
-      }
+      if (auto evaluation = evaluate(query, open)) return std::move(*evaluation);
       size_ = std::max<size_t>(1, query.inputs / kGrowth);
     } catch (const mongo::Error& error) {
       if (error.fault() == mongo::Fault::read_expired) size_ = std::max<size_t>(1, size_ / 2);
       if (error.fault() != mongo::Fault::rejected || query.inputs == 0) throw;
       suspects_ = query.inputs;
       if (query.inputs > 1) continue;
-      if (!sound_) open(prepare(0).command);
-      sound_ = true;
-      suspects_ = 0;
-      return {.inputs = 1, .error = error.what()};
+      if (failed_alone == error.code()) return blame(query, error.what(), open);
+      if (failed_alone) throw;
+      // Any trouble of the server's may have a code that we do not know. One that spans both tries of the
+      // input also fails the query between them, which has none.
+      failed_alone = error.code();
+      open(prepare(0).command);
     }
   }
+}
+
+std::optional<Evaluation> Batcher::evaluate(const Query& query, const Open& open) {
+  const Stopwatch watch;
+  Evaluation evaluation{.inputs = query.inputs};
+  size_t bytes = 0;
+  read_results(open(query.command), evaluation, evaluation.results.documents, bytes);
+  for (const bson::Owned& probe : query.probes) {
+    read_results(open(probe), evaluation, evaluation.results.probes, bytes);
+  }
+  if (bytes > kMostBytes && query.inputs > 1) return std::nullopt;
+  note_success(query.inputs,
+               std::max(static_cast<double>(bytes) / static_cast<double>(memory_share(kAimedBytes)),
+                        watch.seconds() / kAimedSeconds));
+  return evaluation;
+}
+
+// Where the input's rows can still be given their place before a $limit, they carry the failure there.
+Evaluation Batcher::blame(const Query& query, const std::string& error, const Open& open) {
+  suspects_ = 0;
+  try {
+    if (query.placing.present()) {
+      Evaluation placed = evaluate({1, query.placing, query.probes}, open).value();
+      for (delta::Evaluated& evaluated : placed.results.documents) {
+        evaluated.document = placed.replies.emplace_back(bson::with(evaluated.document, "failure", error));
+      }
+      return placed;
+    }
+  } catch (const mongo::Error& also) {
+    if (also.fault() != mongo::Fault::rejected) throw;
+  }
+  return {.inputs = 1, .error = error};
 }
 
 void Batcher::note_success(size_t inputs, double load) {
@@ -83,6 +107,7 @@ Batcher::Query query_for(const plan::Step& step, size_t inputs,
                          const std::function<bson::Owned(bson::Value)>& command_for) {
   Batcher::Query query{inputs, command_for(step.pipeline)};
   for (const bson::Owned& probe : step.probes) query.probes.push_back(command_for(probe));
+  if (inputs == 1 && step.placing.present()) query.placing = command_for(step.placing);
   return query;
 }
 

@@ -18,7 +18,7 @@ std::span<const bson::Value> first_few(std::span<const bson::Value> values, size
 // What the server made of the next few inputs.
 struct Evaluation {
   size_t inputs = 0;
-  // Set if the pipeline fails on the batch's one input.
+  // Set if the pipeline fails on the batch's one input, again and again, and not without it.
   std::optional<std::string> error;
   // An origin is the ordered key of each document's _id. They point into `replies`.
   delta::Results results;
@@ -34,6 +34,7 @@ class Batcher {
     size_t inputs;
     bson::Owned command;
     std::vector<bson::Owned> probes;  // more commands over the same inputs
+    bson::Owned placing;              // see plan::Step
   };
   // Makes the query for at most so many of the next inputs. It is asked for none to see whether the pipeline
   // fails by itself.
@@ -48,10 +49,13 @@ class Batcher {
  private:
   // `load` is 1 for a batch that took just the bytes or the time that we aim at.
   void note_success(size_t inputs, double load);
+  // Nothing if the results are too large.
+  std::optional<Evaluation> evaluate(const Query& query, const Open& open);
+  Evaluation blame(const Query& query, const std::string& error, const Open& open);
 
   size_t size_;
   size_t largest_;
-  bool sound_ = false;   // the pipeline has been seen to work on no input
+
   size_t suspects_ = 0;  // one of the next so many inputs breaks the pipeline
 };
 

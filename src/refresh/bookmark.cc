@@ -12,7 +12,9 @@ std::optional<Bookmark> Bookmark::read(const state::Store& store) {
   const auto text = [&](std::string_view field) { return std::string(stored[field].as_string()); };
   return Bookmark{.format = static_cast<int32_t>(stored["format"].as_int64()),
                   .definition = text("definition"),
+                  .plan = text("plan"),
                   .inputs = text("inputs"),
+                  .provenance = detect::Provenance::from_bson(stored["provenance"]),
                   .doubt = {static_cast<Cause>(stored["cause"].as_int64()), text("reason")},
                   .phase = static_cast<Phase>(stored["phase"].as_int64()),
                   .scan_step = static_cast<size_t>(stored["scanStep"].as_int64()),
@@ -28,7 +30,9 @@ std::optional<Bookmark> Bookmark::read(const state::Store& store) {
 void Bookmark::write(state::Store& store) const {
   const bson::Owned stored = bson::doc({{"format", format},
                                         {"definition", definition},
+                                        {"plan", plan},
                                         {"inputs", inputs},
+                                        {"provenance", provenance.to_bson()},
                                         {"cause", static_cast<int32_t>(doubt.cause)},
                                         {"reason", doubt.reason},
                                         {"phase", static_cast<int32_t>(phase)},

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "bson/value.h"
+#include "detect/provenance.h"
 #include "refresh/cause.h"
 #include "state/store.h"
 
@@ -20,8 +21,10 @@ struct Bookmark {
 
   int32_t format = 0;
   std::string definition;
+  std::string plan;  // its digest: keys hold the numbers of its steps and operators
   std::string inputs;
-  Doubt doubt;  // why the scan was started
+  detect::Provenance provenance;  // of the inputs, as of `since`
+  Doubt doubt;                    // why the scan was started
   Phase phase = Phase::scanning;
   size_t scan_step = 0;
   bson::Owned scan_from;  // missing at the start

@@ -57,7 +57,7 @@ void BucketChanges::add_streamed() const {
     dirty_.add_former_members(images);
     for (std::span<const Value> rest = ids; !rest.empty();) {
       const auto some = first_few(rest, rest.size());
-      dirty_.add_members(mongo::equals_any("_id", some));
+      dirty_.add_members_by_id(some);
       rest = rest.subspan(some.size());
     }
     attempt_.outcome.changes += static_cast<int64_t>(changes.size());

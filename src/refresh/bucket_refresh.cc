@@ -33,8 +33,9 @@ class BucketRun {
     if (attempt_.request.rescan) doubt = attempt_.request.rescan;
     try {
       if (!doubt) return follow();
-    } catch (const detect::Discontinuity& error) {
-      doubt = {Cause::history, error.what()};
+    } catch (const detect::Discontinuity& gap) {
+      doubt = Doubt::of(gap);
+      delivery_.take_note_of(*doubt);
     }
     rescan(*doubt);
   }
@@ -42,7 +43,7 @@ class BucketRun {
  private:
   void follow() {
     attempt_.outcome.slice_start = delivery_.record().checkpoint;
-    delivery_.align_indexes();
+    delivery_.try_to_align_indexes();
     DirtyBuckets dirty(attempt_, writer_, cutoff_);
     const BucketChanges changes(attempt_, checkpoint_.position, dirty);
     changes.retry_quarantined();
@@ -54,6 +55,7 @@ class BucketRun {
       delivery_.note_sweep(checkpoint_.as_of);
     }
     backfill();
+    writer_.finish();
     Outcome& outcome = attempt_.outcome;
     if (outcome.changes + outcome.rows.written + outcome.rows.deleted > 0) outcome.mode = Mode::incremental;
     finish();
@@ -86,6 +88,7 @@ class BucketRun {
       return delivery_.create_target(checkpoint_, [&](const mongo::Namespace& staging) {
         BucketWriter writer(attempt_, staging);
         BucketScan(attempt_, writer, cutoff_).write(std::nullopt, Guard::none);
+        writer.finish();
       });
     }
     if (attempt_.freezing.abandons_history) cutoff_.reset();
@@ -93,8 +96,17 @@ class BucketRun {
       DirtyBuckets unwritten(attempt_, writer_, cutoff_);  // for what is frozen; the rest is written next
       BucketChanges(attempt_, checkpoint_.position, unwritten).retry_quarantined();
     }
-    BucketScan(attempt_, writer_, cutoff_).write(first ? std::nullopt : cutoff_, Guard::deletes);
+    // An adoption puts its cutoff on record before its first write, and a build only after its last.
+    const bool adopted =
+        delivery_.is_adopting() || (!delivery_.is_first() && !delivery_.record().freezing.empty());
+    BucketScan(attempt_, writer_, cutoff_).write(first && !adopted ? std::nullopt : cutoff_, Guard::deletes);
+    if (cutoff_ && adopted && (first || delivery_.is_adopting())) {
+      DirtyBuckets missing(attempt_, writer_, std::nullopt);
+      missing.add_missing_history(attempt_.view.target, *cutoff_);
+      missing.flush();
+    }
     backfill();
+    writer_.finish();
     finish();
   }
 

@@ -26,7 +26,7 @@ class BucketScan {
  private:
   void write_at_once(const Selection& all, bool& guarded);
   void guard_blindly(const std::string& cause);
-  Delivery::FieldNames foreign_fields(const Selection& all) const;
+  Damage::FieldNames foreign_fields(const Selection& all) const;
 
   const Attempt& attempt_;
   const plan::Plan& plan_;

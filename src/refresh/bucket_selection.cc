@@ -33,21 +33,25 @@ Owned component_filter(const std::string& path, const Keys& keys, size_t compone
   std::vector<Value> values;
   values.reserve(distinct.size());
   for (const auto& [order, value] : distinct) values.push_back(value);
-  return mongo::equals_any(path, values);
+  const Owned listed = mongo::equals_any(path, values);
+  // A key takes `undefined` for null, and from 8.0 a query does not.
+  const bool has_null = distinct.contains(bson::ordered_key(bson::kNull));
+  return has_null ? doc("$or", array({listed, doc(path, doc("$type", "undefined"))})) : listed;
 }
 
 Owned all_of(bson::ArrayBuilder& conditions) {
   return conditions.count() == 0 ? doc() : doc("$and", conditions.finish());
 }
 
+// Missing for a date that is too far off to have bounds.
 Owned period_filter(const plan::Period& period, const Bucket& bucket) {
   if (!bucket.start || !bucket.end) {
-    return std::ranges::any_of(bson::elements_of(bucket.key), &Value::is_nullish)
+    return bson::elements_of(bucket.key).at(period.component).is_nullish()
                ? doc(period.field, doc("$not", doc("$gte", Date::min())))
                : Owned();
   }
   return doc(period.field,
-             doc({{"$gte", *bucket.start - period.slack}, {"$lt", *bucket.end + period.slack}}));
+             doc({{"$gte", *bucket.start - bucket.slack}, {"$lt", *bucket.end + bucket.slack}}));
 }
 
 // Date operators take these too, and a range of dates would miss them.
@@ -175,10 +179,13 @@ Selection select_all(const plan::Plan& plan, std::optional<Date> cutoff) {
   const plan::Buckets& cut = *plan.buckets;
   if (!cutoff) return {.source_filter = doc(), .source_stages = cut.before, .target_stages = array()};
   const plan::Period& period = *cut.period;
-  const Date earliest = *cutoff - period.longest - period.slack;
+  // A bucket with no bounds never freezes.
+  const Date earliest = *cutoff - period.longest - plan::kLargestClockShift;
+  const Owned frozen = doc({{"$gte", plan::kEarliestPlainDate}, {"$lt", earliest}});
+  const Owned dates = array(
+      {doc(period.field, doc("$gte", earliest)), doc(period.field, doc("$lt", plan::kEarliestPlainDate))});
   return {
-      .source_filter =
-          doc(period.field, plan.dates_only ? doc("$gte", earliest) : doc("$not", doc("$lt", earliest))),
+      .source_filter = plan.dates_only ? doc("$or", dates) : doc(period.field, doc("$not", frozen)),
       .source_stages =
           bson::ArrayBuilder().add_all(cut.before).add(passing(cut.ends_after(cut.key, *cutoff))).finish(),
       .target_stages = array({passing(cut.ends_after(cut.row_key(), *cutoff))})};
@@ -188,10 +195,10 @@ Owned to_buckets(const plan::Buckets& plan, Value key) {
   bson::ArrayBuilder stages;
   stages.add(doc("$group", doc("_id", doc("key", key))));
   if (plan.period) {
-    const auto bound = [&](Value expression) {
-      return plan::bound_to(expression, Owned("$_id.key"), plan.components.size());
-    };
-    stages.add(doc("$set", doc({{"start", bound(plan.period->start)}, {"end", bound(plan.period->end)}})));
+    const Owned found = "$_id.key";
+    stages.add(
+        doc("$set", doc({{"start", plan.period->start_of(found)}, {"end", plan.period->end_of(found)}})));
+    stages.add(doc("$set", doc("slack", plan.period->slack_between("$start", "$end"))));
   }
   return stages.finish();
 }
@@ -200,7 +207,10 @@ Bucket bucket_from(Value found) {
   const auto date = [&](std::string_view field) {
     return found[field].is(Type::date) ? std::optional(found[field].as_date()) : std::nullopt;
   };
-  return {.key = found["_id"]["key"], .start = date("start"), .end = date("end")};
+  return {.key = found["_id"]["key"],
+          .start = date("start"),
+          .end = date("end"),
+          .slack = Duration(found["slack"].as_int64())};
 }
 
 }  // namespace viewtide::refresh

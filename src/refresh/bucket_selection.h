@@ -13,6 +13,7 @@ struct Bucket {
   // Its period, if the plan has one and the bucket's date is not null.
   std::optional<Date> start;
   std::optional<Date> end;
+  Duration slack{};       // how far outside that a member can lie
   bool occupied = false;  // a member of it has been seen in this refresh
 };
 

@@ -4,10 +4,13 @@
 #include <future>
 
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "mongo/filters.h"
+#include "plan/deferral.h"
 #include "plan/whole_pipeline.h"
 #include "refresh/batcher.h"
 #include "refresh/culprits.h"
+#include "refresh/refusals.h"
 
 namespace viewtide::refresh {
 namespace {
@@ -18,14 +21,10 @@ using bson::Owned;
 using bson::Value;
 using Kind = publish::Rejection::Kind;
 
-// Rows as { key, id, row }, in the order of their keys. Inside a document, arrays sort whole, as ordered keys
-// do. A window's rows are the source's documents, which stay on the server.
+// Rows as { key, id, row }, in the order of their keys. A window's rows are the source's documents, which
+// stay on the server.
 Owned sorted_keys(const delta::RowKey& key, const plan::Buckets& plan) {
-  bson::DocumentBuilder values;
-  for (size_t i = 0; i < key.fields().size(); ++i) {
-    values.add("f" + std::to_string(i), plan::null_if_missing("$" + key.fields()[i]));
-  }
-  return array({doc("$replaceWith", doc({{"key", values.finish()},
+  return array({doc("$replaceWith", doc({{"key", publish::key_expression(key)},
                                          {"id", "$_id"},
                                          {"row", plan.grouping ? Owned("$$ROOT") : Owned()}})),
                 doc("$sort", doc("key", 1))});
@@ -58,10 +57,7 @@ class KeyReader {
 };
 
 [[noreturn]] void refuse(const delta::RowKey& key, Value values, const std::string& flaw) {
-  bson::DocumentBuilder named;
-  size_t index = 0;
-  for (const bson::Field& value : values) named.add(key.fields().at(index++), value.value);
-  throw publish::RowRefused({.key_values = named.finish()}, flaw);
+  throw publish::RowRefused({.key_values = publish::named_key(key, values)}, flaw);
 }
 
 bool is_written(Value produced, Value existing, const std::vector<std::string>& stamps) {
@@ -70,7 +66,9 @@ bool is_written(Value produced, Value existing, const std::vector<std::string>& 
     for (const std::string& stamp : stamps) rest = bson::with(rest, stamp, {});
     return rest;
   };
-  return produced.present() && comparable(produced) == comparable(existing);
+  const Value id = produced["_id"];
+  return produced.present() && comparable(produced) == comparable(existing) &&
+         (!id.present() || bson::ordered_key(id) == bson::ordered_key(existing["_id"]));
 }
 
 bool has_value(Value values, bson::Type type) {
@@ -82,51 +80,75 @@ bool has_value(Value values, bson::Type type) {
 
 }  // namespace
 
-std::optional<std::string> cause_of_refusal(const std::function<void()>& work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const publish::RowRefused& refusal) {
-    return refusal.what();
-  } catch (const mongo::Error& error) {
-    if (error.fault() != mongo::Fault::rejected) throw;
-    return error.what();
-  }
-}
-
 BucketWriter::BucketWriter(const Attempt& attempt, mongo::Namespace target)
     : attempt_(attempt),
       plan_(attempt.source.plan),
       target_(std::move(target)),
       format_(attempt.delivery.row_format(attempt.point.as_of())) {}
 
-void BucketWriter::write(std::span<const Bucket> buckets) {
+std::vector<std::span<const Bucket>> BucketWriter::in_batches(std::span<const Bucket> buckets) const {
   const size_t most = std::min(most_selected(*plan_.buckets), attempt_.view.batch_size);
-  while (!buckets.empty()) {
-    const auto some = buckets.first(std::min(most, buckets.size()));
-    for (const Bucket& bucket : some) attempt_.quarantine.release(Kind::bucket, bucket.key);
-    write_or_reject(some, true);
-    buckets = buckets.subspan(some.size());
+  std::vector<std::span<const Bucket>> batches;
+  for (; !buckets.empty(); buckets = buckets.subspan(batches.back().size())) {
+    batches.push_back(buckets.first(std::min(most, buckets.size())));
+  }
+  return batches;
+}
+
+void BucketWriter::write(std::span<const Bucket> buckets) {
+  for (const auto batch : in_batches(buckets)) {
+    if (!refusal_of([&] { write_all(batch); })) continue;
+    // A bucket that loses a document may lose its last one, whatever was seen of it before.
+    std::vector<Bucket> doubtful(batch.begin(), batch.end());
+    for (Bucket& bucket : doubtful) bucket.occupied = false;
+    if (quarantine_culprits(select(plan_, batch)) && !refusal_of([&] { write_all(doubtful); })) continue;
+    for (Bucket& bucket : doubtful) put_off_.emplace(bson::ordered_key(bucket.key), std::move(bucket));
   }
 }
 
-void BucketWriter::write_or_reject(std::span<const Bucket> buckets, bool look_for_culprits) {
-  const auto cause = cause_of_refusal([&] { write_all(buckets); });
-  if (!cause) return;
-  // A bucket that loses a document may lose its last one, whatever was seen of it before.
-  std::vector<Bucket> doubtful(buckets.begin(), buckets.end());
-  for (Bucket& bucket : doubtful) bucket.occupied = false;
-  if (look_for_culprits && quarantine_culprits(select(plan_, buckets))) {
-    return write_or_reject(doubtful, false);
-  }
-  if (buckets.size() > 1) {
-    write_or_reject(std::span(doubtful).first(buckets.size() / 2), false);
-    return write_or_reject(std::span(doubtful).subspan(buckets.size() / 2), false);
-  }
+void BucketWriter::finish() {
+  std::vector<Bucket> buckets;
+  for (auto& [key, bucket] : std::exchange(put_off_, {})) buckets.push_back(std::move(bucket));
+  for (const Bucket& bucket : buckets) attempt_.quarantine.release(Kind::bucket, bucket.key);
+  if (buckets.empty() || try_at_once(buckets)) return;
+  for (const auto batch : in_batches(buckets)) write_or_reject(batch);
+}
 
-  Selection nothing = select(plan_, buckets);
+// If that fails, it readies the target for writing the buckets a few at a time.
+bool BucketWriter::try_at_once(std::span<const Bucket> buckets) {
+  std::vector<Owned> pipelines;
+  for (const auto batch : in_batches(buckets)) pipelines.push_back(rows_of(select(plan_, batch), {}));
+  std::optional<int64_t> written;
+  const auto refusal = refusal_of([&] {
+    for (const auto batch : in_batches(buckets)) survey(select(plan_, batch), Strays::remove);
+    written = rows_.write_at_once(pipelines);
+  });
+  attempt_.outcome.rows.written += written.value_or(0);
+  if (written) return true;
+  // A view that is about to halt keeps the rows that it has.
+  if (refusal && attempt_.quarantine.halts()) {
+    if (refusal->code != mongo::code::kDuplicateKey) return false;
+    throw Error(refusal->cause + ". Mend the data or the pipeline; the next refresh tries again");
+  }
+  for (const Owned& pipeline : pipelines) refusal_of([&] { rows_.make_way(pipeline); });
+  return false;
+}
+
+void BucketWriter::write_or_reject(std::span<const Bucket> buckets) {
+  const Selection selection = select(plan_, buckets);
+  const auto work = [&] {
+    survey(selection, Strays::remove);
+    attempt_.outcome.rows.written += rows_.write_by_pages(rows_of(selection, {}));
+  };
+  if (buckets.size() > 1) {
+    if (!refusal_of(work)) return;
+    write_or_reject(buckets.first(buckets.size() / 2));
+    return write_or_reject(buckets.subspan(buckets.size() / 2));
+  }
+  Selection nothing = selection;
   nothing.source_filter = mongo::equals_any("_id", {});
-  merge(nothing, false);  // if this fails too, the bucket is not to blame
+  const auto cause = recurring_refusal(work, [&] { survey(nothing, Strays::count); });
+  if (!cause) return;
   const Bucket& bucket = buckets.front();
   attempt_.quarantine.add({Kind::bucket, bucket.key, *cause});
   if (!bucket.end || bucket.end > attempt_.freezing.cutoff) survey(nothing, Strays::remove);
@@ -156,11 +178,14 @@ void BucketWriter::write_all(std::span<const Bucket> buckets) {
   }
   if (beside.valid()) beside.get();
   attempt_.outcome.rows.written += found.differing + static_cast<int64_t>(sure);
+  for (const Bucket& bucket : buckets) attempt_.quarantine.release(Kind::bucket, bucket.key);
 }
 
 bool BucketWriter::quarantine_culprits(const Selection& selection) {
   bson::ArrayBuilder probe;
-  probe.add_all(selection.source_stages).add(plan_.buckets->rest.first()).add(plan::measuring_stage());
+  const plan::Stage keyed =
+      plan::with_arguments_deferred(plan::stages_of(plan_.buckets->rest).front()).front();
+  probe.add_all(selection.source_stages).add(keyed.document()).add(plan::measuring_stage());
   const size_t before = attempt_.quarantine.size();
   find_culprits(attempt_.point, attempt_.view.source,
                 sparing_quarantined(selection.source_filter, attempt_.quarantine), probe.finish(),
@@ -185,8 +210,8 @@ BucketWriter::Survey BucketWriter::survey(const Selection& selection, Strays str
   Survey found;
   std::vector<Owned> doomed;
   const auto take_stray = [&] {
-    ++found.existing;
-    ++found.strays;
+    ++found.damage.rows;
+    found.damage.add_deletes(publish::named_key(format_.key, existing["key"]));
     if (strays == Strays::remove) doomed.emplace_back(existing["id"]);
     if (doomed.size() == kMostDeletes) remove(doomed);
     existing.next();
@@ -204,7 +229,7 @@ BucketWriter::Survey BucketWriter::survey(const Selection& selection, Strays str
     found.null_keys = found.null_keys || has_value(produced["key"], bson::Type::null);
     while (existing.valid() && existing.key() < previous) take_stray();
     if (existing.valid() && existing.key() == previous) {
-      ++found.existing;
+      ++found.damage.rows;
       if (is_written(produced["row"], existing["row"], format_.stamps)) --found.differing;
       existing.next();
     }
@@ -216,6 +241,7 @@ BucketWriter::Survey BucketWriter::survey(const Selection& selection, Strays str
 
 void BucketWriter::remove(std::vector<Owned>& ids) {
   if (ids.empty()) return;
+  if (attempt_.delivery.must_lose_nothing()) publish::block_adoption(attempt_.view, std::ssize(ids));
   check_not_replaced(attempt_.client, attempt_.source);  // a dropped source gives no rows, and no error
   const std::vector<Value> all(ids.begin(), ids.end());
   for (std::span<const Value> rest = all; !rest.empty();) {
@@ -246,28 +272,9 @@ void BucketWriter::merge(const Selection& selection, bool null_keys) {
     attempt_.delivery.fence().lease().renew();  // says so if another worker has had the view meanwhile
     throw;
   }
-  if (null_keys) write_null_keyed(selection);
-}
-
-void BucketWriter::write_null_keyed(const Selection& selection) {
-  const Owned only_those = array({doc("$match", doc("$expr", publish::has_null_key(format_.key)))});
-  const Owned batch = doc("batchSize", 1000);
-  mongo::Cursor cursor = attempt_.point.aggregate(attempt_.view.source, rows_of(selection, only_those),
-                                                  bson::with(plan_.options, "cursor", batch));
-  do {
-    std::vector<delta::Row> rows;
-    for (const auto& [index, row] : cursor.batch()) {
-      const Owned values = format_.key.values_of(row);
-      rows.push_back({.key = delta::RowKey::encode(values),
-                      .key_values = values,
-                      .document = delta::with_id_first(row, row["_id"])});
-    }
-    std::ranges::sort(rows, {}, &delta::Row::key);
-    const auto writes = publish::RowWrites::differing(attempt_.client, target_, rows, format_, {});
-    if (!writes.empty()) {
-      attempt_.delivery.write_rows([&](const publish::Send& send) { writes.send(target_.collection, send); });
-    }
-  } while (cursor.fetch(batch));
+  if (!null_keys) return;
+  rows_.write_by_pages(
+      rows_of(selection, array({doc("$match", doc("$expr", publish::has_null_key(format_.key)))})));
 }
 
 }  // namespace viewtide::refresh

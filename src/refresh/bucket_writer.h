@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "publish/merge.h"
 #include "refresh/attempt.h"
+#include "refresh/bucket_rows.h"
 #include "refresh/bucket_selection.h"
 
 namespace viewtide::refresh {
@@ -17,14 +19,18 @@ class BucketWriter {
   const mongo::Namespace& target() const { return target_; }
 
   // Recomputes each bucket from its whole membership, and deletes the rows that it no longer gives. A
-  // document or bucket that cannot be written goes to the quarantine.
+  // document that breaks the pipeline goes to the quarantine. Buckets that $merge refuses are put off until
+  // `finish`, since the row that is in their way may belong to one that has yet to be written.
   void write(std::span<const Bucket> buckets);
+  // Writes what was put off through this process. A bucket that cannot be written goes to the quarantine.
+  void finish();
 
   // The steps of `write`, for a caller that takes all buckets at once. They throw what the server rejects.
   struct Survey {
     int64_t differing = 0;  // rows that the buckets give and that the target is not known to have
-    int64_t existing = 0;   // rows that the target has for the buckets
-    int64_t strays = 0;     // of the existing, those under keys that the buckets do not give
+    // Of the rows that the target has for the buckets. Its deletes are strays: rows under keys that the
+    // buckets do not give.
+    Damage damage;
     bool null_keys = false;
   };
   enum class Strays { count, remove };
@@ -35,10 +41,11 @@ class BucketWriter {
   bool quarantine_culprits(const Selection& selection);
 
  private:
-  void write_or_reject(std::span<const Bucket> buckets, bool look_for_culprits);
+  std::vector<std::span<const Bucket>> in_batches(std::span<const Bucket> buckets) const;
   void write_all(std::span<const Bucket> buckets);
+  bool try_at_once(std::span<const Bucket> buckets);
+  void write_or_reject(std::span<const Bucket> buckets);
   publish::Merge prepare_merge(const Selection& selection) const;
-  void write_null_keyed(const Selection& selection);
   void remove(std::vector<bson::Owned>& ids);
   bson::Owned rows_of(const Selection& selection, const bson::Owned& after) const;
 
@@ -46,9 +53,8 @@ class BucketWriter {
   const plan::Plan& plan_;
   mongo::Namespace target_;
   publish::RowFormat format_;
+  BucketRows rows_{attempt_, target_, format_};
+  std::map<std::string, Bucket> put_off_;  // by key
 };
-
-// Runs `work`. If the server or the target rejects data, returns the cause instead of throwing it.
-std::optional<std::string> cause_of_refusal(const std::function<void()>& work);
 
 }  // namespace viewtide::refresh

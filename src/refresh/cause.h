@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "detect/tracker.h"
+
 namespace viewtide::refresh {
 
 // The kinds of reason for a rescan, as metrics count them.
@@ -17,6 +19,12 @@ inline std::string_view name_of(Cause cause) { return kCauseNames.at(static_cast
 struct Doubt {
   Cause cause = Cause::state;
   std::string reason;
+
+  static Doubt of(const detect::Discontinuity& gap) {
+    using Kind = detect::Discontinuity::Kind;
+    if (gap.kind() == Kind::replaced) return {Cause::source, gap.what()};
+    return {gap.kind() == Kind::backlog ? Cause::backlog : Cause::history, gap.what()};
+  }
 };
 
 }  // namespace viewtide::refresh

@@ -7,9 +7,10 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/print.h"
 #include "mongo/cursor.h"
-#include "plan/lineage.h"
 #include "publish/indexes.h"
+#include "publish/merge.h"
 #include "publish/staging.h"
 
 namespace viewtide::refresh {
@@ -24,29 +25,38 @@ bson::Owned key_projection(const config::View& view) {
   return projection;
 }
 
-void strike(Delivery::FieldNames& fields, bson::Value document) {
-  for (const bson::Field& field : document) {
-    if (const auto found = fields.find(top_level(field.name)); found != fields.end()) fields.erase(found);
-  }
+// A collection keeps the collation that it was made with.
+std::string advice_on_collation(const config::View& view, const plan::Plan& plan,
+                                const mongo::Collection& target) {
+  const bson::Value locale = target.collation()["locale"];
+  if (!locale.present() || bson::with(target.collation(), "version", {}) == plan.collation) return "";
+  return fmt::format(
+      "the target has the collation {{ locale: {}, ... }}, which may take two of the view's keys for one. To "
+      "make it "
+      "anew with the pipeline's, {}run `viewtide drop --delete-target {}` and refresh. ",
+      bson::to_text(locale), view.freeze_after ? "copy its frozen rows elsewhere, " : "", view.name);
 }
 
 }  // namespace
 
-Delivery::Delivery(Connections& connections, const config::View& view, const Source& source,
-                   const Destination& destination, publish::Fence& fence, Consent consent,
+Delivery::Delivery(Connections& connections, const config::View& view, const Admission& admission,
+                   const Request& request, const detect::ReadPoint& point, publish::Fence& fence,
                    publish::Quarantine& quarantine, publish::RowCounts& counts)
     : connections_(connections),
       view_(view),
-      source_(source),
-      destination_(destination),
+      admission_(admission),
+      source_(admission.source),
+      destination_(admission.destination),
+      request_(request),
+      point_(point),
       fence_(fence),
-      consent_(consent),
       quarantine_(quarantine),
       counts_(counts),
-      record_(destination.record.value_or(publish::Record{})) {}
+      record_(destination_.record.value_or(publish::Record{})),
+      restored_(admission.restored) {}
 
 std::optional<Doubt> Delivery::doubt() const {
-  if (consent_.adopting) return Doubt{Cause::target, "the target is being adopted"};
+  if (is_adopting()) return Doubt{Cause::target, "the target is being adopted"};
   if (is_first()) return Doubt{Cause::target, "the view is new"};
   if (is_upgraded()) {
     return Doubt{Cause::definition, "the view was kept in full, and its changes can now be followed"};
@@ -58,14 +68,18 @@ std::optional<Doubt> Delivery::doubt() const {
   if (record_.contents.target_uuid != destination_.target.uuid) {
     return Doubt{Cause::target, "the target was dropped or replaced"};
   }
-  return std::nullopt;
+  return restored_;
+}
+
+void Delivery::take_note_of(const Doubt& doubt) {
+  if (doubt.cause == Cause::source) restored_ = doubt;
 }
 
 // An older release ran more views as `full`, and did not look beneath a MongoDB view. Rows may now get other
 // _ids of our making, which is no damage.
 bool Delivery::is_upgraded() const {
   const publish::Contents& contents = record_.contents;
-  return !consent_.adopting && contents.definition == source_.plan.definition_in_full &&
+  return !is_adopting() && contents.definition == source_.plan.definition_in_full &&
          contents.target_uuid == destination_.target.uuid &&
          (contents.inputs == source_.identity
               ? contents.definition != source_.plan.definition && !view_.strategy
@@ -81,6 +95,7 @@ void Delivery::note(std::string_view field, const bson::Owned& value) {
 bool Delivery::sweep_is_due(Date now) const {
   const auto interval = source_.plan.sweep_interval();
   if (!interval || notes_["sweptAt"].present()) return false;
+  if (request_.sweep != Request::Sweep::if_due) return request_.sweep == Request::Sweep::now;
   // With no slack, a refresh at the same interval would come a moment too early half of the time.
   return !record_.swept_at || now - *record_.swept_at >= *interval - *interval / 20 ||
          now < *record_.swept_at;
@@ -96,61 +111,50 @@ void Delivery::note_sweep(Date began) {
 void Delivery::compare(delta::Outbox& outbox) {
   if (!target_exists()) return;
   mongo::Client& client = connections_.target();
-  const bool check_fields = checks_fields();
+  const bool adopting = must_lose_nothing();
   Progress progress(view_.name + ": comparing", "rows", mongo::estimate_count(client, view_.target));
-  FieldNames fields;
-  int64_t rows = 0;
-  int64_t extra = 0;
+  Damage damage;
   const bson::Owned query = doc({{"find", view_.target.collection},
-                                 {"projection", check_fields ? doc() : key_projection(view_)},
+                                 {"projection", adopting ? doc() : key_projection(view_)},
                                  {"readConcern", doc("level", "local")}});
   mongo::Cursor(client, view_.target.database, query).for_each([&](bson::Value row) {
-    if (check_fields) {
-      for (const bson::Field& field : row) fields.emplace(field.name);
+    if (adopting) {
+      for (const bson::Field& field : row) damage.foreign_fields.emplace(field.name);
     }
-    ++rows;
-    extra += outbox.add_if_absent(row) ? 1 : 0;
+    ++damage.rows;
+    if (outbox.add_if_absent(row)) damage.add_deletes(outbox.row_key().values_of(row));
     progress.advance(1);
   });
   outbox.commit();
-  if (check_fields) outbox.for_each_document([&](bson::Value row) { strike(fields, row); });
-  guard({.rows = rows, .extra = extra, .foreign_fields = std::move(fields)});
+  if (adopting) {
+    outbox.for_each_row([&](const delta::Row& row) {
+      // If this halts the view, it says more than the guard would.
+      if (!row.flaw.empty()) quarantine_.add(publish::RowRefused(row, row.flaw).rejection());
+      damage.spare_fields_of(row.document);
+    });
+    if (!one_of("_id", view_.key)) count_twins(outbox, damage);
+  }
+  guard(std::move(damage));
+}
+
+// Of the target's rows that share a key, only one would stay.
+void Delivery::count_twins(const delta::Outbox& outbox, Damage& damage) const {
+  const delta::RowKey& key = outbox.row_key();
+  const bson::Owned pipeline =
+      bson::array({doc("$group", doc({{"_id", publish::key_expression(key)}, {"rows", doc("$sum", 1)}})),
+                   doc("$match", doc("rows", doc("$gt", 1)))});
+  mongo::Cursor(client(), view_.target.database, mongo::aggregate_command(view_.target, pipeline))
+      .for_each([&](bson::Value twins) {
+        if (!outbox.has_row(delta::RowKey::encode(twins["_id"]))) return;  // all of them are counted
+        damage.add_deletes(publish::named_key(key, twins["_id"]), twins["rows"].as_int64() - 1);
+      });
 }
 
 void Delivery::guard(Damage damage) const {
-  const int64_t rows = damage.rows;
-  const int64_t extra = damage.extra;
-  FieldNames fields = std::move(damage.foreign_fields);
-  // A field that the last stage names is the pipeline's, even if no row has it today.
-  fields.erase("_id");
-  if (const auto stages = plan::stages_of(view_.pipeline);
-      !stages.empty() && !plan::is_exclusion(stages.back())) {
-    strike(fields, stages.back().name == "$group" ? bson::Value(stages.back().body)
-                                                  : plan::assignments(stages.back()));
-  }
-
-  const std::string way_on = fmt::format(
-      "See what differs with `viewtide verify {0}`; to go ahead, run `viewtide rebuild --yes {0}`",
-      view_.name);
-  if (checks_fields() && rows > 0 && extra == rows && one_of("_id", view_.key) &&
-      !plan::gives_id(plan::stages_of(view_.pipeline))) {
-    throw Blocked(fmt::format(
-        "the pipeline gives no _id, so the rows of {0} cannot be matched, and would all be replaced. Set "
-        "`key` to the fields that tell them apart, or run `viewtide rebuild --yes {1}`",
-        view_.target.full_name(), view_.name));
-  }
-  if (!fields.empty()) {
-    throw Blocked(fmt::format(
-        "rows of {} have fields that the pipeline never writes ({}), which adopting it would erase. {}",
-        view_.target.full_name(), shortened(join({fields.begin(), fields.end()}), 200), way_on));
-  }
-  if (const auto cause = doubt();
-      cause && !consent_.confirmed && !is_upgraded() && view_.max_delete.exceeded_by(extra, rows)) {
-    throw Blocked(
-        fmt::format("{}, and going on would delete {} of the {} rows of {}, which is more than `max_delete`. "
-                    "Nothing was written. {}",
-                    cause->reason, extra, rows, view_.target.full_name(), way_on));
-  }
+  if (request_.confirmed) return;
+  // A target that was empty when it was inspected may have been filled since.
+  if (is_adopting() || is_first()) return guard_adoption(connections_, view_, source_, std::move(damage));
+  if (const auto cause = doubt(); cause && !is_upgraded()) guard_rescan(view_, *cause, damage);
 }
 
 void Delivery::publish(delta::Outbox& outbox, const std::string& version, const Checkpoint& checkpoint) {
@@ -182,7 +186,8 @@ void Delivery::create_target(const Checkpoint& checkpoint,
 
 publish::RowFormat Delivery::row_format(Date now) const {
   return {delta::RowKey(view_.key), source_.plan.stamps, now,
-          publish::routing_of(connections_.target(), destination_.deployment, destination_.target)};
+          publish::routing_of(connections_.target(), destination_.deployment, destination_.target),
+          advice_on_collation(view_, source_.plan, destination_.target)};
 }
 
 void Delivery::align_indexes() {
@@ -191,7 +196,11 @@ void Delivery::align_indexes() {
   indexes_aligned_ = true;
 }
 
-void Delivery::unsettle() { fence_.set(publication("", {}).unfinished()); }
+// Adopted rows are frozen from here on, also if this refresh is cut short.
+void Delivery::unsettle() {
+  fence_.set(bson::with(publication("", {}).unfinished(), "freezing",
+                        is_adopting() ? admission_.freezing.for_record : bson::Owned()));
+}
 
 void Delivery::write_rows(const std::function<void(const publish::Send&)>& writes) {
   fence_.set_with(doc(), writes);
@@ -207,11 +216,13 @@ publish::Publication Delivery::publication(const std::string& version, const Che
                        .target_uuid = destination_.target.uuid,
                        .definition = source_.plan.definition,
                        .inputs = source_.identity,
-                       .version = version},
+                       .version = version,
+                       .of_inputs = provenance(),
+                       .of_target = admission_.of_target},
+          .adopting = must_lose_nothing(),
           .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};
 }
 
-// A unique index may have to wait until the rows that break it are gone.
 bool Delivery::try_to_align_indexes() {
   try {
     align_indexes();

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 
 #include "delta/outbox.h"
+#include "detect/read_point.h"
 #include "publish/publisher.h"
-#include "refresh/cause.h"
-#include "refresh/inspection.h"
+#include "refresh/target_guard.h"
 
 namespace viewtide::refresh {
 
@@ -21,24 +20,9 @@ struct Checkpoint {
 // against destroying them, and publishing.
 class Delivery {
  public:
-  struct Consent {
-    bool adopting = false;
-    bool confirmed = false;
-  };
-
-  using FieldNames = std::set<std::string, std::less<>>;
-
-  // What a rescan would do to the target.
-  struct Damage {
-    int64_t rows = 0;
-    int64_t extra = 0;  // rows that it would delete
-    FieldNames
-        foreign_fields;  // that the target's rows have and the view's have not; only if checks_fields()
-  };
-
   // All arguments must outlive this object.
-  Delivery(Connections& connections, const config::View& view, const Source& source,
-           const Destination& destination, publish::Fence& fence, Consent consent,
+  Delivery(Connections& connections, const config::View& view, const Admission& admission,
+           const Request& request, const detect::ReadPoint& point, publish::Fence& fence,
            publish::Quarantine& quarantine, publish::RowCounts& counts);
 
   // As it was when the lease was taken; blank for a new view.
@@ -47,6 +31,11 @@ class Delivery {
   bool target_exists() const { return destination_.target.exists(); }
   // Why the target's rows cannot be taken to come from today's definition and inputs, if they cannot.
   std::optional<Doubt> doubt() const;
+  // Makes a reason that a strategy has found count as one of those, if it is that an input was replaced.
+  void take_note_of(const Doubt& doubt);
+  // Of the inputs, as of the read point.
+  detect::Provenance provenance() const { return admission_.of_inputs.read_at(point_.time()); }
+  bool is_adopting() const { return admission_.adopting; }
 
   mongo::Client& client() const { return connections_.target(); }
   const publish::Fence& fence() const { return fence_; }
@@ -55,12 +44,13 @@ class Delivery {
 
   // Has a field of the record set along with the checkpoint.
   void note(std::string_view field, const bson::Owned& value);
-  void insist_on_sweep() { record_.swept_at.reset(); }
+
   bool sweep_is_due(Date now) const;
   // For a sweep, and for a scan, which is as good as one.
   void note_sweep(Date began);
 
-  bool checks_fields() const { return consent_.adopting && !consent_.confirmed; }
+  // Whether the target's rows are someone else's, and no person has agreed to losing any.
+  bool must_lose_nothing() const { return admission_.adopting && !request_.confirmed; }
   // Throws Blocked if the damage needs a person's consent.
   void guard(Damage damage) const;
 
@@ -75,6 +65,8 @@ class Delivery {
   // For a strategy that writes rows itself. Between `unsettle` and `settle`, a crash means a rescan.
   void create_target(const Checkpoint& checkpoint, const std::function<void(const mongo::Namespace&)>& fill);
   void align_indexes();
+  // False if a unique index has to wait until the rows that break it are gone.
+  bool try_to_align_indexes();
   void unsettle();
   void write_rows(const std::function<void(const publish::Send&)>& writes);
   // Moves the checkpoint.
@@ -84,17 +76,20 @@ class Delivery {
   publish::Publication publication(const std::string& version, const Checkpoint& checkpoint) const;
   bson::Owned checkpoint_fields(const Checkpoint& checkpoint) const;
   bool is_upgraded() const;
-  bool try_to_align_indexes();
+  void count_twins(const delta::Outbox& outbox, Damage& damage) const;
 
   Connections& connections_;
   const config::View& view_;
+  const Admission& admission_;
   const Source& source_;
   const Destination& destination_;
+  const Request& request_;
+  const detect::ReadPoint& point_;
   publish::Fence& fence_;
-  Consent consent_;
   publish::Quarantine& quarantine_;
   publish::RowCounts& counts_;
   publish::Record record_;
+  std::optional<Doubt> restored_;
   bson::Owned notes_;
   bool indexes_aligned_ = false;
 };

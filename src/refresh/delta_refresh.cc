@@ -10,6 +10,7 @@
 #include "refresh/head_start.h"
 #include "refresh/propagation.h"
 #include "refresh/recomputation.h"
+#include "refresh/restores.h"
 #include "refresh/source_step.h"
 #include "state/layout.h"
 
@@ -47,19 +48,30 @@ class DeltaRun {
   // Why the state cannot be trusted, if it cannot.
   std::optional<Doubt> doubt() const {
     auto doubt = attempt_.delivery.doubt();
-    if (bookmark_.format < state::kOldestFormat) {
-      return doubt.value_or(Doubt{Cause::state, "there is no local state"});
-    }
-    if (bookmark_.format > state::kFormat) {
-      return Doubt{Cause::state, "the local state was written by a newer release"};
+    if (bookmark_.format == 0) return doubt.value_or(Doubt{Cause::state, "there is no local state"});
+    if (bookmark_.format != state::kFormat) {
+      return doubt.value_or(
+          Doubt{Cause::state, fmt::format("the local state was written by {} release",
+                                          bookmark_.format > state::kFormat ? "a newer" : "an older")});
     }
     if (bookmark_.definition != plan_.definition || bookmark_.inputs != attempt_.source.identity) {
       return doubt.value_or(Doubt{Cause::state, "the local state is of another definition or source"});
     }
+    if (bookmark_.plan != plan_.dataflow_digest) {
+      return doubt.value_or(
+          Doubt{Cause::state, "the local state is laid out for another plan of the same pipeline"});
+    }
+    const publish::Record& record = attempt_.delivery.record();
+    // The record vouches only for what has been published.
+    if (bookmark_.phase != Phase::following || bookmark_.since != record.checkpoint) {
+      if (auto restored = doubt_inputs(attempt_.client, attempt_.delivery.provenance(), bookmark_.provenance,
+                                       Kept::apart)) {
+        return restored;
+      }
+    }
     // Until its first row is published, the state depends on the source alone.
     if (bookmark_.phase != Phase::following) return std::nullopt;
     if (doubt) return doubt;
-    const publish::Record& record = attempt_.delivery.record();
     if ((record.contents.version != bookmark_.version &&
          record.contents.version != bookmark_.version_before) ||
         record.sequence < dataflow_.outbox().acknowledged_sequence()) {
@@ -72,7 +84,9 @@ class DeltaRun {
   void start(const Doubt& doubt) {
     bookmark_ = {.format = state::kFormat,
                  .definition = plan_.definition,
+                 .plan = plan_.dataflow_digest,
                  .inputs = attempt_.source.identity,
+                 .provenance = attempt_.delivery.provenance(),
                  .doubt = doubt,
                  .since = attempt_.tracker->position()};
     attempt_.delivery.note_sweep(attempt_.point.as_of());
@@ -82,11 +96,11 @@ class DeltaRun {
 
   void run() {
     Outcome& outcome = attempt_.outcome;
-    bookmark_.format = state::kFormat;
     if (bookmark_.phase != Phase::following) {
       outcome.mode = attempt_.delivery.is_first() ? Mode::build : Mode::rescan;
       outcome.reason = bookmark_.doubt.reason;
       outcome.cause = bookmark_.doubt.cause;
+      attempt_.delivery.take_note_of(bookmark_.doubt);
       attempt_.delivery.announce_build();
     }
     outcome.slice_start = bookmark_.phase == Phase::following ? bookmark_.since : bson::Owned();
@@ -130,6 +144,7 @@ class DeltaRun {
         mark_dirty(*head_start_.changes(*attempt_.tracker, slice));
       }
       bookmark_.since = end;
+      bookmark_.provenance = attempt_.delivery.provenance();
       state_.commit();
       if (pass.is_current() && run_steps(pass)) return;
       pause_point("point_moved");
@@ -152,7 +167,8 @@ class DeltaRun {
       }
       state_.store().commit_if_large();
       attempt_.outcome.changes += static_cast<int64_t>(changes.size());
-      backlog_.weigh(attempt_.outcome.changes);
+      repeated_ += std::ranges::count_if(changes, &detect::Change::repeated);
+      backlog_.weigh(attempt_.outcome.changes - repeated_);
       progress.advance(static_cast<int64_t>(changes.size()));
     }
   }
@@ -223,6 +239,7 @@ class DeltaRun {
   LocalState& state_;
   delta::Dataflow& dataflow_;
   Bookmark& bookmark_;
+  int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
 };
 
@@ -233,12 +250,8 @@ std::optional<Doubt> try_to_go_on(const Attempt& attempt) {
     if (auto doubt = run.doubt()) return doubt;
     run.run();
     return std::nullopt;
-  } catch (const Backlog::TooLarge& error) {
-    return Doubt{Cause::backlog, error.what()};
-  } catch (const detect::Overdue& error) {
-    return Doubt{Cause::backlog, error.what()};
-  } catch (const detect::Discontinuity& error) {
-    return Doubt{Cause::history, error.what()};
+  } catch (const detect::Discontinuity& gap) {
+    return Doubt::of(gap);
   } catch (const state::Damaged& error) {
     return Doubt{Cause::state, error.what()};
   }
@@ -265,7 +278,7 @@ void refresh_by_delta(const Attempt& attempt) {
                         "the server's snapshot window; enlarge it with replSetResizeOplog",
                         scans, error.what()));
       }
-      doubt = {Cause::history, error.what()};
+      doubt = Doubt::of(error);
       attempt.point.advance();
     }
   }

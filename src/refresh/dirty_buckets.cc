@@ -8,6 +8,7 @@
 #include "mongo/filters.h"
 #include "refresh/batcher.h"
 #include "refresh/culprits.h"
+#include "refresh/refusals.h"
 #include "refresh/rows_query.h"
 
 namespace viewtide::refresh {
@@ -15,14 +16,6 @@ namespace viewtide::refresh {
 using bson::doc;
 using bson::Owned;
 using bson::Value;
-
-namespace {
-
-Owned led_by(Value first_stage, Value stages) {
-  return bson::ArrayBuilder().add(first_stage).add_all(stages).finish();
-}
-
-}  // namespace
 
 DirtyBuckets::DirtyBuckets(const Attempt& attempt, BucketWriter& writer, std::optional<Date> cutoff)
     : attempt_(attempt),
@@ -36,8 +29,10 @@ DirtyBuckets::DirtyBuckets(const Attempt& attempt, BucketWriter& writer, std::op
       writer_(writer),
       cutoff_(cutoff) {}
 
-void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
-  const Owned pipeline = led_by(doc("$match", sparing_quarantined(filter, attempt_.quarantine)), stages);
+void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied, Value first) {
+  const Owned match =
+      doc("$match", sparing_quarantined(first.present() ? doc() : Owned(filter), attempt_.quarantine));
+  const Owned pipeline = bson::ArrayBuilder().add_all(first).add(match).add_all(stages).finish();
   attempt_.point.aggregate(attempt_.view.source, pipeline, attempt_.source.plan.options)
       .for_each([&](Value found) {
         Bucket bucket = bucket_from(found);
@@ -46,15 +41,22 @@ void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied) {
       });
 }
 
-void DirtyBuckets::add_members(Value filter) {
-  if (!cause_of_refusal([&] { add_matching(filter, to_members_, true); })) return;
+void DirtyBuckets::add_members(Value filter) { add_members(filter, {}); }
+
+void DirtyBuckets::add_members_by_id(std::span<const Value> ids) {
+  add_members(mongo::equals_any("_id", ids),
+              mongo::documents_with_ids(attempt_.source.catalog.inputs.front(), ids));
+}
+
+void DirtyBuckets::add_members(Value filter, Value first) {
+  if (!refusal_of([&] { add_matching(filter, to_members_, true, first); })) return;
   find_culprits(attempt_.point, attempt_.view.source, filter, to_members_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
-  add_matching(filter, to_members_, true);
+  add_matching(filter, to_members_, true, first);
 }
 
 void DirtyBuckets::add_candidates(Value filter) {
-  if (!cause_of_refusal([&] { add_matching(filter, to_candidates_, false); })) return;
+  if (!refusal_of([&] { add_matching(filter, to_candidates_, false); })) return;
   add_members(filter);
   // The filters were shielding the key from these. They have no bucket, which is no fault.
   std::vector<Owned> keyless;
@@ -102,6 +104,19 @@ void DirtyBuckets::add_rows(const mongo::Namespace& target,
       });
 }
 
+void DirtyBuckets::add_missing_history(const mongo::Namespace& target, Date cutoff) {
+  std::set<std::string> present;
+  add_rows(target, [&](const Bucket& bucket) {
+    present.insert(digest(bson::ordered_key(bucket.key)));
+    return false;
+  });
+  is_passed_over_ = [cutoff, present = std::move(present)](const Bucket& bucket) {
+    return !bucket.end || *bucket.end > cutoff || present.contains(digest(bson::ordered_key(bucket.key)));
+  };
+  add_members(doc());
+  is_passed_over_ = nullptr;
+}
+
 bool DirtyBuckets::add_key(Value key) {
   const Owned query =
       query_over_rows(attempt_.source, bson::array({doc()}), to_buckets(plan_, bson::literal(key)));
@@ -111,6 +126,7 @@ bool DirtyBuckets::add_key(Value key) {
 
 bool DirtyBuckets::add(Bucket bucket) {
   constexpr size_t kMostBytes = size_t{2} << 20U;
+  if (is_passed_over_ && is_passed_over_(bucket)) return false;
   if (cutoff_ && bucket.end && *bucket.end <= *cutoff_) {
     if (counting_late_ && late_.insert(digest(bson::ordered_key(bucket.key))).second) {
       ++attempt_.outcome.late_changes;

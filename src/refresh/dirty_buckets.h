@@ -17,6 +17,7 @@ class DirtyBuckets {
 
   // The buckets that the source's documents matching `filter` are members of.
   void add_members(bson::Value filter);
+  void add_members_by_id(std::span<const bson::Value> ids);
   // Those, and those that they would be members of but for the view's filters, and so may have left.
   void add_candidates(bson::Value filter);
   // The same two for earlier states of documents. False if the pipeline fails on any of those.
@@ -24,6 +25,8 @@ class DirtyBuckets {
   bool add_former_candidates(const std::vector<bson::Value>& documents);
   // The buckets that have rows in `target`, of those for which `wanted` holds.
   void add_rows(const mongo::Namespace& target, const std::function<bool(const Bucket&)>& wanted);
+  // The buckets that end at or before `cutoff`, have members, and have no rows in `target`.
+  void add_missing_history(const mongo::Namespace& target, Date cutoff);
   // False if the bucket is frozen.
   bool add_key(bson::Value key);
 
@@ -35,7 +38,9 @@ class DirtyBuckets {
   void flush();
 
  private:
-  void add_matching(bson::Value filter, bson::Value stages, bool occupied);
+  // `first` are stages that read just the documents which `filter` matches, if there is a better way than it.
+  void add_members(bson::Value filter, bson::Value first);
+  void add_matching(bson::Value filter, bson::Value stages, bool occupied, bson::Value first = {});
   bool add_documents(std::span<const bson::Value> documents, bson::Value stages);
   bool add(Bucket bucket);
 
@@ -46,6 +51,7 @@ class DirtyBuckets {
   bson::Owned to_candidates_;
   BucketWriter& writer_;
   std::optional<Date> cutoff_;
+  std::function<bool(const Bucket&)> is_passed_over_;
   std::map<std::string, Bucket> gathered_;
   size_t bytes_ = 0;
   bool counting_late_ = false;

@@ -32,11 +32,12 @@ Dropped drop_view(Connections& connections, const config::Config& config, const 
       if (fate == TargetFate::remove) client.run_durably(id.database, doc("drop", target.collection));
     }
     publish::drop_scratch_collections(client, id, INT64_MAX);
-    publish::delete_history(client, id);
+
     publish::delete_orders(client, id);
     publish::delete_record(client, id);
     lease.forget();
   }
+  publish::delete_history(client, id);  // a view that never started may have one too
   folder.remove();
   return dropped;
 }

@@ -14,7 +14,8 @@ namespace {
 bool nothing_changed(const Attempt& attempt) {
   const publish::Record& record = attempt.delivery.record();
   if (attempt.tracker == nullptr || attempt.request.rescan || attempt.request.stretch ||
-      !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled) {
+      !record.quarantine.empty() || attempt.delivery.doubt() || !record.settled ||
+      record.input_indexes != attempt.source.indexes) {
     return false;
   }
   try {
@@ -22,7 +23,8 @@ bool nothing_changed(const Attempt& attempt) {
         attempt.tracker->changes({record.checkpoint, attempt.tracker->position()})->next().size();
     attempt.outcome.changes = static_cast<int64_t>(changes);
     return changes == 0;
-  } catch (const detect::Discontinuity&) {
+  } catch (const detect::Discontinuity& gap) {
+    attempt.delivery.take_note_of(Doubt::of(gap));
     return false;
   }
 }
@@ -83,6 +85,7 @@ void refresh_in_full(const Attempt& attempt) {
   if (nothing_changed(attempt)) {
     return attempt.delivery.settle({attempt.point.as_of(), attempt.tracker->position()});
   }
+  attempt.delivery.note("inputIndexes", attempt.source.indexes);
   attempt.outcome.mode = Mode::full;
   attempt.outcome.reason = attempt.source.plan.reason;
   WholeRun::until_done([&] { recompute(attempt); });

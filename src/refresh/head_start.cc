@@ -26,8 +26,6 @@ HeadStart::HeadStart(detect::Tracker& tracker, const detect::Slice& slice)
     if (after_ != through_) feed_ = std::make_unique<Begun>(tracker.changes(slice));
   } catch (const detect::Discontinuity&) {
     reason_to_rescan_ = std::current_exception();
-  } catch (const detect::Overdue&) {
-    reason_to_rescan_ = std::current_exception();
   }
 }
 

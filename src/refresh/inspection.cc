@@ -45,6 +45,14 @@ std::string identity_of(const config::View& view, const plan::Catalog& catalog) 
   return catalog.views.empty() ? identity : identity + "+" + to_hex(digest(beneath));
 }
 
+std::string digest_of_indexes(mongo::Client& client, const plan::Catalog& catalog) {
+  std::string all;
+  for (const mongo::Collection& input : catalog.inputs) {
+    for (const bson::Owned& index : mongo::list_indexes(client, input)) all += index.bytes();
+  }
+  return to_hex(digest(all));
+}
+
 }  // namespace
 
 Source inspect_source(mongo::Client& client, const config::View& view) {
@@ -55,6 +63,7 @@ Source inspect_source(mongo::Client& client, const config::View& view) {
         *view.source_view));
   }
   source.upstream = publish::freshness_of_targets(client, source.catalog.inputs);
+  if (source.plan.depends_on_indexes) source.indexes = digest_of_indexes(client, source.catalog);
   return source;
 }
 
@@ -108,7 +117,8 @@ void validate_pipeline(mongo::Client& client, const config::View& view, const So
       return error.what();
     }
   };
-  const auto objection = objection_to(stages);
+  // A real objection recurs.
+  const auto objection = objection_to(stages) ? objection_to(stages) : std::nullopt;
   if (!objection) return;
   // The server does not say which stage it means: it is the last of the shortest start that it rejects.
   const auto culprit = std::ranges::partition_point(stages, [&](const plan::Stage& stage) {

@@ -17,6 +17,8 @@ struct Source {
   plan::Plan plan;
   // Changes when the cluster or any collection read is replaced by another of the same name.
   std::string identity;
+  // A digest of the inputs' indexes, if they decide the result, as for $text. No change stream reports them.
+  std::string indexes;
   // Of the views whose targets it reads, as they were before the read point was fixed.
   publish::Freshness upstream;
 };

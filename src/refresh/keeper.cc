@@ -110,11 +110,13 @@ void Keeper::admit_again(const Request& request) {
       return;
     }
   }
+  const Duration configured_for = config_.since_loaded.elapsed();
   Destination destination = inspect_destination(connections_.target(), view_);
   if (destination.record) epoch_ = destination.record->epoch;
-  Admission admission = admit(connections_, view_, std::move(destination), request, config_.since_loaded);
+  Admission admission = admit(connections_, view_, std::move(destination), request, configured_for);
   // The open state is laid out for the plan that it was opened with.
   if (admission_ && (admission_->source.plan.definition != admission.source.plan.definition ||
+                     admission_->source.plan.dataflow_digest != admission.source.plan.dataflow_digest ||
                      admission_->source.identity != admission.source.identity)) {
     workspace_.close();
     fence_.reset();
@@ -127,29 +129,30 @@ void Keeper::admit_again(const Request& request) {
 // takeover.
 void Keeper::take_view(const Request& request) {
   mongo::Client& writer = connections_.target();
-  const auto& [destination, source, freezing, adopting] = admission_.value();
-  const std::optional<publish::Record>& record = destination.record;
+  const Admission& admission = admission_.value();
+  const std::optional<publish::Record>& record = admission.destination.record;
   const bool taking = lease() == nullptr || !lease_is_sound_;
   if (taking) {
     fence_.reset();
-    lease_ =
-        std::make_unique<publish::Lease>(writer, id_, workspace_.folder().identity(), config_.lease,
-                                         residence_ ? publish::Holder::service : publish::Holder::command,
-                                         residence_ ? residence_->stop : std::stop_token());
+    lease_ = std::make_unique<publish::Lease>(
+        writer, id_, workspace_.folder().identity(), config_.lease,
+        residence_ ? publish::Holder::service : publish::Holder::command, stop());
     lease_is_sound_ = true;
     if (residence_) residence_->on_lease();
   }
   lease_->check();
-  const plan::Plan& plan = source.plan;
+
+  const plan::Plan& plan = admission.source.plan;
   if (request.pace != Pace::single && !plan.buckets && fence_ && record && record->epoch == fence_->epoch()) {
     return;
   }
 
   if (!taking) lease_->renew();  // another worker may have had it since the last heartbeat
   const bool was_merging = record && record->merging;
-  fence_.emplace(writer, destination.deployment, id_, *lease_, record,
-                 publish::Claim{view_.target.collection, plan.definition, name_of(plan.strategy), adopting,
-                                was_merging || plan.buckets, plan.as_written});
+  fence_.emplace(
+      writer, admission.destination.deployment, id_, *lease_, record,
+      publish::Claim{view_.target.collection, plan.definition, name_of(plan.strategy), admission.adopting,
+                     was_merging || plan.buckets, plan.as_written, admission.configured_at});
   epoch_ = fence_->epoch();
   if (was_merging) publish::stop_merges(writer, id_);
 }
@@ -158,9 +161,10 @@ std::unique_ptr<detect::Tracker> Keeper::follow_stream(const detect::ReadPoint& 
                                                        const Request& request) {
   const Source& source = admission_.value().source;
   const detect::Interest interest = detect::Interest::of(source.catalog, source.plan);
-  auto own = interest.collections.empty() ? nullptr
-                                          : detect::make_stream_tracker(connections_.source(), source.catalog,
-                                                                        source.plan, point, view_.batch_size);
+  auto own = interest.collections.empty()
+                 ? nullptr
+                 : detect::make_stream_tracker(connections_.source(), source.catalog, source.plan, point,
+                                               view_.batch_size, stop());
   if (!stream_share_) return own;
   // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
   const bool by_writing = request.pace != Pace::continuous_idle && connections_.same_cluster() &&
@@ -171,13 +175,14 @@ std::unique_ptr<detect::Tracker> Keeper::follow_stream(const detect::ReadPoint& 
 }
 
 void Keeper::run_strategy(detect::ReadPoint& point, const Request& request) {
-  const auto& [destination, source, freezing, adopting] = admission_.value();
+  const Source& source = admission_.value().source;
+  const Freezing& freezing = admission_->freezing;
   const plan::Plan& plan = source.plan;
   publish::Quarantine quarantine(view_.on_error);
-  Delivery delivery(connections_, view_, source, destination, fence_.value(), {adopting, request.confirmed},
-                    quarantine, outcome_.rows);
+  Delivery delivery(connections_, view_, *admission_, request, point, fence_.value(), quarantine,
+                    outcome_.rows);
   if (request.stretch) delivery.note("backfill", request.stretch->progress);
-  if (request.sweep) delivery.insist_on_sweep();
+
   if (request.drift) delivery.note("reconciledAt", point.as_of());
   delivery.note("freezing", freezing.for_record);
 

@@ -42,6 +42,7 @@ class Keeper {
   const std::optional<Admission>& admission() const { return admission_; }
 
  private:
+  std::stop_token stop() const { return residence_ ? residence_->stop : std::stop_token(); }
   void attempt(const Request& request);
   void admit_again(const Request& request);
   // Whether this is one of a run of refreshes that may skip what the one before it has just done.

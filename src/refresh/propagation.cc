@@ -74,7 +74,9 @@ class StepRunner {
     const bool rejected = evaluation.error && !step_.side_of;
     if (rejected) {
       const bson::Owned id = changed.ids[first].present() ? changed.ids[first] : nullptr;
-      attempt_.quarantine.add({publish::Rejection::Kind::group, id, *evaluation.error});
+      attempt_.quarantine.add(
+          {publish::Rejection::Kind::group, id, *evaluation.error,
+           plan::place_of_origins(step_, attempt_.source.plan.dataflow, attempt_.source.catalog)});
     } else if (evaluation.error) {
       dataflow_.excuse(number_, changed.keys[first], changed.ids[first]);
     }

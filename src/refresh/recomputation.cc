@@ -7,8 +7,10 @@
 #include "base/progress.h"
 #include "bson/ordered_key.h"
 #include "mongo/error.h"
+#include "mongo/filters.h"
 #include "publish/scratch.h"
 #include "refresh/batcher.h"
+#include "refresh/refusals.h"
 #include "refresh/rows_query.h"
 
 namespace viewtide::refresh {
@@ -17,6 +19,7 @@ namespace {
 using bson::doc;
 using Identity = plan::Partitions::Identity;
 using Revision = delta::Partitions::Revision;
+using Kind = publish::Rejection::Kind;
 
 constexpr size_t kBatchBytes = size_t{2} << 20U;
 // One of these on top of a full batch still fits a command.
@@ -74,7 +77,7 @@ class Recomputation {
       : attempt_(pass.attempt()),
         state_(pass.state()),
         op_(pass.dataflow().partitions(last.op)),
-        side_of_(last.side_of),
+        last_(last),
         most_partitions_(std::min(detect::kMostChanges, attempt_.view.batch_size)),
         batcher_(most_partitions_, most_partitions_) {}
 
@@ -101,8 +104,7 @@ class Recomputation {
          entry.next()) {
       const std::string key(entry.key());
       if (op_.plan().slice) {
-        op_.take_slice(key);
-        op_.stale().erase(key);
+        take_slice(key);
         continue;
       }
       const size_t start = stale.rows.size();
@@ -128,6 +130,19 @@ class Recomputation {
       bytes += size;
     }
     return stale;
+  }
+
+  // One that has met a failure stays stale, so that each refresh meets it again.
+  void take_slice(const std::string& partition) {
+    std::vector<publish::Rejection> failures;
+    op_.take_slice(partition, [&](bson::Value id, std::string_view error) {
+      if (failures.size() > publish::Quarantine::kMostEntries) return;
+      failures.push_back(
+          {last_.input ? Kind::document : Kind::group, id.present() ? id : bson::kNull, std::string(error),
+           plan::place_of_origins(last_, attempt_.source.plan.dataflow, attempt_.source.catalog)});
+    });
+    if (failures.empty()) op_.stale().erase(partition);
+    for (publish::Rejection& failure : failures) set_aside(std::move(failure));
   }
 
   // Returns how many partitions it dealt with, from `first` on.
@@ -160,28 +175,33 @@ class Recomputation {
     const publish::ScratchCollection scratch(client, attempt_.delivery.fence(), {});
     const mongo::Namespace& name = scratch.name();
     const std::vector<std::string> member_keys = upload(partition, client, name);
-    bson::ArrayBuilder pipeline;
-    pipeline.add(doc("$sort", doc("_id", 1))).add(doc("$replaceWith", "$row")).add_all(op_.plan().pipeline);
-    // The deployment's default may be `majority`, which would miss the last inserts.
-    const bson::Owned options =
-        bson::with(attempt_.source.plan.options, "readConcern", doc("level", "local"));
-    try {
+    const auto open = [&](const bson::Owned& filter) {
+      bson::ArrayBuilder pipeline;
+      pipeline.add(doc("$match", filter)).add(doc("$sort", doc("_id", 1))).add(doc("$replaceWith", "$row"));
+      // The deployment's default may be `majority`, which would miss the last inserts.
+      const bson::Owned options =
+          bson::with(attempt_.source.plan.options, "readConcern", doc("level", "local"));
+      return mongo::Cursor(
+          client, name.database,
+          mongo::aggregate_command(name, pipeline.add_all(op_.plan().pipeline).finish(), options));
+    };
+    const auto compute = [&] {
+      state_.store().commit();  // what a try before this one has put
       ResultWriter writer(op_, {&partition, 1}, member_keys);
-      mongo::Cursor(client, name.database, mongo::aggregate_command(name, pipeline.finish(), options))
-          .for_each([&](bson::Value result) {
-            writer.put(result);
-            state_.store().commit_if_large();
-          });
+      open(doc()).for_each([&](bson::Value result) {
+        writer.put(result);
+        state_.store().commit_if_large();
+      });
       // An election may have undone inserts, and a successor may have dropped the collection.
       if (mongo::estimate_count(client, name) != static_cast<int64_t>(member_keys.size())) {
         throw Overtaken("the scratch collection lost rows while it was in use");
       }
       writer.finish();
       op_.stale().erase(partition);
-    } catch (const mongo::Error& error) {
-      if (error.fault() != mongo::Fault::rejected) throw;
+    };
+    if (const auto cause = recurring_refusal(compute, [&] { open(mongo::equals_any("_id", {})); })) {
       state_.store().commit();
-      reject(partition, id, error.what());
+      reject(partition, id, *cause);
     }
   }
 
@@ -207,16 +227,23 @@ class Recomputation {
   }
 
   void reject(const std::string& partition, bson::Value id, const std::string& error) {
-    side_of_ ? state_.dataflow().dirty_every_row(*side_of_)
-             : attempt_.quarantine.add({publish::Rejection::Kind::group, id, error});
+    set_aside({Kind::group,
+               id,
+               error,
+               {attempt_.source.plan.dataflow.operators[last_.op].stage, plan::Place::Side::before}});
     Revision(op_, {&partition, 1}).finish();
+  }
+
+  void set_aside(publish::Rejection rejection) {
+    last_.side_of ? state_.dataflow().dirty_every_row(*last_.side_of)
+                  : attempt_.quarantine.add(std::move(rejection));
     emptied_ = false;
   }
 
   const Attempt& attempt_;
   LocalState& state_;
   delta::Partitions& op_;
-  std::optional<size_t> side_of_;
+  const plan::Step& last_;
   size_t most_partitions_;
   Batcher batcher_;
   bool emptied_ = true;

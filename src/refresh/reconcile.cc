@@ -6,9 +6,12 @@ namespace viewtide::refresh {
 
 std::vector<Outcome> reconcile(Keeper& keeper) {
   std::vector<Outcome> outcomes;
-  // A hard delete that is only waiting for its sweep is no drift.
+  // Under `delta` a sweep finds only hard deletes, which are no drift. Under `bucket` it mends everything,
+  // and would leave nothing to count.
+  const auto sweep =
+      keeper.view().strategy == plan::Strategy::bucket ? Request::Sweep::not_now : Request::Sweep::now;
   const auto verify = [&](Scope scope) {
-    scope.time = outcomes.emplace_back(keeper.refresh({.sweep = true})).read_at;
+    scope.time = outcomes.emplace_back(keeper.refresh({.sweep = sweep})).read_at;
     return verify_view(keeper.connections(), keeper.view(), scope);
   };
   Verdict verdict = verify({});

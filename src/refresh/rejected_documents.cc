@@ -7,8 +7,11 @@ namespace viewtide::refresh {
 
 using Kind = publish::Rejection::Kind;
 
-RejectedDocuments::RejectedDocuments(state::Store& store, size_t step, publish::Quarantine& quarantine)
-    : queue_(store, state::prefix(state::Table::rejected, step)), quarantine_(quarantine) {
+RejectedDocuments::RejectedDocuments(state::Store& store, size_t step, plan::Place place,
+                                     publish::Quarantine& quarantine)
+    : queue_(store, state::prefix(state::Table::rejected, step)),
+      place_(std::move(place)),
+      quarantine_(quarantine) {
   for (state::Scan entry = queue_.scan(); entry.valid(); entry.next()) {
     ids_.emplace(entry.key(), bson::unpack(entry.value()));
   }
@@ -22,14 +25,14 @@ std::vector<bson::Owned> RejectedDocuments::ids() const {
 }
 
 void RejectedDocuments::reject(bson::Value id, const std::string& error) {
-  quarantine_.add({Kind::document, id, error});
+  quarantine_.add({Kind::document, id, error, place_});
   queue_.push(ids_.emplace(bson::ordered_key(id), id).first->first, bson::pack(id));
 }
 
 void RejectedDocuments::accept(std::span<const std::string> origins) {
   for (const std::string& origin : origins) {
     if (const auto entry = ids_.extract(origin)) {
-      quarantine_.release(Kind::document, entry.mapped());
+      quarantine_.release(Kind::document, entry.mapped(), place_);
       queue_.erase(origin);
     }
   }

@@ -13,7 +13,7 @@ namespace viewtide::refresh {
 // that each is tried again even if the process dies before its checkpoint.
 class RejectedDocuments {
  public:
-  RejectedDocuments(state::Store& store, size_t step, publish::Quarantine& quarantine);
+  RejectedDocuments(state::Store& store, size_t step, plan::Place place, publish::Quarantine& quarantine);
 
   std::vector<bson::Owned> ids() const;
   // Throws if the view halts on errors.
@@ -23,6 +23,7 @@ class RejectedDocuments {
 
  private:
   state::Queue queue_;
+  plan::Place place_;
   publish::Quarantine& quarantine_;
   std::map<std::string, bson::Owned> ids_;
 };

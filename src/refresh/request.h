@@ -26,7 +26,8 @@ struct Request {
   std::optional<Doubt> rescan;  // forces one
   bool adopt = false;           // take over a target that holds rows which are not ours
   bool confirmed = false;       // a person has agreed to whatever a rescan deletes
-  bool sweep = false;           // even if none is due
+  enum class Sweep { if_due, now, not_now };
+  Sweep sweep = Sweep::if_due;
   std::optional<Stretch> stretch;
   std::optional<Drift> drift;  // it ends a reconciliation, which found this
   // One of many that follow each other closely. They share an epoch, and an entry in the history.

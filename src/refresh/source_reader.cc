@@ -1,5 +1,6 @@
 #include "refresh/source_reader.h"
 
+#include "base/throttle.h"
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "detect/tracker.h"
@@ -13,8 +14,6 @@ using bson::doc;
 constexpr size_t kFirstPage = 2000;
 constexpr size_t kLargestPage = 80'000;
 
-bson::Owned no_documents() { return mongo::equals_any("_id", {}); }
-
 }  // namespace
 
 SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, const plan::Catalog& catalog,
@@ -24,7 +23,7 @@ SourceReader::SourceReader(detect::ReadPoint& point, const config::View& view, c
       sharded_(catalog.deployment.topology == mongo::Topology::sharded),
       step_(step),
       options_(options),
-      throttle_(view.max_documents_per_second),
+      documents_per_second_(view.max_documents_per_second),
       id_batcher_(detect::kMostChanges, std::min(detect::kMostChanges, view.batch_size)),
       page_batcher_(
           kFirstPage,
@@ -44,11 +43,12 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
 // it.
 SourceReader::Page SourceReader::read_page(bson::Value from,
                                            const std::function<void(const bson::Owned&)>& on_planned) {
+  const Throttle throttle(documents_per_second_);
   const int generation = point_.generation();
   Page page = point_.despite_expiry([&] {
     Page read;
     read.evaluation = evaluate(page_batcher_, [&](size_t most) {
-      if (most == 0) return Batcher::Query{0, command_for(no_documents(), step_.pipeline)};
+      if (most == 0) return Batcher::Query{0, command_for_ids({}, step_.pipeline)};
       read.next = id_after(from, most);
       // Several shards may hold one _id, and a page has to get past it.
       for (size_t more = most; from.present() && read.next.present() &&
@@ -64,7 +64,7 @@ SourceReader::Page SourceReader::read_page(bson::Value from,
     return read;
   });
   page.point_moved = point_.generation() != generation;
-  throttle_.pass(static_cast<int64_t>(page.evaluation.inputs));
+  throttle.pass(static_cast<int64_t>(page.evaluation.inputs));
   return page;
 }
 
@@ -79,20 +79,11 @@ bson::Owned SourceReader::command_for(bson::Value filter, bson::Value stages) co
 }
 
 bson::Owned SourceReader::command_for_ids(std::span<const bson::Value> ids, bson::Value stages) const {
-  if (!source_.clustered() || ids.size() <= 1) return command_for(mongo::equals_any("_id", ids), stages);
-  // In a clustered collection $in scans from the least _id to the greatest, so each is looked up by itself.
-  bson::ArrayBuilder pipeline;
-  pipeline.add(doc("$limit", 1))
-      .add(doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))))
-      .add(doc("$unwind", "$id"))
-      .add(doc("$lookup", doc({{"from", source_.name.collection},
-                               {"localField", "id"},
-                               {"foreignField", "_id"},
-                               {"pipeline", bson::array()},
-                               {"as", "found"}})))
-      .add(doc("$unwind", "$found"))
-      .add(doc("$replaceWith", "$found"));
-  return mongo::aggregate_command(source_.name, pipeline.add_all(stages).finish(), options_);
+  const bson::Owned pipeline =
+      bson::ArrayBuilder().add_all(mongo::documents_with_ids(source_, ids)).add_all(stages).finish();
+  return mongo::aggregate_command(
+      source_.name, pipeline,
+      bson::with(options_, "hint", source_.clustered() ? bson::Owned() : doc("_id", 1)));
 }
 
 bson::Owned SourceReader::id_after(bson::Value from, size_t skipped) {

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "base/throttle.h"
 #include "detect/read_point.h"
 #include "refresh/batcher.h"
 
@@ -44,7 +43,7 @@ class SourceReader {
 
   const plan::Step& step_;
   bson::Value options_;
-  Throttle throttle_;
+  std::optional<int64_t> documents_per_second_;
   Batcher id_batcher_;
   Batcher page_batcher_;
 };

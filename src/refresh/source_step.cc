@@ -38,7 +38,9 @@ SourceStep::SourceStep(const Attempt& attempt, LocalState& state, size_t number)
       number_(number),
       step_(attempt.source.plan.dataflow.steps.at(number)),
       reader_(attempt.point, attempt.view, attempt.source.catalog, step_, attempt.source.plan.options),
-      rejected_(state.store(), number, attempt.quarantine) {
+      rejected_(state.store(), number,
+                plan::place_of_origins(step_, attempt.source.plan.dataflow, attempt.source.catalog),
+                attempt.quarantine) {
   const auto& watermark = attempt.source.plan.watermarks.at(step_.input.value());
   sweep_is_due_ = watermark && watermark->sweep && attempt.delivery.sweep_is_due(attempt.point.as_of());
   for (const bson::Owned& id : rejected_.ids()) mark_dirty(id);

@@ -1,10 +1,12 @@
 #include "refresh/status.h"
 
 #include "base/text.h"
-#include "detect/change_stream.h"
+#include "bson/builder.h"
+#include "publish/history.h"
 #include "publish/lease.h"
 #include "publish/orders.h"
 #include "refresh/inspection.h"
+#include "refresh/outcome.h"
 
 namespace viewtide::refresh {
 
@@ -12,7 +14,13 @@ Status read_status(Connections& connections, const config::View& view) {
   const auto [deployment, record, target] = inspect_destination(connections.target(), view);
   const publish::RecordId id = publish::RecordId::of(view);
   const bool paused = publish::read_orders(connections.target(), id).paused;
-  if (!record) return {.state = paused ? "paused" : "new"};
+  if (!record) {
+    // With no record, the history can only hold what `run` has noted of a failure to start.
+    const auto failures = publish::read_history(connections.target(), id, 1);
+    if (failures.empty()) return {.state = paused ? "paused" : "new"};
+    return {.state = paused ? "paused" : "failed",
+            .error = std::string(failures.front()["error"].as_string())};
+  }
   Status status{.state = record->state,
                 .strategy = record->strategy,
                 .error = record->error,
@@ -41,11 +49,26 @@ Status read_status(Connections& connections, const config::View& view) {
   if (orphaned && one_of(status.state, {"fresh", "incomplete", "building"})) status.state = "stale";
   if (paused) status.state = "paused";
   if (const bson::Value time = record->checkpoint["time"]; time.present()) {
-    if (const auto start = detect::oplog_start(connections.source())) {
-      status.oplog_headroom = std::chrono::seconds(int64_t{time.as_timestamp().seconds} - start->seconds);
+    if (const auto oldest = mongo::find_in_oplog(connections.source(), bson::doc());
+        oldest && oldest->present()) {
+      status.oplog_headroom =
+          std::chrono::seconds(int64_t{time.as_timestamp().seconds} - (*oldest)["ts"].as_timestamp().seconds);
     }
   }
   return status;
+}
+
+// A new view gets no record for it, since that would claim the target.
+void note_failure_to_start(mongo::Client& client, const config::View& view, std::string_view error) try {
+  const publish::RecordId id = publish::RecordId::of(view);
+  if (client.was_unreachable() || publish::is_held(client, id)) return;
+  if (const auto record = publish::read_record(client, id)) {
+    if (record->error != error) publish::note_failure(client, id, record->epoch, "failed", error);
+    return;
+  }
+  const Outcome nothing{.as_of = mongo::describe_deployment(client).now};
+  publish::add_to_history(client, id, 0, bson::with(nothing.to_bson(), "error", error));
+} catch (const Error&) {  // the caller reports the first failure
 }
 
 }  // namespace viewtide::refresh

@@ -31,4 +31,8 @@ struct Status {
 // Reads the view's records; writes nothing.
 Status read_status(Connections& connections, const config::View& view);
 
+// Shows in `status` a failure that came before the view was taken, unless another worker holds it. Never
+// throws.
+void note_failure_to_start(mongo::Client& client, const config::View& view, std::string_view error);
+
 }  // namespace viewtide::refresh

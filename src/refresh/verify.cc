@@ -1,12 +1,15 @@
 #include "refresh/verify.h"
 
+#include <map>
 #include <utility>
 
 #include "base/bytes.h"
 #include "base/hash.h"
+#include "base/pause_point.h"
 #include "base/progress.h"
 #include "bson/builder.h"
 #include "delta/row_key.h"
+#include "plan/omissions.h"
 #include "refresh/freezing.h"
 #include "refresh/inspection.h"
 #include "refresh/likeness.h"
@@ -30,8 +33,12 @@ Value row_in(const state::Scan& entry) { return {bson::Type::document, entry.val
 // up.
 class Comparison {
  public:
-  Comparison(const config::View& view, const plan::Plan& plan, const Scope& scope)
-      : plan_(plan), scope_(scope), key_(view.key), store_(directory_.path()) {}
+  // The rows with the key values `refused` are in quarantine, and are not expected.
+  Comparison(const config::View& view, const plan::Plan& plan, const Scope& scope,
+             std::span<const Value> refused)
+      : plan_(plan), scope_(scope), key_(view.key), store_(directory_.path()) {
+    for (const Value values : refused) refused_.emplace(delta::RowKey::encode(values), false);
+  }
 
   void expect(Value row) {
     ++verdict_.rows;
@@ -39,7 +46,11 @@ class Comparison {
       has_unkeyed_ = true;
       return file(Table::unkeyed, likeness_key(normalized(row, plan_)), row);
     }
-    file(Table::expected, delta::RowKey::encode(key_.values_of(row)), row);
+    const std::string key = delta::RowKey::encode(key_.values_of(row));
+    const auto refused = refused_.find(key);
+    if (refused == refused_.end()) return file(Table::expected, key, row);
+    refused->second = true;
+    --verdict_.rows;
   }
 
   // Every call of `expect` comes first.
@@ -56,6 +67,8 @@ class Comparison {
     store_.commit();
     pair_up(Table::expected, Table::observed,
             [](std::string_view left, std::string_view right, bool /*alike*/) { return left == right; });
+    // A row in quarantine whose _id we made up cannot be recognized, only counted.
+    may_be_missing_ = std::ranges::count_if(refused_, [](const auto& entry) { return !entry.second; });
     pair_up(Table::unkeyed, Table::stray,
             [](std::string_view /*left*/, std::string_view /*right*/, bool alike) { return alike; });
     return std::move(verdict_);
@@ -93,7 +106,8 @@ class Comparison {
         expected.next();
         actual.next();
       } else if (both ? key_in(expected) < key_in(actual) : expected.valid()) {
-        note(verdict_.missing, row_in(expected), {});
+        may_be_missing_-- > 0 ? static_cast<void>(--verdict_.rows)
+                              : note(verdict_.missing, row_in(expected), {});
         expected.next();
       } else {
         note(verdict_.extra, {}, row_in(actual));
@@ -115,10 +129,32 @@ class Comparison {
   delta::RowKey key_;
   state::ScratchDirectory directory_;
   state::Store store_;
+  std::map<std::string, bool> refused_;  // by key: whether the pipeline has given such a row
+  int64_t may_be_missing_ = 0;
   uint64_t serial_ = 0;
   bool has_unkeyed_ = false;
   bool observing_ = false;
   Verdict verdict_;
+};
+
+// What the view has in quarantine, but for the source's documents, which WholeRun finds by itself.
+struct LeftOut {
+  std::vector<plan::Omission> omissions;
+  std::vector<Value> buckets;
+  std::vector<Value> rows;
+
+  LeftOut(const config::View& view, const plan::Plan& plan, const std::optional<publish::Record>& record) {
+    using Kind = publish::Rejection::Kind;
+    if (!record || view.on_error == config::OnError::halt || record->contents.definition != plan.definition)
+      return;
+    for (const publish::Rejection& rejection : record->quarantine) {
+      if (rejection.kind == Kind::bucket) buckets.push_back(rejection.id);
+      if (rejection.kind == Kind::row) rows.push_back(rejection.id);
+      if (!rejection.place.name.empty()) omissions.push_back({rejection.place, rejection.id});
+    }
+  }
+
+  int64_t size() const { return std::ssize(omissions) + std::ssize(buckets) + std::ssize(rows); }
 };
 
 }  // namespace
@@ -130,11 +166,12 @@ Verdict verify_view(Connections& connections, const config::View& view, const Sc
     validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
     if (scope.time) point.go_back_to(*scope.time, point.as_of());
+    const auto record = publish::read_record(connections.target(), publish::RecordId::of(view));
+    const LeftOut left_out(view, source.plan, record);
+    const plan::Plan plan =
+        omitting_buckets(omitting(source.plan, source.catalog, left_out.omissions), left_out.buckets);
     // Frozen rows are history, which the source may no longer have.
-    const auto cutoff =
-        Freezing::of(view, source.plan,
-                     publish::read_record(connections.target(), publish::RecordId::of(view)), point.as_of())
-            .cutoff;
+    const auto cutoff = Freezing::of(view, plan, record, point.as_of()).cutoff;
     const auto unfrozen = [&](std::string_view at) {
       if (!cutoff) return bson::array();
       const plan::Buckets& buckets = *source.plan.buckets;
@@ -143,9 +180,10 @@ Verdict verify_view(Connections& connections, const config::View& view, const Sc
     };
     publish::Quarantine quarantine(view.on_error);
     WholeRun::until_done([&] {
-      Comparison comparison(view, source.plan, scope);
-      WholeRun(point, view, source.plan, quarantine, unfrozen(source.plan.wraps_rows ? "row." : ""))
+      Comparison comparison(view, plan, scope, left_out.rows);
+      WholeRun(point, view, plan, quarantine, unfrozen(plan.wraps_rows ? "row." : ""))
           .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
+      pause_point("expected");
       check_not_replaced(connections.source(), source);
       const int64_t stored = mongo::estimate_count(connections.target(), view.target);
       Progress progress(view.name + ": comparing", "rows", stored);
@@ -160,7 +198,8 @@ Verdict verify_view(Connections& connections, const config::View& view, const Sc
       if (cutoff) {
         verdict.frozen = std::max<int64_t>(0, stored - (verdict.rows - verdict.missing + verdict.extra));
       }
-      verdict.quarantined = static_cast<int64_t>(quarantine.size());
+      verdict.quarantined = static_cast<int64_t>(quarantine.size()) + left_out.size();
+      verdict.unrepeatable = plan.unrepeatable;
     });
   });
   return verdict;

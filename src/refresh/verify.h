@@ -19,11 +19,12 @@ struct Verdict {
   int64_t missing = 0;
   int64_t extra = 0;
   int64_t different = 0;
-  int64_t quarantined = 0;           // documents that were left out because the pipeline fails on them
+  int64_t quarantined = 0;           // documents, groups and rows that were left out
   int64_t frozen = 0;                // rows of the target that were not compared
   std::vector<Difference> examples;  // the first few of each kind
 
   bool at_given_time = false;
+  std::optional<std::string> unrepeatable;  // why the pipeline may give another result at each run
   // Digests of the first many keys that differ, each with what the target has there.
   std::set<std::string> suspects;
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "service/assets.h"
+#include "service/bounded_server.h"
 #include "service/page.h"
 
 namespace viewtide::service {
@@ -45,7 +46,7 @@ void route(httplib::Server& server, const Board& board, const Metrics& metrics) 
 }  // namespace
 
 struct HttpServer::Listener {
-  httplib::Server server;
+  BoundedServer server;
   std::jthread thread;
 };
 
@@ -53,7 +54,7 @@ HttpServer::HttpServer(const config::Address& address, const Board& board, const
     : listener_(std::make_unique<Listener>()) {
   httplib::Server& server = listener_->server;
   route(server, board, metrics);
-  server.set_payload_max_length(0).set_keep_alive_max_count(1);
+
   // The library's default lets two processes share a port, and each scrape would then reach either.
   server.set_socket_options([](int socket) {
     const int on = 1;

@@ -12,6 +12,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "refresh/admission.h"
+#include "refresh/retry.h"
 #include "service/http.h"
 #include "service/monitor.h"
 #include "service/worker.h"
@@ -31,11 +33,41 @@ bool is_kept_alike(const Worker& worker, const config::Config& config, config::V
          config.state_dir == old.state_dir && config.lease == old.lease && !worker.has_stood_down();
 }
 
+// Throws if one of the views could not be kept, so that an edit never stops a view that is running.
+config::Config checked(config::Config config, const std::vector<std::string>& names) {
+  refresh::Connections connections(config, mongo::Calls::brief);
+  for (const config::View& view : config.views) {
+    if (!one_of(view.name, names)) continue;
+    try {
+      refresh::with_retries(connections, view.name, [&] { refresh::check_definition(connections, view); });
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", view.name, error.what()));
+    }
+  }
+  return config;
+}
+
 class Service {
  public:
   explicit Service(config::Config config) {
     apply(std::move(config));
     monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(commons_.board, stop); });
+  }
+
+  // The server may be slow to answer, and a signal must not wait for it.
+  std::future<config::Config> check(config::Config loaded) const {
+    // The same Uri has the same connections.
+    const auto old = commons_.board.config();
+    if (loaded.uri == old->uri) loaded.uri = old->uri;
+    if (loaded.target_uri == old->target_uri) loaded.target_uri = old->target_uri;
+    std::vector<std::string> edited;
+    for (const Worker& worker : workers_) {
+      const auto view = std::ranges::find(loaded.views, worker.view().name, &config::View::name);
+      if (view != loaded.views.end() && !worker.is_failing() && !is_kept_alike(worker, loaded, *view)) {
+        edited.push_back(view->name);
+      }
+    }
+    return std::async(std::launch::async, checked, std::move(loaded), std::move(edited));
   }
 
   // Only the workers of views that have changed are replaced. Changes nothing if it throws.
@@ -124,12 +156,17 @@ void serve(const std::function<config::Config()>& load, LogFormat format) {
   format_logs(format);
 
   Service service(load());
-  for (const timespec patience{.tv_sec = 5};; service.bury_retired()) {
+  std::future<config::Config> reloading;
+  for (bool hung_up = false;; service.bury_retired()) {
+    const timespec patience =
+        reloading.valid() || hung_up ? timespec{.tv_nsec = 10'000'000} : timespec{.tv_sec = 5};
     const int received = sigtimedwait(&signals, nullptr, &patience);
     if (received == SIGTERM || received == SIGINT) service.exit();
-    if (received != SIGHUP) continue;
+    hung_up = hung_up || received == SIGHUP;
     try {
-      service.apply(load());
+      if (!reloading.valid() && std::exchange(hung_up, false)) reloading = service.check(load());
+      if (reloading.valid() && reloading.wait_for(0s) == std::future_status::ready)
+        service.apply(reloading.get());
     } catch (const Error& error) {
       log::error(fmt::format("keeping the old configuration, because the new one fails: {}", error.what()));
     }

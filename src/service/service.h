@@ -7,9 +7,10 @@
 
 namespace viewtide::service {
 
-// Keeps views on their schedules. SIGHUP calls `load` again, and keeps the old configuration if that throws.
-// SIGTERM and SIGINT end the process with status 0 within five seconds, with its leases given up. It must be
-// called before any other thread is started, and returns only by throwing, if it cannot start.
+// Keeps views on their schedules. SIGHUP calls `load` again, and keeps the old configuration if that throws
+// or the server rejects an edit. SIGTERM and SIGINT end the process with status 0 within five seconds, with
+// its leases given up. It must be called before any other thread is started, and returns only by throwing, if
+// it cannot start.
 [[noreturn]] void serve(const std::function<config::Config()>& load, LogFormat format);
 
 }  // namespace viewtide::service

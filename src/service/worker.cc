@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "base/log.h"
+#include "mongo/error.h"
 #include "refresh/reconcile.h"
+#include "refresh/status.h"
 #include "refresh/task.h"
 #include "service/log_format.h"
 
@@ -19,6 +21,17 @@ using namespace std::chrono_literals;
 // How often a worker with nothing due looks at its orders, or at another's lease.
 constexpr Duration kLookInterval = 500ms;
 constexpr Duration kReconcileRetry = 10min;
+// After so many in a row a holder gives up its lease, and leaves it to the standbys for a while.
+constexpr int kMostLocalFailures = 3;
+constexpr Duration kTimeAside = 5s;
+
+// Whether another worker might succeed. What is not our own kind of error comes from the system.
+bool is_local(const std::exception& error) {
+  const auto* from_server = dynamic_cast<const mongo::Error*>(&error);
+  return from_server != nullptr ? from_server->fault() == mongo::Fault::unreachable
+                                : dynamic_cast<const LocalFailure*>(&error) != nullptr ||
+                                      dynamic_cast<const Error*>(&error) == nullptr;
+}
 
 }  // namespace
 
@@ -52,6 +65,7 @@ void Worker::note_holding() {
   if (held && std::exchange(standby_, std::nullopt)) {
     log::info(fmt::format("{}: took the view over", view_.name));
   }
+  failing_ = !error_.empty();
   commons_.board.note_worker(view_.name, held, error_);
 }
 
@@ -78,12 +92,25 @@ Duration Worker::take_turn(const std::stop_token& stop) {
     let_go();
     error_.clear();
   } catch (const std::exception& error) {
-    schedule_.failed(now());
-    connections_.reconnect();
-    if (keeper_ && keeper_->lease() == nullptr) keeper_.reset();  // a command may need the state folder
-    report_failure(error.what());
+    handle_failure(error);
   }
   return kLookInterval;
+}
+
+void Worker::handle_failure(const std::exception& error) {
+  schedule_.failed(now());
+  if (error_ != error.what() && !held_)
+    refresh::note_failure_to_start(connections_.target(), view_, error.what());
+  connections_.reconnect();
+  report_failure(error.what());
+  local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
+  if (keeper_ && keeper_->lease() == nullptr) keeper_.reset();  // a command may need the state folder
+  if (!keeper_ || local_failures_ < kMostLocalFailures) return;
+  if (local_failures_ == kMostLocalFailures) {
+    log::warn(fmt::format("{}: giving up the lease, since the trouble is this worker's own", view_.name));
+  }
+  keeper_.reset();
+  standby_ = {.retry_at = now() + kTimeAside, .yielded = true};
 }
 
 Duration Worker::work(const std::stop_token& stop) {
@@ -136,7 +163,8 @@ bool Worker::is_held_by_another() {
   const auto lease = publish::read_lease(lookout_.target(), id);
   if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
   standby_ = {standby_->same_definition, now() + config_->lease / 3};
-  if (standby_->same_definition && lease && !lease->ended) {
+  // One that has stepped aside takes a view back only if no one else holds it.
+  if (standby_->same_definition && local_failures_ < kMostLocalFailures && lease && !lease->ended) {
     publish::stand_by(lookout_.target(), id, commons_.tenancy.load());
   }
   return false;
@@ -168,7 +196,8 @@ void Worker::refresh() {
   const refresh::Outcome outcome =
       keeper_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
 
-  const auto& [destination, source, freezing, adopting] = keeper_->admission().value();
+  const refresh::Source& source = keeper_->admission().value().source;
+  const refresh::Destination& destination = keeper_->admission()->destination;
   const Duration interval = view_.interval(source.plan.strategy);
   // A sweep is part of a refresh.
   const Duration sweep = source.plan.sweep_interval().value_or(Duration::zero());
@@ -193,6 +222,7 @@ void Worker::reconcile() {
 
 void Worker::report(const refresh::Outcome& outcome) {
   report_recovery();
+  local_failures_ = 0;
   commons_.board.note_work(view_.name, outcome);
   commons_.metrics.note_work(view_.name, outcome);
   if (outcome.drift && outcome.drift->total() > 0) {

@@ -36,6 +36,7 @@ class Worker {
   void request_stop() { thread_.request_stop(); }
   bool has_stopped() const { return stopped_; }
   bool has_stood_down() const { return stood_down_; }
+  bool is_failing() const { return failing_; }
 
  private:
   void run(const std::stop_token& stop);
@@ -54,6 +55,7 @@ class Worker {
   void report(const refresh::Outcome& outcome);
   void report_recovery();
   void report_failure(const std::string& error);
+  void handle_failure(const std::exception& error);
   void let_go();
   Duration now() const { return clock_.elapsed(); }
 
@@ -74,6 +76,7 @@ class Worker {
   bool upstream_built_ = false;
   std::string error_;
   bool error_is_lookouts_ = false;
+  int local_failures_ = 0;  // since the last success
 
   struct Standby {
     bool same_definition = false;  // as the holder's, so it may ask for the view
@@ -85,6 +88,7 @@ class Worker {
   std::atomic<bool> changed_ = false;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> stood_down_ = false;
+  std::atomic<bool> failing_ = false;
   std::jthread thread_;
 };
 

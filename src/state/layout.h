@@ -6,20 +6,19 @@
 // The store's key layout. A key starts with its step's or its operator's number and its table's letter.
 namespace viewtide::state {
 
-// Raise this with any change to keys or values, here or in an operator, and migrate what older releases
-// wrote. Each format so far has only added tables to the one before, so all are read as they are.
-constexpr int32_t kFormat = 3;
-constexpr int32_t kOldestFormat = 1;
+// Raise this with any change to keys or values, here or in an operator. A store of another format is built
+// again by a rescan.
+constexpr int32_t kFormat = 4;
 
 enum class Table : char {
   bookmark = 'b',      // how far the state has come, and what it was built from
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
-  direct = 'z',        // present if the last $group's queue is the outbox; see delta/group_outbox.h
-  commits = 'c',       // the store's own count of them
-  ledger = 'l',        // origin -> its contributions
-  groups = 'g',        // group key -> totals; group key, accumulator, value, origin -> value
-  overflow = 'v',      // round, range, number -> changes to groups that have been put off
-  rows = 'r',          // row key, origin -> row
+
+  commits = 'c',   // the store's own count of them
+  ledger = 'l',    // origin -> its contributions
+  groups = 'g',    // group key -> totals; group key, accumulator, value, origin -> value
+  overflow = 'v',  // round, range, number -> changes to groups that have been put off
+  rows = 'r',      // row key, origin -> row
   pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
   rejected = 'q',  // round, origin -> _id of a document in quarantine
   dirty = 'd',     // round, origin -> _id of a document that has to be read again

@@ -159,4 +159,38 @@
       { define: { strategy: 'delta' } }, { refresh: { mode: 'rescan', rows_written: 0 } },
     ],
   },
+
+  a_text_index_is_replaced: {
+    pipeline: [{ $match: { $text: { $search: 'harbour' } } }],
+    documents: [{ _id: 1, title: 'harbour', body: 'boats' }, { _id: 2, title: 'boats', body: 'harbour' }],
+    steps: [
+      { command: { createIndexes: 'src', indexes: [{ key: { title: 'text' }, name: 'words' }] } },
+      { refresh: { rows_written: 1 } }, { refresh: { mode: 'idle' } },
+      { command: { dropIndexes: 'src', index: 'words' } }, { command: { createIndexes: 'src', indexes: [{ key: { body: 'text' }, name: 'words' }] } },
+      { refresh: { rows_written: 1, rows_deleted: 1 } }, { refresh: { mode: 'idle' } },
+    ],
+  },
+
+  no_repair_is_claimed_that_does_not_hold: {
+    pipeline: [{ $set: { audit: { seen: '$$NOW' } } }],
+    steps: [
+      { fill: [0, 2] }, { run: ['refresh'] },
+      { run: ['verify', '--repair', 'v'], exit: 3, json: { repaired: false } },
+      { define: { pipeline: [{ $set: { draw: { $rand: {} } } }] } },
+      { run: ['verify', '--repair', 'v'], exit: 3, says: 'differs again: $set (stage 1) uses $rand' },
+      { define: { pipeline: [{ $match: { $expr: { $lt: ['$n', '$$NOW'] } } }] } },
+      { run: ['verify', '--repair', 'v'], json: { repaired: true } }, { run: ['verify'] },
+    ],
+  },
+
+  a_collation_is_taken_out: {
+    pipeline: "db.src.aggregate([{ $group: { _id: '$city' } }], { collation: { locale: 'fr', strength: 1 } })",
+    documents: [{ _id: 1, city: 'Nîmes' }, { _id: 2, city: 'nimes' }],
+    steps: [
+      { refresh: { rows_written: 1 } },
+      { define: { pipeline: [{ $group: { _id: '$city' } }] } }, { fails: 'viewtide drop --delete-target v' },
+      { fails: "collation { locale: 'fr'" },
+      { run: ['drop', '--delete-target', 'v'] }, { refresh: { mode: 'build', rows_written: 2 } },
+    ],
+  },
 }

@@ -263,4 +263,27 @@
       { delete: { _id: 9 }, in: 'base' }, { refresh: { mode: 'incremental', rows_written: 1 } }, { examined_at_most: 6 },
     ],
   },
+
+  a_name_that_no_collection_can_have: {
+    pipeline: [{ $lookup: { from: '$odd', localField: 'k', foreignField: 'k', as: 'o' } }, { $graphLookup: { from: 'a$b', startWith: 1, connectFromField: 'k', connectToField: 'k', as: 'p' } }],
+    steps: [
+      { fill: [0, 2] }, { refresh: { strategy: 'delta' } }, { fill: [2, 3] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { define: { pipeline: [{ $unionWith: '$odd' }] } }, { refresh: { rows_written: 3 } },
+    ],
+  },
+
+  an_index_is_named_for_each_join_at_any_depth: {
+    pipeline: [{ $lookup: { from: 'other', let: { k: '$k' }, as: 'o', pipeline: [
+      { $match: { $expr: { $eq: ['$k', '$$k'] } } },
+      { $lookup: { from: 'third', as: 't', pipeline: [{ $match: { $expr: { $eq: ['$inner', '$$k'] } } }] } },
+      { $group: { _id: '$n' } },
+      { $graphLookup: { from: 'third', startWith: '$_id', connectFromField: 'n', connectToField: 'link', as: 'g' } },
+    ] } }],
+    steps: [
+      { fill: [0, 2], in: 'other' }, { fill: [0, 2], in: 'third' },
+      { run: ['explain'], json: { missing_indexes: 'createIndex({ k: 1 })' } },
+      { run: ['explain'], json: { missing_indexes: 'createIndex({ inner: 1 })' } },
+      { run: ['explain'], json: { missing_indexes: 'createIndex({ link: 1 })' } },
+    ],
+  },
 }

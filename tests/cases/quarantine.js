@@ -94,4 +94,29 @@
     settings: "on_error = 'quarantine'",
     steps: [{ fill: [0, 1001] }, { fails: 'The quarantine is full' }],
   },
+
+  verify_leaves_out_what_the_view_does: {
+    pipeline: [
+      { $unionWith: { coll: 'other', pipeline: [{ $set: { n: { $toInt: '$n' } } }] } },
+      { $group: { _id: '$k', n: { $sum: '$n' }, all: { $mergeObjects: '$extra' } } },
+      { $setWindowFields: { partitionBy: '$n', sortBy: { _id: 1 }, output: { share: { $sum: { $divide: [12, { $subtract: ['$n', 2] }] } } } } },
+      { $project: { each: { $divide: [12, { $subtract: ['$n', 3] }] } } },
+    ],
+    oracle: [{ $match: { _id: { $in: [4, 5] } } }, { $project: { each: { $divide: [12, { $subtract: ['$n', 3] }] } } }],
+    settings: "on_error = 'quarantine'",
+    steps: [
+      { fill: [1, 6] }, { update: [{ _id: 1 }, { $set: { extra: 'no document' } }] }, { insert: [{ _id: 4, k: 4, n: 'x' }], in: 'other' },
+      { refresh: { strategy: 'delta', quarantined: 4 } },
+      { run: ['verify'], exit: 5, json: { rows: 2, quarantined: 4 } },
+      { delete: { _id: 5 }, in: 'v' }, { run: ['verify'], exit: 3, json: { missing: 1, extra: 0 } },
+    ],
+  },
+
+  a_refused_row_whose_id_is_made_up: {
+    strategies: ['delta', 'full'],
+    pipeline: [{ $project: { _id: 0, n: 1 } }],
+    oracle: [{ $match: { n: { $gt: 0 } } }, { $project: { _id: 0, n: 1 } }],
+    settings: "on_error = 'quarantine'",
+    steps: [{ command: { create: 'v', validator: { n: { $gt: 0 } } } }, { fill: [0, 3] }, { refresh: { quarantined: 1 } }],
+  },
 }

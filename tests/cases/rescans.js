@@ -98,4 +98,16 @@
       { run: ['verify'], exit: 3, json: { missing: 1, extra: 1, different: 0 } },
     ],
   },
+
+  a_change_that_the_server_cannot_report: {
+    strategies: ['delta', 'bucket', 'full'],
+    pipeline: [{ $group: { _id: '$kind', n: { $sum: 1 } } }],
+    documents: [{ _id: 'e1', kind: 'click' }],
+    steps: [
+      { refresh: {} },
+      { update: [{ _id: 'e1' }, [{ $replaceWith: { $literal: { _id: 'e1', kind: 'tap', $v: 1 } } }]] }, { refresh: { rows_written: 1 } },
+      { update: [{ _id: 'e1' }, [{ $replaceWith: { $literal: { _id: 'e1', kind: 'key', $v: 2 } } }]] }, { refresh: { rows_written: 1 } },
+      { update: [{ _id: 'e1' }, [{ $replaceWith: { $literal: { _id: 'e1', kind: 'pan', $v: 'x' } } }]] }, { refresh: { rows_written: 1 } },
+    ],
+  },
 }

@@ -180,4 +180,26 @@
       { run: ['refresh'], says: 'TTL of 1d' },
     ],
   },
+
+  an_empty_timestamp_stays_empty: {
+    strategies: ['delta', 'bucket', 'full'],
+    pipeline: [{ $group: { _id: '$k', at: { $max: '$inner.at' }, n: { $sum: 1 } } }],
+    documents: [{ _id: 1, k: 1, inner: { at: Timestamp(0, 0) } }, { _id: 2, k: 2, inner: { at: Timestamp(1, 1) } }],
+    steps: [
+      { refresh: { rows_written: 2 } },
+      { insert: [{ _id: 3, k: 1 }, { _id: 4, k: 4, inner: { at: Timestamp(0, 0) } }] }, { update: [{ _id: 2 }, { $set: { 'inner.at': Timestamp(0, 0) } }] },
+      { refresh: { rows_written: 3 } },
+    ],
+  },
+
+  text_that_looks_like_a_variable_in_a_query: {
+    pipeline: [{ $match: { at: { $gte: '$$NOW' }, price: '$5' } }, { $lookup: { from: 'src', as: 'o', pipeline: [{ $match: { $or: [{ k: '$n' }] } }] } }],
+    steps: [
+      { run: ['explain'], says: "$match (stage 1) compares with the text '$$NOW'" },
+      { run: ['explain'], says: "{ $expr: { $eq: ['$FIELD', '$n'] } }" },
+      { define: { pipeline: [{ $match: { price: '$5', $expr: { $gte: ['$at', '$$NOW'] } } }] } }, { run: ['explain'], json: { warnings: [] } },
+      { define: { pipeline: '[{ $match: { due: { $lt: new Date() } } }]' } },
+      { run: ['explain'], exit: 2, says: "{ $match: { $expr: { $lt: ['$due', '$$NOW'] } } }" },
+    ],
+  },
 }

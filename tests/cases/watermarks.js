@@ -318,4 +318,17 @@
       { run: ['backfill', 'v', '--from', '2024', '--to', '2025'], exit: 2, says: 'check `time_field`' },
     ],
   },
+
+  a_timestamp_that_the_server_did_not_fill_in: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }],
+    settings: "[sources.src]\nwatermark = 'changed'",
+    documents: [{ _id: 1, k: 1, changed: Timestamp(1700000000, 1) }],
+    steps: [
+      { refresh: {} },
+      { command: { update: 'src', updates: [{ q: { _id: 2 }, u: { $set: { k: 2, changed: Timestamp(0, 0) } }, upsert: true }] } },
+      { refresh: { mode: 'incremental', odd_stamps: 'missing: 1' } },
+      { run: ['history'], says: '2023-11-14T22:13:20' },
+    ],
+  },
 }

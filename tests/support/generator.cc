@@ -2,10 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
+#include "base/time.h"
+
 namespace viewtide::test {
 
 std::string Generator::pick(std::initializer_list<std::string_view> choices) {
   return std::string(choices.begin()[below(static_cast<int>(choices.size()))]);
+}
+
+Generator::ClockChange Generator::clock_change() const {
+  // Back by two hours, three, a half and twenty-three; forward by a day; at midnight; and none at all.
+  static constexpr auto kChanges = std::to_array<ClockChange>({{"Antarctica/Troll", "2025-10-26T01:00Z"},
+                                                               {"Antarctica/Casey", "2018-03-10T17:00Z"},
+                                                               {"Australia/Lord_Howe", "2025-04-05T15:00Z"},
+                                                               {"Pacific/Kwajalein", "1969-09-30T13:00Z"},
+                                                               {"Pacific/Apia", "2011-12-30T10:00Z"},
+                                                               {"America/Asuncion", "2017-10-01T04:00Z"},
+                                                               {"America/Sao_Paulo", "2018-02-18T02:00Z"},
+                                                               {"+05:45", "2024-12-31T18:15Z"}});
+  return kChanges.at(zone_ % kChanges.size());
 }
 
 std::string Generator::id() {
@@ -25,8 +42,30 @@ std::string Generator::number() {
                "1e9", "Decimal128('1.25')", "Decimal128('-0.50')"});
 }
 
+std::string Generator::nested(int levels) {
+  const int kind = levels == 0 ? 0 : below(6);
+  if (kind == 0) return pick({"7", "7", "8", "null"});
+  if (kind == 1) return fmt::format("{{ k: {} }}", nested(levels - 1));
+  std::string elements;
+  for (int i = 1 + below(2); i > 0; --i) elements += nested(levels - 1) + ", ";
+  return "[" + elements + "]";
+}
+
+std::string Generator::moment() {
+  if (below(5) == 0) {
+    return pick({"null", "new Date(568971820800000)", "new Date(-70000000000000)", "ISODate('0001-01-01')",
+                 "ISODate('9999-12-31T23:59:59Z')", "Timestamp(1761438600, 1)",
+                 "ObjectId('68fd6b88a1d4e3b2c1a09f87')"});
+  }
+  const Date change = parse_date(clock_change().at).value();
+  const int minutes = below(3) == 0 ? 90 * (below(41) - 20) : 20 * (below(19) - 9);
+  return fmt::format("new Date({})", (change + std::chrono::minutes(minutes)).time_since_epoch().count());
+}
+
 std::string Generator::field(std::string_view name) {
   if (name == "k") return key();
+  if (name == "grid") return nested(3);
+  if (name == "when") return moment();
   if (name == "j") return pick({"'a'", "'b'", "null", "[]", "['a', 'b']"});
   if (name == "sub") {
     return below(4) == 0 ? key() : fmt::format("{{ k: {}, n: {} }}", field("j"), pick({"1", "2.5", "null"}));
@@ -42,11 +81,13 @@ std::string Generator::document() {
   for (const char* name : {"k", "j", "n", "m", "sub", "items"}) {
     if (below(6) > 0) fields += fmt::format("{}: {}, ", name, field(name));
   }
+  if (edges_) fields += fmt::format("grid: {}, when: {}", field("grid"), field("when"));
   return "{ " + fields + "}";
 }
 
 std::string Generator::change() {
-  const std::string name = pick({"k", "j", "n", "m", "sub", "items"});
+  const std::string name =
+      edges_ && below(3) == 0 ? pick({"grid", "when"}) : pick({"k", "j", "n", "m", "sub", "items"});
   return below(4) == 0 ? fmt::format("{{ $unset: {{ {}: 1 }} }}", name)
                        : fmt::format("{{ $set: {{ {}: {} }} }}", name, field(name));
 }
@@ -83,8 +124,7 @@ std::string Generator::group_key() {
                "{ $cond: [{ $isArray: '$k' }, 'array', '$k'] }", "{ $isNumber: '$n' }"});
 }
 
-std::string Generator::group() {
-  const std::string key = group_key();
+std::string Generator::group(const std::string& key) {
   std::string fields;
   for (const char* name : {"n", "m", "k"}) {
     const std::string function = pick({"$sum", "$sum", "$avg", "$min", "$max", "$count"});
@@ -93,14 +133,6 @@ std::string Generator::group() {
     fields += fmt::format(", {}: {{ {}: {} }}", name, function, function == "$count" ? "{}" : argument);
   }
   return fmt::format("{{ $group: {{ _id: {}{} }} }}, ", key, fields);
-}
-
-std::string Generator::bucketed_pipeline() {
-  bool ids_are_unique = true;
-  std::string stages = row_wise_stages(3, ids_are_unique);
-  stages += group();
-  stages += pick({"", "", "{ $match: { n: { $gt: 0 } } }", "{ $set: { copy: '$_id' } }, { $unset: 'm' }"});
-  return "[" + stages + "]";
 }
 
 }  // namespace viewtide::test

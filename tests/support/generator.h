@@ -10,29 +10,38 @@ namespace viewtide::test {
 // and few keys, so that groups fill and empty all the time. No pipeline fails on any document.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {}
+  // With `edges`, documents also have `grid`, which nests arrays, and `when`, which is an awkward date.
+  explicit Generator(uint64_t seed, bool edges = false) : random_(seed), edges_(edges) {}
 
   int below(int limit) { return static_cast<int>(random_() % static_cast<uint64_t>(limit)); }
   std::string pick(std::initializer_list<std::string_view> choices);
+
+  // Most values of `when` are near this one.
+  struct ClockChange {
+    std::string_view zone;
+    std::string_view at;
+  };
+  ClockChange clock_change() const;
 
   std::string id();
   std::string key();
   std::string document();
   std::string change();
 
-  // A pipeline that `bucket` can keep.
-  std::string bucketed_pipeline();
-
   // Clears `ids_are_unique` if the stages may change or repeat an _id.
   std::string row_wise_stages(int most, bool& ids_are_unique);
   std::string group_key();
+  std::string group(const std::string& key);
 
  private:
   std::string number();
   std::string field(std::string_view name);
-  std::string group();
+  std::string nested(int levels);
+  std::string moment();
 
   std::mt19937_64 random_;
+  bool edges_;
+  uint64_t zone_ = edges_ ? random_() : 0;
 };
 
 }  // namespace viewtide::test

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "support/bucketed.h"
 #include "support/pipelines.h"
 
 namespace viewtide::test {
@@ -112,14 +113,14 @@ std::vector<int> seeds(int usual) {
 
 void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster& cluster) {
   const bool stamped = follow == Follow::watermark;
-  Generator generator(stamped ? -seed : seed);
   const bool bucketed = strategy == "bucket";
+  Generator generator(stamped ? -seed : seed, /*edges=*/bucketed);
   const bool has_stream = !stamped || generator.below(2) == 0;
   Scenario view(has_stream ? cluster : standalone());
   view.numbers = Numbers::by_value;
-  const auto [pipeline, oracle] =
-      bucketed ? Generated{generator.bucketed_pipeline()} : generate_pipeline(generator);
-  SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {}", seed, pipeline));
+  const auto [pipeline, oracle, settings] =
+      bucketed ? generate_bucketed(generator) : generate_pipeline(generator);
+  SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {} {}", seed, pipeline, settings));
   if (!bucketed) view.oracle = js(oracle);
   const Words collections = create_inputs(view, pipeline, bucketed && !stamped);
   for (const std::string& collection : cluster.shard_uris().empty() ? Words() : collections) {
@@ -129,8 +130,8 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
   const bool has_view_on_top = seed % 4 == 0;
   view.define(
       pipeline,
-      fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy, generator.pick({"2", "5", "1000"}),
-                  stamped ? watermarks_for(pipeline, generator, has_stream) : "") +
+      fmt::format("strategy = '{}'\nbatch_size = {}\n{}{}", strategy, generator.pick({"2", "5", "1000"}),
+                  settings, stamped ? watermarks_for(pipeline, generator, has_stream) : "") +
           (has_view_on_top ? fmt::format("[views.on_top]\nsource = 'v'\npipeline = \"{}\"", kOnTop) : ""));
   Application application(generator, view, collections);
   application.write(15 * static_cast<int>(collections.size()));

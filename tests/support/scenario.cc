@@ -149,9 +149,7 @@ bson::Owned Scenario::refresh_and_confirm(std::string_view fields) {
   const Work first = last_work;
   refresh("{ rows_written: 0, rows_deleted: 0 }");
   last_work = first;
-  if (report["quarantined"].as_int64() == 0) {
-    EXPECT_TRUE(ended(project.run({"verify", "v"}), 0, "exact"));
-  }
+  EXPECT_TRUE(ended(project.run({"verify", "v"}), report["quarantined"].as_int64() == 0 ? 0 : 5, "exact"));
   return report;
 }
 

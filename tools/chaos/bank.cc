@@ -59,7 +59,9 @@ void transact(mongo::Client& client, std::mt19937_64& random) {
   }
   transaction.run("bank", upsert("accounts", below(kAccounts), pay(amount)));
   if (below(10) == 0) {
-    transaction.run("bank", upsert("branches", below(kBranches), doc("$set", doc("city", below(4)))));
+    transaction.run("bank",
+                    upsert("branches", below(kBranches),
+                           doc({{"$set", doc("city", below(4))}, {"$currentDate", doc("at", true)}})));
   }
   transaction.commit();
 }
@@ -69,12 +71,14 @@ void transact(mongo::Client& client, std::mt19937_64& random) {
 std::string Bank::views() {
   std::string tables;
   for (const View& view : kViews) {
-    // A reconciliation would mend what the campaign is looking for.
+    // A reconciliation would mend what the campaign is looking for. No document is bad, so a quarantine is a
+    // failure.
     tables += fmt::format(
-        "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\npipeline = \"{}\"\n",
+        "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
+        "'quarantine'\npipeline = \"{}\"\n",
         view.name, view.strategy, view.pipeline);
   }
-  return tables;
+  return tables + "[sources.branches]\nwatermark = 'at'\n";
 }
 
 Bank::Bank(Cluster& cluster, uint64_t seed)

@@ -21,8 +21,8 @@ void run_campaign(int faults, uint64_t seed) {
                    .all_electable = true});
   Bank bank(cluster, seed);
   Saboteur saboteur(
-      cluster, fmt::format("uri = '{}'\ndatabase = 'bank'\nlease = '1s'\n{}", cluster.uri(), Bank::views()),
-      seed);
+      cluster, bank,
+      fmt::format("uri = '{}'\ndatabase = 'bank'\nlease = '1s'\n{}", cluster.uri(), Bank::views()), seed);
   try {
     saboteur.project().must_run({"wait"});
     for (int done = 0; done < faults;) {

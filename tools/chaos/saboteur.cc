@@ -11,6 +11,7 @@
 
 #include "bson/builder.h"
 #include "bson/shell_parser.h"
+#include "mongo/catalog.h"
 #include "mongo/cursor.h"
 #include "mongo/error.h"
 
@@ -35,8 +36,11 @@ void limit_files(const Process& process, rlim_t bytes) {
 
 }  // namespace
 
-Saboteur::Saboteur(Cluster& cluster, const std::string& toml, uint64_t seed)
-    : cluster_(cluster), random_(seed) {
+Saboteur::Saboteur(Cluster& cluster, Bank& bank, const std::string& toml, uint64_t seed)
+    : cluster_(cluster),
+      bank_(bank),
+      is_debug_build_(cluster.client().run("admin", doc("buildInfo", 1))["debug"].is_truthy()),
+      random_(seed) {
   for (Worker& worker : workers_) {
     worker.project.configure(toml);
     restart(worker);
@@ -53,6 +57,9 @@ void Saboteur::strike() {
                                             {"paused worker", &Saboteur::pause_worker, 12},
                                             {"election", &Saboteur::force_election, 4},
                                             {"killed server", &Saboteur::restart_server, 1},
+                                            {"frozen secondary", &Saboteur::freeze_secondary, 4},
+                                            {"collection put back", &Saboteur::put_collection_back, 4},
+                                            {"servers put back", &Saboteur::put_servers_back, 0.5},
                                             {"cut connection", &Saboteur::cut_connections, 20},
                                             {"injected error", &Saboteur::inject_error, 25},
                                             {"wrapped oplog", &Saboteur::wrap_oplog, 1},
@@ -69,6 +76,7 @@ void Saboteur::strike() {
 }
 
 void Saboteur::heal() {
+  thaw_servers();
   for (size_t i = 0; i < kMembers; ++i) {
     eventually([&] {
       run_on(cluster_.member(i), parse_value("{ configureFailPoint: 'failCommand', mode: 'off' }"));
@@ -111,19 +119,69 @@ void Saboteur::force_election() {
 
 void Saboteur::restart_server() { cluster_.member(below(kMembers)).restart(); }
 
+void Saboteur::thaw_servers() {
+  for (size_t i = 0; i < kMembers; ++i) cluster_.member(i).process().signal(SIGCONT);
+}
+
+// One at a time, so that a majority is left.
+void Saboteur::freeze_secondary() {
+  thaw_servers();
+  std::string primary;
+  eventually([&] { primary = mongo::describe_deployment(cluster_.client()).member; });
+  const size_t pick = below(kMembers);
+  cluster_.member(cluster_.member(pick).address() == primary ? (pick + 1) % kMembers : pick)
+      .process()
+      .signal(SIGSTOP);
+}
+
+// It goes back to what it was at the last such fault, under the UUID that it has always had.
+void Saboteur::put_collection_back() {
+  const Database database(cluster_.client(), "bank");
+  const std::string name = below(2) == 0 ? "accounts" : "branches";
+  bank_.hold_writes();
+  Dump now;
+  // A write that was cut off may yet commit, so only a snapshot is sure to add up.
+  eventually([&] {
+    now = database.dump(name);
+    now.documents = bson::array_of(
+        database.aggregate(name, bson::array(), parse_value("{ readConcern: { level: 'snapshot' } }")));
+  });
+  eventually([&] { database.restore(dumps_.try_emplace(name, now).first->second); });
+  dumps_[name] = now;
+  bank_.release_writes();
+}
+
+// Every other time, it only takes the copy.
+void Saboteur::put_servers_back() {
+  thaw_servers();
+  has_backup_ = !has_backup_;
+  cluster_.while_stopped(has_backup_ ? &Server::back_up : &Server::put_back);
+}
+
 void Saboteur::cut_connections() { fail_commands("closeConnection: true"); }
 
+int Saboteur::any_code() {
+  // Passing troubles, expired reads, lost history, the server's own disk, a time-out, and a document's
+  // faults.
+  constexpr auto kUsual = std::to_array({91, 112, 189, 251, 11600, 43, 239, 286, 14031, 8, 50, 2, 241, 8000});
+  // A debug build aborts on a code that has to come with details.
+  const int kind = is_debug_build_ ? 0 : below(4);
+  if (kind == 0) return kUsual.at(below(kUsual.size()));
+  // The server has names for the codes up to about 500, and for a few of five digits. The rest only say where
+  // in its source they are raised.
+  return 1 + below(kind == 1 ? 50'000 : 500);
+}
+
 void Saboteur::inject_error() {
-  // Passing troubles, expired reads, lost history, the server's own disk, and a time-out.
-  constexpr auto kCodes = std::to_array({91, 112, 189, 251, 11600, 43, 239, 286, 14031, 8, 50});
-  const int code = kCodes.at(below(kCodes.size()));
+  const int code = any_code();
   fail_commands(below(4) == 0 ? "writeConcernError: { code: 64, errmsg: 'injected' }"
                               : fmt::format("errorCode: {}", code));
 }
 
 void Saboteur::fail_commands(std::string_view how) {
-  constexpr auto kCommands = std::to_array(
-      {"aggregate", "getMore", "find", "findAndModify", "update", "commitTransaction", "listCollections"});
+  constexpr auto kCommands =
+      std::to_array({"aggregate", "aggregate", "getMore", "find", "findAndModify", "insert", "update",
+                     "delete", "commitTransaction", "listCollections"});
   const bson::Owned command =
       parse_value(fmt::format("{{ configureFailPoint: 'failCommand', mode: {{ times: {} }}, data: {{ "
                               "appName: 'viewtide', failCommands: ['{}'], {} }} }}",
@@ -134,6 +192,7 @@ void Saboteur::fail_commands(std::string_view how) {
 // With both workers paused, so that their checkpoints fall off its end.
 void Saboteur::wrap_oplog() {
   for (const Worker& worker : workers_) worker.service.process->signal(SIGSTOP);
+  thaw_servers();
   const auto end_of_oplog = [&](int direction) {
     return mongo::find_one(cluster_.client(), {"local", "oplog.rs"}, doc(),
                            doc("sort", doc("$natural", direction)))["ts"]
@@ -145,7 +204,9 @@ void Saboteur::wrap_oplog() {
     // An open transaction would hold the oplog back.
     cluster_.client().run("admin", parse_value("{ killAllSessions: [] }"));
     poll_until("the oplog has wrapped", [&, last = end_of_oplog(-1)] {
-      cluster_.client().run_durably("elsewhere", filler);
+      // A member that fell off the oplog would never come back.
+      cluster_.client().run("elsewhere",
+                            bson::with(filler, "writeConcern", parse_value("{ w: 3, wtimeout: 30000 }")));
       cluster_.client().run("admin", doc("fsync", 1));
       return end_of_oplog(1) > last;
     });

@@ -4,6 +4,7 @@
 #include <map>
 #include <random>
 
+#include "chaos/bank.h"
 #include "harness/project.h"
 #include "harness/server.h"
 
@@ -13,7 +14,7 @@ namespace viewtide::harness {
 // started, and their files.
 class Saboteur {
  public:
-  Saboteur(Cluster& cluster, const std::string& toml, uint64_t seed);
+  Saboteur(Cluster& cluster, Bank& bank, const std::string& toml, uint64_t seed);
 
   // Picks a fault and causes it. Some last until `heal`.
   void strike();
@@ -35,16 +36,25 @@ class Saboteur {
   void pause_worker();
   void force_election();
   void restart_server();
+  void freeze_secondary();
+  void put_collection_back();
+  void put_servers_back();
   void cut_connections();
   void inject_error();
   void wrap_oplog();
   void fill_disk();
   void delete_state();
   void damage_state();
+  int any_code();
   void fail_commands(std::string_view how);
+  void thaw_servers();
   static void restart(Worker& worker);
 
   Cluster& cluster_;
+  Bank& bank_;
+  bool is_debug_build_;  // of the server
+  std::map<std::string, Dump> dumps_;
+  bool has_backup_ = false;
   std::mt19937_64 random_;
   std::array<Worker, 2> workers_;
   std::map<std::string, int> tally_;

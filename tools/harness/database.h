@@ -7,6 +7,14 @@
 
 namespace viewtide::harness {
 
+// One collection, as mongodump saves it.
+struct Dump {
+  std::string collection;
+  bson::Owned uuid;
+  bson::Owned options;
+  bson::Owned documents;
+};
+
 // The few things that an application does with a database. Writes are acknowledged by the primary alone.
 class Database {
  public:
@@ -24,6 +32,10 @@ class Database {
                                      bson::Value options = {}) const;
   // In _id order.
   std::vector<bson::Owned> find(const std::string& collection) const;
+
+  Dump dump(const std::string& collection) const;
+  // As `mongorestore --drop --preserveUUID` does. Readers see all of the documents or none.
+  void restore(const Dump& dump) const;
 
  private:
   mongo::Client& client_;

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <span>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "mongo/catalog.h"
 #include "mongo/error.h"
 
 namespace viewtide::harness {
@@ -28,6 +30,12 @@ int free_port() {
   close(listener);
   if (!bound) throw Error("cannot find a free port");
   return ntohs(address.sin_port);
+}
+
+// The folder itself stays, since its lock is what keeps it from being swept away.
+void copy_over(const std::string& from, const std::string& to) {
+  for (const auto& entry : std::filesystem::directory_iterator(to)) std::filesystem::remove_all(entry);
+  std::filesystem::copy(from, to, std::filesystem::copy_options::recursive);
 }
 
 }  // namespace
@@ -52,6 +60,17 @@ Server::Server(Words flags, Role role) : command_(std::move(flags)) {
 void Server::restart() {
   process_.reset();
   poll_until("the server has its port again", [&] { return start(); });
+}
+
+// A killed server's files are as good as a snapshot of its disk.
+void Server::back_up() {
+  process_.reset();
+  copy_over(directory_.path(), backup_.path());
+}
+
+void Server::put_back() {
+  process_.reset();
+  copy_over(backup_.path(), directory_.path());
 }
 
 // False if the port is taken.
@@ -97,7 +116,9 @@ Words Cluster::start_set(const std::string& name, const Options& options, const 
   if (options.members == 0) return addresses;
 
   const std::string own_options = "&appName=harness" + options.uri_options;
-  const bson::Owned settings = doc({{"electionTimeoutMillis", 3000}, {"heartbeatIntervalMillis", 300}});
+  // With chaining, a member that a test holds back could hold back another.
+  const bson::Owned settings =
+      doc({{"electionTimeoutMillis", 3000}, {"heartbeatIntervalMillis", 300}, {"chainingAllowed", false}});
   mongo::Client(mongo::Uri(members_[first]->direct_uri() + own_options))
       .run("admin", doc("replSetInitiate",
                         doc({{"_id", name}, {"members", members.finish()}, {"settings", settings}})));
@@ -109,6 +130,18 @@ Words Cluster::start_set(const std::string& name, const Options& options, const 
     });
   });
   return addresses;
+}
+
+void Cluster::while_stopped(void (Server::*work)()) {
+  eventually([&] { client_->run("admin", doc("fsync", 1)); });
+  for (const auto& member : members_) member->process().signal(SIGKILL);
+  for (const auto& member : members_) (*member.*work)();
+  for (const auto& member : members_) member->restart();
+  // The client stays, since others refer to it. If it takes the primary for a stale one, it starts afresh.
+  eventually([&] {
+    client_->reconnect();
+    mongo::describe_deployment(*client_);
+  });
 }
 
 void Cluster::start_router(const Options& options) {

@@ -17,16 +17,22 @@ class Server {
 
   explicit Server(Words flags, Role role = Role::mongod);
 
+  int port() const { return port_; }
   std::string address() const { return "127.0.0.1:" + std::to_string(port_); }
   std::string direct_uri() const { return "mongodb://" + address() + "/?directConnection=true"; }
   Process& process() { return *process_; }
   // Kills it if it still runs, and starts it on the same port and data.
   void restart();
+  // These stop it, and leave it stopped. The first copies its data folder, and the second puts that copy
+  // back.
+  void back_up();
+  void put_back();
 
  private:
   bool start();
 
   state::ScratchDirectory directory_;
+  state::ScratchDirectory backup_;
   Words command_;
   int port_ = 0;
   std::unique_ptr<Process> process_;
@@ -54,6 +60,8 @@ class Cluster {
   // Empty unless it is sharded.
   const Words& shard_uris() const { return shard_uris_; }
   Server& member(size_t index) { return *members_.at(index); }
+  // Stops every member, does `work` to each, starts them again, and waits for a primary.
+  void while_stopped(void (Server::*work)());
 
  private:
   // Returns its members' addresses.

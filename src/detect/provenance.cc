@@ -1,0 +1,121 @@
+#include "detect/provenance.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "bson/builder.h"
+#include "detect/stream_events.h"
+#include "mongo/cursor.h"
+#include "mongo/error.h"
+
+namespace viewtide::detect {
+namespace {
+
+using bson::doc;
+
+// False only if a change stream shows in good time that it was neither dropped nor made.
+bool may_have_been_remade(mongo::Client& client, const mongo::Namespace& collection, bson::Timestamp after,
+                          bson::Timestamp through) try {
+  const bson::Owned events = bson::array(
+      {doc("$changeStream", doc({{"startAtOperationTime", after.next()}, {"showExpandedEvents", true}})),
+       doc("$match", doc("operationType", doc("$in", bson::array({"drop", "create"}))))});
+  mongo::Cursor stream(client, collection.database,
+                       mongo::aggregate_command(collection, events, doc("cursor", doc("batchSize", 0))));
+  for (const Stopwatch watch; watch.elapsed() < client.patience();) {
+    if (!stream.fetch(doc("maxTimeMS", 50)) || !stream.batch().empty()) return true;
+    if (time_of_token(stream.resume_token()) >= through) return false;
+  }
+  return true;
+} catch (const mongo::Error& error) {
+  using mongo::Fault;
+  if (!one_of(error.fault(), std::array{Fault::denied, Fault::rejected, Fault::history_lost})) throw;
+  return true;
+}
+
+}  // namespace
+
+Provenance Provenance::observe(mongo::Client& client, const mongo::Deployment& deployment,
+                               std::span<const mongo::Collection> collections) {
+  Provenance seen;
+  seen.process_ = deployment.process;
+  seen.seen_at_ = deployment.now;
+  seen.time_ = deployment.time;
+  for (const mongo::Collection& collection : collections) {
+    for (mongo::Table& table : mongo::find_tables(client, deployment, collection)) {
+      seen.tables_.push_back({collection.name, std::move(table)});
+    }
+  }
+  return seen;
+}
+
+Provenance Provenance::read_at(std::optional<bson::Timestamp> time) const {
+  Provenance later = *this;
+  later.time_ = time;
+  return later;
+}
+
+std::optional<mongo::Namespace> Provenance::find_remade(mongo::Client& client,
+                                                        const Provenance& earlier) const {
+  const mongo::Namespace* last = nullptr;
+  for (const Stored& stored : tables_) {
+    if (last != nullptr && *last == stored.collection) continue;
+    last = &stored.collection;
+    if (is_remade(client, *last, earlier)) return *last;
+  }
+  return std::nullopt;
+}
+
+bool Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collection,
+                           const Provenance& earlier) const {
+  std::optional<bool> renamed;
+  for (const Stored& then : earlier.tables_) {
+    const auto now = std::ranges::find_if(tables_, [&](const Stored& stored) {
+      return stored.collection == collection && stored.table.member == then.table.member;
+    });
+    if (then.collection == collection && now != tables_.end()) renamed = now->table.name != then.table.name;
+  }
+  if (renamed == false || std::ranges::count(earlier.tables_, collection, &Stored::collection) == 0)
+    return false;
+  if (renamed && process_ == earlier.process_) return true;
+  // Another member has other names anyway, and so may one that has recovered from a crash.
+  return !earlier.time_ || !time_ || may_have_been_remade(client, collection, *earlier.time_, *time_);
+}
+
+Provenance::History Provenance::history_since(mongo::Client& client, const Provenance& earlier) const {
+  if (!earlier.process_.present() || !process_.present() || process_ == earlier.process_)
+    return History::same;
+  // A primary that was already up has lived through it. An ObjectId drops the fraction of its second.
+  if (bson::time_of_object_id(process_) + std::chrono::seconds(1) <= earlier.seen_at_) return History::same;
+  const auto entry = earlier.time_ ? mongo::find_in_oplog(client, doc("ts", *earlier.time_)) : std::nullopt;
+  if (!entry) return History::unknown;
+  return entry->present() ? History::same : History::other;
+}
+
+bson::Owned Provenance::to_bson() const {
+  bson::ArrayBuilder tables;
+  for (const auto& [collection, table] : tables_) {
+    tables.add(doc({{"db", collection.database},
+                    {"collection", collection.collection},
+                    {"member", table.member},
+                    {"name", table.name}}));
+  }
+  return doc({{"process", process_},
+              {"seenAt", seen_at_},
+              {"time", time_ ? bson::Owned(*time_) : bson::Owned()},
+              {"tables", tables.finish()}});
+}
+
+Provenance Provenance::from_bson(bson::Value stored) {
+  Provenance read;
+  read.process_ = stored["process"];
+  read.seen_at_ = stored["seenAt"].as_date();
+  if (stored["time"].present()) read.time_ = stored["time"].as_timestamp();
+  for (const bson::Field& table : stored["tables"]) {
+    const auto text = [&](std::string_view field) { return std::string(table.value[field].as_string()); };
+    read.tables_.push_back({{text("db"), text("collection")}, {text("member"), text("name")}});
+  }
+  return read;
+}
+
+}  // namespace viewtide::detect

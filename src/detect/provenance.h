@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mongo/catalog.h"
+
+namespace viewtide::detect {
+
+// What shows later whether a deployment, or a collection in it, has been put back from a backup. A UUID
+// cannot: `mongorestore --preserveUUID` keeps it, and so does a copy of the data files.
+class Provenance {
+ public:
+  // Knows nothing, and so contradicts nothing.
+  Provenance() = default;
+  static Provenance observe(mongo::Client& client, const mongo::Deployment& deployment,
+                            std::span<const mongo::Collection> collections);
+
+  // The same, for data that was read as of `time`.
+  Provenance read_at(std::optional<bson::Timestamp> time) const;
+
+  // One of the collections that has been dropped and made again since `earlier`, or of which that cannot be
+  // ruled out.
+  std::optional<mongo::Namespace> find_remade(mongo::Client& client, const Provenance& earlier) const;
+
+  // Whether the deployment still has every write that it had at `earlier`. That can change only while its
+  // primary is down, and then only the oplog tells.
+  enum class History { same, other, unknown };
+  History history_since(mongo::Client& client, const Provenance& earlier) const;
+
+  bson::Owned to_bson() const;
+  static Provenance from_bson(bson::Value stored);
+
+ private:
+  struct Stored {
+    mongo::Namespace collection;
+    mongo::Table table;
+  };
+
+  bool is_remade(mongo::Client& client, const mongo::Namespace& collection, const Provenance& earlier) const;
+
+  bson::Owned process_;
+  Date seen_at_;
+  std::optional<bson::Timestamp> time_;
+  std::vector<Stored> tables_;
+};
+
+}  // namespace viewtide::detect

@@ -1,0 +1,94 @@
+#include "plan/omissions.h"
+
+#include "bson/builder.h"
+#include "plan/exact_order.h"
+#include "plan/groups.h"
+
+namespace viewtide::plan {
+namespace {
+
+using bson::doc;
+using bson::Owned;
+
+Stage all_but(const Owned& key, const Owned& values) {
+  return {"$match", doc("$expr", doc("$not", doc("$in", bson::array({key, bson::literal(values)}))))};
+}
+
+// Null for a stage that takes its whole input at once.
+Owned partition_of(const Stage& stage) {
+  if (stage.name == "$group") return folded_key(stage.body["_id"]);
+  const bson::Value partition = stage.body["partitionBy"];
+  return null_if_missing(partition.present() ? partition : bson::kNull);
+}
+
+class Omitter {
+ public:
+  Omitter(const Catalog& catalog, std::span<const Omission> omissions)
+      : catalog_(catalog), omissions_(omissions) {}
+
+  std::vector<Stage> rewrite(std::span<const Stage> stages, std::vector<Stage> rewritten = {}) const {
+    for (const Stage& stage : stages) {
+      if (stage.name == "$unionWith") {
+        std::vector<Stage> start;
+        omit(catalog_.inputs[catalog_.resolve_joined(stage).input].name.full_name(), Place::Side::after,
+             "$_id", start);
+        const Owned inner = pipeline_of(rewrite(inner_stages(stage), std::move(start)));
+        rewritten.emplace_back(stage).body = bson::with(stage.body, "pipeline", inner);
+      } else if (is_per_document(stage) || stage.name == "$sort") {
+        rewritten.push_back(stage);
+      } else {
+        add_keyed(stage, rewritten);
+      }
+    }
+    return rewritten;
+  }
+
+ private:
+  void add_keyed(const Stage& stage, std::vector<Stage>& rewritten) const {
+    const bool lacks_input = omit(stage.label(), Place::Side::before, partition_of(stage), rewritten);
+    rewritten.push_back(stage);
+    // It gives a row even for no input.
+    if (lacks_input && stage.name == "$facet") rewritten.push_back({"$match", doc("$expr", false)});
+    omit(stage.label(), Place::Side::after, null_if_missing("$_id"), rewritten);
+  }
+
+  // One operator may stand for "$skip (stage 2) and $limit (stage 3)".
+  bool omit(const std::string& name, Place::Side side, const Owned& key, std::vector<Stage>& stages) const {
+    bson::ArrayBuilder ids;
+    for (const auto& [place, id] : omissions_) {
+      if (place.side == side && (place.name == name || place.name.ends_with(" and " + name))) ids.add(id);
+    }
+    if (ids.count() == 0) return false;
+    stages.push_back(all_but(key, ids.finish()));
+    return true;
+  }
+
+  const Catalog& catalog_;
+  std::span<const Omission> omissions_;
+};
+
+}  // namespace
+
+Place place_of_origins(const Step& step, const Steps& steps, const Catalog& catalog) {
+  if (!step.input) return {steps.operators.at(step.upstream).stage};
+  return {step.input == 0 ? "" : catalog.inputs.at(*step.input).name.full_name()};
+}
+
+Plan omitting(Plan plan, const Catalog& catalog, std::span<const Omission> omissions) {
+  if (plan.strategy != Strategy::delta || omissions.empty()) return plan;
+  plan.whole_pipeline = in_exact_order(Omitter(catalog, omissions).rewrite(plan.stages), catalog);
+  return plan;
+}
+
+Plan omitting_buckets(Plan plan, std::span<const bson::Value> keys) {
+  if (!plan.buckets || keys.empty()) return plan;
+  plan.whole_pipeline = bson::ArrayBuilder()
+                            .add_all(plan.buckets->before)
+                            .add(all_but(plan.buckets->key, bson::array_of(keys)).document())
+                            .add_all(plan.buckets->rest)
+                            .finish();
+  plan.wraps_rows = false;
+  return plan;
+}
+
+}  // namespace viewtide::plan

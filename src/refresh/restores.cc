@@ -1,0 +1,50 @@
+#include "refresh/restores.h"
+
+#include <fmt/core.h>
+
+namespace viewtide::refresh {
+
+using detect::Provenance;
+
+void look_for_restores(Connections& connections, Admission& admission) {
+  const auto& [deployment, record, target] = admission.destination;
+  const Source& source = admission.source;
+  // Such a view compares every row at every refresh.
+  if (source.plan.detection == plan::Detection::none) return;
+  // A change stream reports a drop by itself.
+  std::vector<mongo::Collection> unwatched;
+  for (size_t input = 0; input < source.catalog.inputs.size(); ++input) {
+    if (source.plan.watermarks[input]) unwatched.push_back(source.catalog.inputs[input]);
+  }
+  admission.of_inputs = Provenance::observe(connections.source(), source.catalog.deployment, unwatched);
+  admission.of_target = Provenance::observe(connections.target(), deployment, {&target, 1});
+  if (!record) return;
+
+  admission.restored = doubt_inputs(connections.source(), admission.of_inputs, record->contents.of_inputs,
+                                    connections.same_cluster() ? Kept::with_inputs : Kept::apart);
+  if (!admission.restored &&
+      admission.of_target.find_remade(connections.target(), record->contents.of_target)) {
+    admission.restored = {Cause::target, "the target seems to have been restored"};
+  }
+}
+
+std::optional<Doubt> doubt_inputs(mongo::Client& client, const Provenance& now, const Provenance& earlier,
+                                  Kept kept) {
+  if (const auto remade = now.find_remade(client, earlier)) {
+    return Doubt{Cause::source, fmt::format("{} seems to have been restored", remade->full_name())};
+  }
+  const Provenance::History history = now.history_since(client, earlier);
+  if (history == Provenance::History::other) {
+    return Doubt{
+        Cause::source,
+        "the source's server has started again, and its oplog lacks what was last read, as after a restore"};
+  }
+  if (history == Provenance::History::unknown && kept == Kept::apart) {
+    return Doubt{Cause::source,
+                 "the source's server has started again, and with no oplog that may be read a restore cannot "
+                 "be ruled out"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace viewtide::refresh
