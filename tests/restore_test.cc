@@ -111,6 +111,49 @@ TEST(Restore, UnderTheService) {
   EXPECT_TRUE(catches_up(view));
 }
 
+// Such a server has the same name for its set and the same UUIDs, and has been up since before the
+// checkpoint.
+TEST(Restore, ToAServerThatWasAlreadyRunning) {
+  Cluster::Options options = test_server();
+  options.name = "twin";
+  Cluster original(options);
+  Cluster copy(options);
+  Scenario view(original);
+  const Database targets(standalone().client(), view.db.name());
+  view.top_settings = "target_uri = '" + standalone().uri() + "'";
+  view.define(kSums);
+  view.insert_numbered(0, 20);
+  const Database restored(copy.client(), view.db.name());
+  restored.restore(view.db.dump("src"));
+  const Date copied = mongo::describe_deployment(copy.client()).now;
+  poll_until("the copy is older than the checkpoint will be", [&] {
+    return mongo::describe_deployment(copy.client()).now > copied + std::chrono::seconds(1);
+  });
+  view.insert("[{ _id: 'lost', k: 1, n: 100 }]");
+  view.project.must_run({"refresh"});
+  restored.insert("src", js("[{ _id: 'kept', k: 2, n: 50 }]"));
+  view.uri = copy.uri();
+  view.define(kSums);
+  view.project.must_run({"refresh"});
+  EXPECT_EQ(difference(restored.aggregate("src", js(kSums)), targets.find("v"), Numbers::same_type), "");
+}
+
+TEST(Restore, ThatIsStillLoadingIsLookedAtAgain) {
+  Scenario view;
+  view.define(kSums, "[sources.src]\nwatermark = 'n'");
+  view.insert_numbered(10, 20);
+  const harness::Dump first_half = view.db.dump("src");
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  view.project.must_run({"pause"});
+  poll_until("it has paused", [&] { return service.has_logged("v: paused"); });
+  view.db.restore(first_half);
+  view.project.must_run({"resume"});
+  poll_until("it has rescanned", [&] { return service.has_logged("v: rescan,"); });
+  view.insert_numbered(0, 10);
+  poll_until("it has the second half", [&] { return static_cast<bool>(view.exact()); });
+}
+
 TEST(Restore, OfACollectionIsSeenFromAnotherPrimary) {
   Cluster::Options options = test_server(3);
   options.all_electable = true;

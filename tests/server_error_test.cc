@@ -103,6 +103,20 @@ TEST(UnknownCodes, NeverRemoveAGoodRow) {
   }
 }
 
+TEST(UnknownCodes, InEveryUpdateRemoveNoBucket) {
+  Scenario view;
+  view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  view.define(kSums, "on_error = 'quarantine'\nstrategy = 'bucket'");
+  view.insert_numbered(0, 3);
+  view.refresh();
+  view.update("{}", "{ $set: { n: Timestamp(0, 0) } }");
+  view.define("[{ $group: { _id: '$k', most: { $max: '$n' } } }]",
+              "on_error = 'quarantine'\nstrategy = 'bucket'");
+  const FailPoint odd = fail_command(view.db.client(), "update", 4'242'400, 100, view.db.name() + ".v");
+  EXPECT_TRUE(ended(view.project.run({"refresh"}), 1, "4242400"));
+  EXPECT_EQ(view.db.find("v").size(), 3U);
+}
+
 TEST(HostedServers, ARefusalByAtlasIsOneOfAPrivilege) {
   Scenario view;
   view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));

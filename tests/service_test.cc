@@ -344,6 +344,7 @@ TEST(Signals, AnEditThatTheServerRejectsLeavesTheViewRunning) {
   };
   for (const auto& [toml, error] : {std::pair(with("'$n'", "{ $multiplyy: ['$n', 2] }"), "$multiplyy"),
                                     std::pair(with("'src'", "'scr'"), "does not exist"),
+                                    std::pair(good + "indexes = ['{ key: { sum: \"dsc\" } }']", "dsc"),
                                     std::pair(good + "strategy = 'bucket'", "needs pre-images")}) {
     view.project.configure(toml);
     service.process->signal(SIGHUP);

@@ -45,9 +45,16 @@ void Partitions::add(const Member& member, bson::Value origin_id, bson::Value ev
   std::string stored;
   append_little_endian(stored, static_cast<uint32_t>(member.order.size()));
   const bson::Value payload = payload_of(evaluated);
-  payload.is(bson::Type::document)
-      ? stored += payload.bytes()
-      : stored += bson::doc({{kFailureField, payload}, {"_id", origin_id}}).bytes();
+  if (payload.is(bson::Type::document)) {
+    stored += payload.bytes();
+  } else {
+    const int32_t branch =
+        member.branch.empty() ? 0 : __builtin_bswap16(load<uint16_t>(member.branch.data()));
+    stored +=
+        bson::doc(
+            {{kFailureField, payload}, {"_id", origin_id}, {"origin", member.origin}, {"branch", branch}})
+            .bytes();
+  }
   store_.batch().put({members_, touch(partition_in(contribution)), member.place()}, stored);
 }
 
@@ -73,14 +80,18 @@ InnerOperator::Rows Partitions::rows() {
   };
 }
 
-void Partitions::take_slice(const std::string& partition,
-                            const std::function<void(bson::Value, std::string_view)>& failed) {
+std::vector<Partitions::Failure> Partitions::take_slice(const std::string& partition, size_t most) {
+  std::vector<Failure> failures;
   const auto [skip, limit] = plan_.slice.value_or(plan::Partitions::Slice{});
   Revision revision(*this, {&partition, 1});
   int64_t position = -skip;
   Members(*this).for_each(partition, [&, limit = limit](std::string_view key, bson::Value row) {
     if (row.first_name() == kFailureField) {
-      failed(row["_id"], row.first().as_string());
+      if (failures.size() < most) {
+        failures.push_back({static_cast<size_t>(row["branch"].as_int64()),
+                            std::string(row["origin"].as_string()), row["_id"],
+                            std::string(row.first().as_string())});
+      }
       return true;
     }
     if (position >= 0) revision.put(key, row);
@@ -88,6 +99,7 @@ void Partitions::take_slice(const std::string& partition,
     return ++position < limit;
   });
   revision.finish();
+  return failures;
 }
 
 Partitions::Members::Members(const Partitions& owner)

@@ -63,10 +63,16 @@ class Partitions final : public InnerOperator {
     std::unordered_map<std::string, Former> former_;
   };
 
-  // Works out a partition's results under $skip and $limit. Passes over the members that carry a failure in
-  // place of a row, and hands those that it meets to `failed(origin_id, error)`.
-  void take_slice(const std::string& partition,
-                  const std::function<void(bson::Value, std::string_view)>& failed);
+  // A member that carries a failure in place of a row.
+  struct Failure {
+    size_t branch = 0;  // which of the operator's steps it came by
+    std::string origin;
+    bson::Owned origin_id;
+    std::string error;
+  };
+  // Works out a partition's results under $skip and $limit. Passes over failures, and returns the first
+  // `most` that it meets.
+  std::vector<Failure> take_slice(const std::string& partition, size_t most);
 
  private:
   std::string touch(bson::Value partition);

@@ -39,6 +39,8 @@ Provenance Provenance::observe(mongo::Client& client, const mongo::Deployment& d
                                std::span<const mongo::Collection> collections) {
   Provenance seen;
   seen.process_ = deployment.process;
+  seen.member_ = deployment.member;
+  seen.members_ = deployment.members;
   seen.seen_at_ = deployment.now;
   seen.time_ = deployment.time;
   for (const mongo::Collection& collection : collections) {
@@ -85,11 +87,19 @@ bool Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collec
 Provenance::History Provenance::history_since(mongo::Client& client, const Provenance& earlier) const {
   if (!earlier.process_.present() || !process_.present() || process_ == earlier.process_)
     return History::same;
-  // A primary that was already up has lived through it. An ObjectId drops the fraction of its second.
-  if (bson::time_of_object_id(process_) + std::chrono::seconds(1) <= earlier.seen_at_) return History::same;
-  const auto entry = earlier.time_ ? mongo::find_in_oplog(client, doc("ts", *earlier.time_)) : std::nullopt;
-  if (!entry) return History::unknown;
-  return entry->present() ? History::same : History::other;
+  if (!earlier.time_ || !time_) return History::unknown;
+  // An ObjectId drops the fraction of its second.
+  const bool was_up = bson::time_of_object_id(process_) + std::chrono::seconds(1) <= earlier.seen_at_;
+  // A copy that has been running beside the original may have an entry at the same time by chance.
+  if (!member_.empty() && (member_ == earlier.member_ ? was_up : !one_of(earlier.member_, members_)))
+    return History::other;
+  if (const auto entry = mongo::find_in_oplog(client, doc("ts", *earlier.time_))) {
+    if (entry->present()) return History::same;
+    const auto oldest = mongo::find_in_oplog(client, doc());
+    if (oldest && (*oldest)["ts"].as_timestamp() < *earlier.time_) return History::other;
+  }
+  // A primary that was already up has lived through it.
+  return was_up ? History::same : History::unknown;
 }
 
 bson::Owned Provenance::to_bson() const {
@@ -101,6 +111,7 @@ bson::Owned Provenance::to_bson() const {
                     {"name", table.name}}));
   }
   return doc({{"process", process_},
+              {"member", member_},
               {"seenAt", seen_at_},
               {"time", time_ ? bson::Owned(*time_) : bson::Owned()},
               {"tables", tables.finish()}});
@@ -109,6 +120,7 @@ bson::Owned Provenance::to_bson() const {
 Provenance Provenance::from_bson(bson::Value stored) {
   Provenance read;
   read.process_ = stored["process"];
+  read.member_ = stored["member"].as_string();
   read.seen_at_ = stored["seenAt"].as_date();
   if (stored["time"].present()) read.time_ = stored["time"].as_timestamp();
   for (const bson::Field& table : stored["tables"]) {

@@ -25,8 +25,8 @@ class Provenance {
   // ruled out.
   std::optional<mongo::Namespace> find_remade(mongo::Client& client, const Provenance& earlier) const;
 
-  // Whether the deployment still has every write that it had at `earlier`. That can change only while its
-  // primary is down, and then only the oplog tells.
+  // Whether the deployment still has every write that it had at `earlier`. That can change only when another
+  // process answers, and then only the oplog tells.
   enum class History { same, other, unknown };
   History history_since(mongo::Client& client, const Provenance& earlier) const;
 
@@ -42,6 +42,8 @@ class Provenance {
   bool is_remade(mongo::Client& client, const mongo::Namespace& collection, const Provenance& earlier) const;
 
   bson::Owned process_;
+  std::string member_;
+  std::vector<std::string> members_;  // not stored
   Date seen_at_;
   std::optional<bson::Timestamp> time_;
   std::vector<Stored> tables_;

@@ -33,6 +33,7 @@ Deployment describe_deployment(Client& client) {
                         .now = hello["localTime"].as_date(),
                         .member = std::string(hello["me"].as_string()),
                         .process = hello["topologyVersion"]["processId"]};
+  for (const bson::Field& host : hello["hosts"]) deployment.members.emplace_back(host.value.as_string());
   if (hello["operationTime"].present()) deployment.time = hello["operationTime"].as_timestamp();
   if (deployment.wire_version < kWireVersionOf60) {
     throw viewtide::Error("this MongoDB server is older than 6.0, which is the least that Viewtide supports");

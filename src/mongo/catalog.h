@@ -19,6 +19,7 @@ struct Deployment {
   Date now;                             // by the server's clock, just before it answered
   std::optional<bson::Timestamp> time;  // the end of the oplog, as far as that server knew
   std::string member;                   // its name in its replica set
+  std::vector<std::string> members;     // those of the set that can be primary
   bson::Owned process;                  // an ObjectId that it made as it started
 
   bool has_oplog() const { return topology != Topology::standalone; }

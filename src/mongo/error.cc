@@ -149,6 +149,42 @@ std::string describe(Fault fault, const std::string& database, bson::Value comma
 
 }  // namespace
 
+bool Error::is_about_a_written_document() const {
+  switch (code_) {
+    case 2:   // BadValue, as for some text and hashed indexes
+    case 15:  // Overflow: nested too deeply
+    case 52:  // DollarPrefixedFieldName
+    case 53:  // InvalidIdField
+    case 54:  // NotSingleValueField
+    case 55:  // InvalidDBRef
+    case 56:  // EmptyFieldName
+    case 57:  // DottedFieldName
+    case 61:  // ShardKeyNotFound
+    case code::kImmutableField:
+    case code::kValidationFailure:
+    case 171:    // CannotIndexParallelArrays
+    case 201:    // CannotBuildIndexKeys
+    case 10334:  // BSONObjectTooLarge
+    case code::kDuplicateKey:
+    case 13026:  // a 2d index: not numbers
+    case 13027:  // a 2d index: out of bounds
+    case 13067:  // a 2d index: no point
+    case 13068:  // a 2d index: half a point
+    case 16746:  // a field whose name could be a position in an array
+    case 16755:  // a 2dsphere index: bad geometry
+    case 16756:  // a 2dsphere index: geometry with no keys
+    case 16766:  // a hashed index: an array
+    case 16804:  // a 2d index: not a location
+    case 17261:  // a text index: a language that is no string
+    case 17262:  // a text index: an unknown language
+    case 17280:  // KeyTooLong
+    case 17419:  // too large after an update
+    case 17420:  // too large to upsert
+      return true;
+    default: return false;
+  }
+}
+
 void check_reply(const std::string& database, bson::Value command, bson::Value reply) {
   const auto fail = [&](bson::Value failure, std::optional<size_t> write_index) {
     const auto code = static_cast<int>(failure["code"].as_int64());

@@ -42,6 +42,14 @@ class Error : public viewtide::Error {
   int code() const { return code_; }
   // Which statement of an insert, update or delete failed.
   std::optional<size_t> write_index() const { return write_index_; }
+  // Whether the code is known to say that the server will not store a document. An index alone does not,
+  // since a router reports any failure of a shard as that of a statement.
+  bool is_about_a_written_document() const;
+  // For a command that evaluates none of the user's expressions, so that nothing is set aside for its
+  // failure.
+  [[noreturn]] void rethrow_as_no_fault_of_data() const {
+    throw Error(fault_ == Fault::rejected ? Fault::server_trouble : fault_, code_, what());
+  }
 
  private:
   Fault fault_;

@@ -1,5 +1,7 @@
 #include "plan/deferral.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "bson/builder.h"
 #include "plan/lineage.h"
@@ -60,6 +62,23 @@ Owned inputs_of(Value argument) {
   return inputs.finish();
 }
 
+// { inputs: ... }, or { value: ... } where the inputs are so large that the group's row could outgrow a
+// document.
+Owned kept_of(Value argument, int64_t members) {
+  const int64_t most_bytes =
+      std::min<int64_t>(int64_t{16} << 10U, (int64_t{2} << 20U) / std::max<int64_t>(1, members));
+  const Owned inputs = inputs_of(argument);
+  const Owned is_small = doc("$lte", bson::array({doc("$bsonSize", inputs), most_bytes}));
+  return doc("$cond", bson::array({is_small, doc("inputs", inputs), doc("value", argument)}));
+}
+
+// The argument's value, from what was kept in $$this.
+Owned value_of_kept(Value argument) {
+  const Owned late =
+      doc("$let", doc({{"vars", doc(kMember, "$$this.inputs")}, {"in", over_member(argument)}}));
+  return doc("$cond", bson::array({"$$this.inputs", late, "$$this.value"}));
+}
+
 }  // namespace
 
 std::vector<Stage> with_arguments_deferred(const Stage& stage) {
@@ -77,10 +96,10 @@ std::vector<Stage> with_arguments_deferred(const Stage& stage) {
     // $map turns a missing value into null, as the accumulators do.
     const Owned kept = "$" + std::string(field);
     const Owned values = doc("$map", doc({{"input", name == "$firstN" ? kept : bson::array({kept})},
-                                          {"as", kMember},
-                                          {"in", over_member(argument)}}));
+                                          {"in", value_of_kept(argument)}}));
     deferred.add(field, name == "$firstN" ? values : doc("$first", values));
-    return doc(name, is_bare ? inputs_of(argument) : bson::with(call.first(), option, inputs_of(argument)));
+    const Owned instead = kept_of(argument, call.first()["n"].as_int64());
+    return doc(name, is_bare ? instead : bson::with(call.first(), option, instead));
   });
   const Owned values = deferred.finish();
   if (values.empty()) return {stage};

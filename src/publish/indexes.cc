@@ -8,6 +8,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "bson/print.h"
+#include "publish/scratch.h"
 
 namespace viewtide::publish {
 namespace {
@@ -76,6 +77,13 @@ void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Name
                       bson::to_brief_text(index), error.what()));
     }
   }
+}
+
+void try_indexes(mongo::Client& client, const config::View& view) {
+  if (view.indexes.empty()) return;
+  const ScratchCollection trial(client, RecordId::of(view));
+  client.run_unconfirmed(view.target.database, doc({{"createIndexes", trial.name().collection},
+                                                    {"indexes", bson::array_of(wanted_indexes(view))}}));
 }
 
 void align_indexes(mongo::Client& client, Fence& fence, const config::View& view,

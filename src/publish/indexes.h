@@ -18,6 +18,10 @@ std::vector<bson::Owned> missing_indexes(const std::vector<bson::Owned>& wanted,
 void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Namespace& collection,
                     const std::vector<bson::Owned>& indexes);
 
+// Throws if the server refuses one of the view's indexes. It tries them on an empty collection, which it
+// drops.
+void try_indexes(mongo::Client& client, const config::View& view);
+
 // Drops the indexes that we created and no longer want, and creates the missing ones. `ours` is the record's
 // list, and is kept up to date.
 void align_indexes(mongo::Client& client, Fence& fence, const config::View& view,

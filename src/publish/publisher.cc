@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <future>
-#include <utility>
 
 #include "base/pause_point.h"
 #include "base/progress.h"
@@ -122,10 +121,7 @@ void Publisher::commit(Pass pass, Page page, const mongo::Namespace& target, con
   outbox_.acknowledge(page.rows, fence_.sequence());
 }
 
-// A refusal that may not be the row's own fault has to recur at the caller's next try.
 void Publisher::set_aside(const RowRefused& refusal) {
-  // A router reports any failure of a shard as that of a row.
-  if (!refusal.is_certain() && std::exchange(suspect_, refusal.what()) != refusal.what()) return;
   // Then it is the row's removal that the target refuses, and nothing can be done about that.
   if (quarantine_.has(Rejection::Kind::row, refusal.rejection().id)) throw Error(refusal.what());
   quarantine_.add(refusal.rejection());

@@ -56,7 +56,7 @@ class Publisher {
   Quarantine& quarantine_;
   RowCounts& counts_;
   size_t rows_per_transaction_;
-  std::string suspect_;                    // the last refusal that has yet to recur
+
   std::optional<UniqueKeys> unique_keys_;  // read only once a write has collided
 };
 

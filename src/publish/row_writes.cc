@@ -102,10 +102,6 @@ RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
 RowRefused::RowRefused(std::shared_ptr<const Rejection> rejection, int code)
     : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
 
-bool RowRefused::is_certain() const {
-  return code_ == 0 || code_ == mongo::code::kDuplicateKey || code_ == mongo::code::kValidationFailure;
-}
-
 // Reading the shard key itself takes a right on the `config` database. It always has an index.
 std::vector<std::string> routing_of(mongo::Client& client, const mongo::Deployment& deployment,
                                     const mongo::Collection& target) {
@@ -235,12 +231,12 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
       send(bson::with(command, list, statements.finish()));
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::rejected) throw;
-      if (const auto index = error.write_index()) {
+      if (const auto index = error.write_index(); index && error.is_about_a_written_document()) {
         const bool duplicate = error.code() == mongo::code::kDuplicateKey;
         throw RowRefused(*writes[*index].row, (duplicate ? format_.advice_on_duplicates : "") + error.what(),
                          error.code());
       }
-      // A row that is nested far too deeply fails the whole command. Nothing else that does is a row's fault.
+      // A row that is nested far too deeply fails the whole command.
       for (const Write& write : writes.first(count)) {
         if (bson::nesting_of(write.row->document) > kMostNesting) throw RowRefused(*write.row, error.what());
       }

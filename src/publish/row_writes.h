@@ -16,8 +16,7 @@ class RowRefused : public Error {
  public:
   RowRefused(const delta::Row& row, const std::string& cause, int code = 0);
   int code() const { return code_; }
-  // Whether nothing but the row can have caused it.
-  bool is_certain() const;
+
   const Rejection& rejection() const { return *rejection_; }
 
  private:

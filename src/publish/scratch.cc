@@ -26,6 +26,11 @@ ScratchCollection::ScratchCollection(mongo::Client& client, const Fence& fence, 
   client.run_durably(name_.database, doc({{"create", name_.collection}, {"collation", collation}}));
 }
 
+ScratchCollection::ScratchCollection(mongo::Client& client, const RecordId& id)
+    : client_(client), name_(prefix_of(id)) {
+  name_.collection += "0." + random_token();
+}
+
 ScratchCollection::~ScratchCollection() {
   try {
     if (!kept_ && !client_.was_unreachable()) {

@@ -13,6 +13,8 @@ class ScratchCollection {
  public:
   // Also drops what earlier workers left. `collation` may be missing.
   ScratchCollection(mongo::Client& client, const Fence& fence, bson::Value collation);
+  // For a worker that does not hold the view. It has the epoch 0, and is made by the first write to it.
+  ScratchCollection(mongo::Client& client, const RecordId& id);
   ~ScratchCollection();
   ScratchCollection(const ScratchCollection&) = delete;
   ScratchCollection& operator=(const ScratchCollection&) = delete;

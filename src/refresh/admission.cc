@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "publish/indexes.h"
 #include "refresh/restores.h"
 #include "refresh/rollup_advice.h"
 
@@ -50,6 +51,7 @@ void check_definition(Connections& connections, const config::View& view) {
   validate_pipeline(connections.source(), view, source);
   check_prerequisite(source.plan);
   check_target(connections.target(), view, source, inspect_destination(connections.target(), view));
+  publish::try_indexes(connections.target(), view);
 }
 
 Admission admit(Connections& connections, const config::View& view, Destination destination,

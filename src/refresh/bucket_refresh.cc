@@ -100,7 +100,14 @@ class BucketRun {
     const bool adopted =
         delivery_.is_adopting() || (!delivery_.is_first() && !delivery_.record().freezing.empty());
     BucketScan(attempt_, writer_, cutoff_).write(first && !adopted ? std::nullopt : cutoff_, Guard::deletes);
-    if (cutoff_ && adopted && (first || delivery_.is_adopting())) {
+    if (cutoff_ && !first && doubt.cause == Cause::target) {
+      log::warn(
+          fmt::format("{0}: frozen rows stay as the target now has them. If they are a backup's, `viewtide "
+                      "backfill {0} --thaw` "
+                      "rewrites those that the source still covers",
+                      attempt_.view.name));
+    }
+    if (cutoff_ && (first ? adopted : doubt.cause == Cause::target)) {
       DirtyBuckets missing(attempt_, writer_, std::nullopt);
       missing.add_missing_history(attempt_.view.target, *cutoff_);
       missing.flush();

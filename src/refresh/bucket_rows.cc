@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bson/builder.h"
+#include "mongo/error.h"
 
 namespace viewtide::refresh {
 
@@ -59,12 +60,14 @@ void BucketRows::for_each_page(bson::Value pipeline, const std::function<bool(Ro
   }
 }
 
-publish::RowWrites BucketRows::writes_for(Rows& rows) {
+publish::RowWrites BucketRows::writes_for(Rows& rows) try {
   mongo::Client& client = attempt_.client;
   if (!unique_keys_)
     unique_keys_.emplace(mongo::list_indexes(client, mongo::describe_collection(client, target_)));
   std::ranges::sort(rows, {}, &delta::Row::key);
   return publish::RowWrites::differing(client, target_, rows, format_, *unique_keys_);
+} catch (const mongo::Error& error) {
+  error.rethrow_as_no_fault_of_data();
 }
 
 int64_t BucketRows::send(const publish::RowWrites& writes) const {

@@ -130,7 +130,12 @@ bool BucketWriter::try_at_once(std::span<const Bucket> buckets) {
     if (refusal->code != mongo::code::kDuplicateKey) return false;
     throw Error(refusal->cause + ". Mend the data or the pipeline; the next refresh tries again");
   }
-  for (const Owned& pipeline : pipelines) refusal_of([&] { rows_.make_way(pipeline); });
+  // A frozen row must outlive a successor that is refused.
+  std::vector<Bucket> live;
+  std::ranges::copy_if(buckets, std::back_inserter(live),
+                       [&](const Bucket& bucket) { return !is_frozen(bucket); });
+  for (const auto batch : in_batches(live))
+    refusal_of([&] { rows_.make_way(rows_of(select(plan_, batch), {})); });
   return false;
 }
 
@@ -151,7 +156,7 @@ void BucketWriter::write_or_reject(std::span<const Bucket> buckets) {
   if (!cause) return;
   const Bucket& bucket = buckets.front();
   attempt_.quarantine.add({Kind::bucket, bucket.key, *cause});
-  if (!bucket.end || bucket.end > attempt_.freezing.cutoff) survey(nothing, Strays::remove);
+  if (!is_frozen(bucket)) survey(nothing, Strays::remove);
 }
 
 void BucketWriter::write_all(std::span<const Bucket> buckets) {

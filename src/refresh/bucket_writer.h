@@ -42,6 +42,7 @@ class BucketWriter {
 
  private:
   std::vector<std::span<const Bucket>> in_batches(std::span<const Bucket> buckets) const;
+  bool is_frozen(const Bucket& bucket) const { return bucket.end && bucket.end <= attempt_.freezing.cutoff; }
   void write_all(std::span<const Bucket> buckets);
   bool try_at_once(std::span<const Bucket> buckets);
   void write_or_reject(std::span<const Bucket> buckets);

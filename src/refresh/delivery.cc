@@ -202,8 +202,10 @@ void Delivery::unsettle() {
                         is_adopting() ? admission_.freezing.for_record : bson::Owned()));
 }
 
-void Delivery::write_rows(const std::function<void(const publish::Send&)>& writes) {
+void Delivery::write_rows(const std::function<void(const publish::Send&)>& writes) try {
   fence_.set_with(doc(), writes);
+} catch (const mongo::Error& error) {
+  error.rethrow_as_no_fault_of_data();  // a row's own fault comes as RowRefused
 }
 
 void Delivery::settle(const Checkpoint& checkpoint) {

@@ -41,23 +41,23 @@ void DirtyBuckets::add_matching(Value filter, Value stages, bool occupied, Value
       });
 }
 
-void DirtyBuckets::add_members(Value filter) { add_members(filter, {}); }
+void DirtyBuckets::add_members(Value filter) { add_members(filter, {}, true); }
 
 void DirtyBuckets::add_members_by_id(std::span<const Value> ids) {
   add_members(mongo::equals_any("_id", ids),
-              mongo::documents_with_ids(attempt_.source.catalog.inputs.front(), ids));
+              mongo::documents_with_ids(attempt_.source.catalog.inputs.front(), ids), true);
 }
 
-void DirtyBuckets::add_members(Value filter, Value first) {
-  if (!refusal_of([&] { add_matching(filter, to_members_, true, first); })) return;
+void DirtyBuckets::add_members(Value filter, Value first, bool occupied) {
+  if (!refusal_of([&] { add_matching(filter, to_members_, occupied, first); })) return;
   find_culprits(attempt_.point, attempt_.view.source, filter, to_members_, attempt_.source.plan.options,
                 [&](publish::Rejection rejection) { attempt_.quarantine.add(std::move(rejection)); });
-  add_matching(filter, to_members_, true, first);
+  add_matching(filter, to_members_, occupied, first);
 }
 
 void DirtyBuckets::add_candidates(Value filter) {
   if (!refusal_of([&] { add_matching(filter, to_candidates_, false); })) return;
-  add_members(filter);
+  add_members(filter, {}, false);
   // The filters were shielding the key from these. They have no bucket, which is no fault.
   std::vector<Owned> keyless;
   find_culprits(attempt_.point, attempt_.view.source, filter, to_candidates_, attempt_.source.plan.options,

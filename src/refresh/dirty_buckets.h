@@ -39,7 +39,7 @@ class DirtyBuckets {
 
  private:
   // `first` are stages that read just the documents which `filter` matches, if there is a better way than it.
-  void add_members(bson::Value filter, bson::Value first);
+  void add_members(bson::Value filter, bson::Value first, bool occupied);
   void add_matching(bson::Value filter, bson::Value stages, bool occupied, bson::Value first = {});
   bool add_documents(std::span<const bson::Value> documents, bson::Value stages);
   bool add(Bucket bucket);

@@ -132,17 +132,20 @@ class Recomputation {
     return stale;
   }
 
-  // One that has met a failure stays stale, so that each refresh meets it again.
+  // One that has met a failure stays stale, and the next refresh evaluates the failure's origin again.
   void take_slice(const std::string& partition) {
-    std::vector<publish::Rejection> failures;
-    op_.take_slice(partition, [&](bson::Value id, std::string_view error) {
-      if (failures.size() > publish::Quarantine::kMostEntries) return;
-      failures.push_back(
-          {last_.input ? Kind::document : Kind::group, id.present() ? id : bson::kNull, std::string(error),
-           plan::place_of_origins(last_, attempt_.source.plan.dataflow, attempt_.source.catalog)});
-    });
-    if (failures.empty()) op_.stale().erase(partition);
-    for (publish::Rejection& failure : failures) set_aside(std::move(failure));
+    const plan::Steps& plan = attempt_.source.plan.dataflow;
+    const auto failures = op_.take_slice(partition, publish::Quarantine::kMostEntries + 1);
+    if (failures.empty()) return op_.stale().erase(partition);
+    const size_t first_step = std::ranges::find(plan.steps, last_.op, &plan::Step::op) - plan.steps.begin();
+    for (const auto& [branch, origin, id, error] : failures)
+      state_.dataflow().dirty(first_step + branch).push(origin, bson::pack(id));
+    state_.store().commit();
+    for (const auto& [branch, origin, id, error] : failures) {
+      const plan::Step& step = plan.steps.at(first_step + branch);
+      set_aside({step.input ? Kind::document : Kind::group, id.present() ? id : nullptr, error,
+                 plan::place_of_origins(step, plan, attempt_.source.catalog)});
+    }
   }
 
   // Returns how many partitions it dealt with, from `first` on.

@@ -35,14 +35,12 @@ std::optional<Doubt> doubt_inputs(mongo::Client& client, const Provenance& now, 
   }
   const Provenance::History history = now.history_since(client, earlier);
   if (history == Provenance::History::other) {
-    return Doubt{
-        Cause::source,
-        "the source's server has started again, and its oplog lacks what was last read, as after a restore"};
+    return Doubt{Cause::source, "the source's history is not the one that was last read, as after a restore"};
   }
   if (history == Provenance::History::unknown && kept == Kept::apart) {
-    return Doubt{Cause::source,
-                 "the source's server has started again, and with no oplog that may be read a restore cannot "
-                 "be ruled out"};
+    return Doubt{
+        Cause::source,
+        "the source's server has started again, and with no oplog to show it a restore cannot be ruled out"};
   }
   return std::nullopt;
 }

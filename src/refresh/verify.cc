@@ -137,9 +137,10 @@ class Comparison {
   Verdict verdict_;
 };
 
-// What the view has in quarantine, but for the source's documents, which WholeRun finds by itself.
+// What the view has in quarantine.
 struct LeftOut {
   std::vector<plan::Omission> omissions;
+  std::vector<publish::Rejection> documents;  // of the source
   std::vector<Value> buckets;
   std::vector<Value> rows;
 
@@ -148,6 +149,7 @@ struct LeftOut {
     if (!record || view.on_error == config::OnError::halt || record->contents.definition != plan.definition)
       return;
     for (const publish::Rejection& rejection : record->quarantine) {
+      if (rejection.kind == Kind::document && rejection.place.name.empty()) documents.push_back(rejection);
       if (rejection.kind == Kind::bucket) buckets.push_back(rejection.id);
       if (rejection.kind == Kind::row) rows.push_back(rejection.id);
       if (!rejection.place.name.empty()) omissions.push_back({rejection.place, rejection.id});
@@ -179,6 +181,7 @@ Verdict verify_view(Connections& connections, const config::View& view, const Sc
           {bson::doc("$match", bson::doc("$expr", buckets.ends_after(buckets.row_key(at), *cutoff)))});
     };
     publish::Quarantine quarantine(view.on_error);
+    for (const publish::Rejection& document : left_out.documents) quarantine.add(document);
     WholeRun::until_done([&] {
       Comparison comparison(view, plan, scope, left_out.rows);
       WholeRun(point, view, plan, quarantine, unfrozen(plan.wraps_rows ? "row." : ""))

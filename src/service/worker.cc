@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 // How often a worker with nothing due looks at its orders, or at another's lease.
 constexpr Duration kLookInterval = 500ms;
 constexpr Duration kReconcileRetry = 10min;
+// A collection that has just been replaced may still be filling, with documents that no refresh would see.
+constexpr Duration kSecondLook = 10s;
 // After so many in a row a holder gives up its lease, and leaves it to the standbys for a while.
 constexpr int kMostLocalFailures = 3;
 constexpr Duration kTimeAside = 5s;
@@ -210,14 +212,25 @@ void Worker::refresh() {
         record ? record->reconciled_at.value_or(record->defined_at) : destination.deployment.now;
     reconcile_due_ = began + *view_.reconcile - (destination.deployment.now - last);
   }
+  const bool unseen_writes =
+      outcome.cause == refresh::Cause::target ||
+      (outcome.cause == refresh::Cause::source &&
+       std::ranges::any_of(source.plan.watermarks, [](const auto& mark) { return mark.has_value(); }));
+  if (reconcile_due_ && outcome.mode == refresh::Mode::rescan && unseen_writes) {
+    reconcile_due_ = std::min(*reconcile_due_, now() + kSecondLook);
+    may_be_filling_ = true;
+  }
   report(outcome);
 }
 
 void Worker::reconcile() {
   const Duration interval = view_.reconcile.value();
   reconcile_due_ = now() + std::min(interval, kReconcileRetry);
-  for (const refresh::Outcome& outcome : refresh::reconcile(keeper_.value())) report(outcome);
-  reconcile_due_ = now() + interval;
+  for (const refresh::Outcome& outcome : refresh::reconcile(keeper_.value())) {
+    report(outcome);
+    if (outcome.drift && outcome.drift->total() == 0) may_be_filling_ = false;
+  }
+  reconcile_due_ = now() + (may_be_filling_ ? std::min(interval, kSecondLook) : interval);
 }
 
 void Worker::report(const refresh::Outcome& outcome) {

@@ -71,6 +71,7 @@ class Worker {
   std::optional<refresh::Keeper> keeper_;
   std::optional<Duration> reconcile_due_;
 
+  bool may_be_filling_ = false;  // a restored collection, until a reconciliation finds no drift
   bool held_ = false;
   bool paused_ = false;
   bool upstream_built_ = false;

@@ -56,4 +56,19 @@
       { define: { pipeline: [{ $group: { _id: '$k', some: { $lastN: { input: '$n', n: 2.0 } } } }] } }, { refresh: { rows_written: 2 } },
     ],
   },
+
+  large_inputs_are_not_kept_for_later: {
+    pipeline: [{ $group: { _id: null, sizes: { $firstN: { n: 30, input: { $size: '$list' } } } } }],
+    steps: [{ fill: [0, 30] }, { update: [{ _id: { $gt: 0 } }, [{ $set: { list: { $range: [0, 80000] } } }]] }, { update: [{ _id: 0 }, { $set: { list: [] } }] }, { refresh: { strategy: 'delta' } }],
+  },
+
+  a_failure_before_a_limit_is_read_again: {
+    pipeline: [{ $unionWith: 'other' }, { $sort: { n: 1 } }, { $set: { each: { $divide: [12, '$k'] } } }, { $match: { each: { $gt: 0 } } }, { $limit: 2 }],
+    oracle: [{ $unionWith: 'other' }, { $match: { k: { $ne: 0 } } }, { $sort: { n: 1 } }, { $set: { each: { $divide: [12, '$k'] } } }, { $limit: 2 }],
+    settings: "on_error = 'quarantine'\n[sources.src]\nwatermark = '_id'",
+    steps: [
+      { fill: [0, 2] }, { insert: [{ _id: 'a', k: 1, n: 0.5 }], in: 'other' }, { refresh: { quarantined: 1 } },
+      { update: [{ _id: 0 }, { $set: { k: 4 } }] }, { refresh: { quarantined: 0, rows_written: 1 } },
+    ],
+  },
 }

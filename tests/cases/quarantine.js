@@ -119,4 +119,16 @@
     settings: "on_error = 'quarantine'",
     steps: [{ command: { create: 'v', validator: { n: { $gt: 0 } } } }, { fill: [0, 3] }, { refresh: { quarantined: 1 } }],
   },
+
+  rows_that_an_index_cannot_take: {
+    strategies: ['delta', 'bucket'],
+    pipeline: [{ $group: { _id: '$_id', at: { $max: '$at' }, a: { $max: '$a' }, b: { $max: '$b' }, language: { $max: '$language' } } }],
+    settings: "on_error = 'quarantine'\nindexes = ['{ key: { at: \"2dsphere\" } }', '{ key: { a: 1, b: 1 } }', '{ key: { words: \"text\" } }']",
+    documents: [{ _id: 1, language: 'en' }],
+    steps: [
+      { run: ['refresh'] },
+      { insert: [{ _id: 2, language: 'en', at: 'here' }, { _id: 3, language: 'en', a: [1], b: [2] }, { _id: 4, language: 'elvish' }] },
+      { run: ['refresh'], exit: 5, json: { quarantined: 3 } },
+    ],
+  },
 }

@@ -66,4 +66,17 @@
       { kill: 'committed:2' }, { restore: 'src' }, { refresh: { documents_read: 8 } },
     ],
   },
+
+  a_target_gets_back_the_frozen_days_since_its_backup: {
+    strategies: ['bucket'],
+    pipeline: [{ $group: { _id: { $dateTrunc: { date: '$at', unit: 'day' } }, n: { $sum: 1 } } }],
+    settings: "time_field = 'at'\nfreeze_after = '2d'",
+    documents: [{ _id: 1, at: ISODate('2020-01-01') }],
+    steps: [
+      { refresh: {} }, { dump: 'v' }, { delete: {} }, { insert: [{ _id: 2, at: ISODate('2020-01-02') }] },
+      { run: ['backfill', 'v', '--thaw', '--from', '2020-01-02', '--to', '2020-01-03'] },
+      { restore: 'v' }, { run: ['refresh'], says: '--thaw' },
+      { rows: [{ _id: ISODate('2020-01-01'), n: 1 }, { _id: ISODate('2020-01-02'), n: 1 }] },
+    ],
+  },
 }
