@@ -4,14 +4,14 @@ find_package(rapidcheck REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(viewtide_test_support STATIC ${support_sources})
 target_include_directories(viewtide_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(viewtide_test_support PUBLIC viewtide_harness viewtide_refresh GTest::gtest rapidcheck)
+target_link_libraries(viewtide_test_support PUBLIC viewtide_harness viewtide_admin GTest::gtest rapidcheck)
 target_compile_definitions(viewtide_test_support PUBLIC VIEWTIDE_ROOT="${PROJECT_SOURCE_DIR}")
 
 # Tests wait for servers, not for their own code, and unoptimized they compile in a third of the time.
 target_compile_options(viewtide_test_support PUBLIC -O0)
 
 # One program per file. Each starts the servers that it needs.
-file(GLOB test_sources CONFIGURE_DEPENDS *_test.cc)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 foreach(source ${test_sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})

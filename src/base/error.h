@@ -42,7 +42,7 @@ class Stopped : public Error {
 };
 
 // Something moved under a refresh. Starting it again is safe and is likely to work.
-class Overtaken : public Error {
+class ConcurrentChange : public Error {
  public:
   using Error::Error;
 };

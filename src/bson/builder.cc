@@ -72,6 +72,10 @@ Owned joined(Value document, Value more) {
   return DocumentBuilder().add_all(document).add_all(more).finish();
 }
 
+Owned concatenated(Value first, Value second) {
+  return ArrayBuilder().add_all(first).add_all(second).finish();
+}
+
 Owned narrowest_integer(int64_t number) {
   return std::in_range<int32_t>(number) ? Owned(static_cast<int32_t>(number)) : Owned(number);
 }

@@ -67,6 +67,9 @@ Owned with(Value document, std::string_view name, const Owned& value);
 // `document` followed by the fields of `more`.
 Owned joined(Value document, Value more);
 
+// The elements of one array, and then those of another.
+Owned concatenated(Value first, Value second);
+
 // Keeps a value from being read as an expression.
 inline Owned literal(Value value) { return doc("$literal", value); }
 

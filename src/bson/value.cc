@@ -180,6 +180,13 @@ Owned& Owned::operator=(Owned other) noexcept {
 
 Owned::~Owned() = default;
 
+bool has_value(Value values, Type type) {
+  for (const Field& field : values) {
+    if (field.value.is(type)) return true;
+  }
+  return false;
+}
+
 int nesting_of(Value value) {
   int deepest = 0;
   for (const Field& field : value) deepest = std::max(deepest, nesting_of(field.value));

@@ -147,6 +147,9 @@ class Owned : public Value {
   std::string storage_;
 };
 
+// Whether one of a container's own values has that type.
+bool has_value(Value values, Type type);
+
 // 0 for a scalar, 1 for a container of scalars, and so on.
 int nesting_of(Value value);
 

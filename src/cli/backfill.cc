@@ -5,7 +5,7 @@ namespace viewtide::cli {
 Exit run_backfill(Invocation& invocation) {
   invocation.require_names("backfill");
   const Arguments& arguments = invocation.arguments();
-  return run_task(invocation, {.backfill = refresh::Backfill{arguments.from, arguments.to, arguments.thaw}});
+  return run_task(invocation, {.backfill = admin::Backfill{arguments.from, arguments.to, arguments.thaw}});
 }
 
 }  // namespace viewtide::cli

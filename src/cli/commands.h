@@ -1,7 +1,7 @@
 #pragma once
 
+#include "admin/task.h"
 #include "cli/invocation.h"
-#include "refresh/task.h"
 
 // One function, and one file, per command.
 namespace viewtide::cli {
@@ -20,8 +20,8 @@ Exit run_pause(Invocation& invocation);
 Exit run_resume(Invocation& invocation);
 Exit run_service(Invocation& invocation);
 
-Exit report_outcome(const Invocation& invocation, const config::View& view, const refresh::Outcome& outcome);
+Exit report_outcome(const Invocation& invocation, const config::View& view, const control::Outcome& outcome);
 // On each view, here or in the service that holds it.
-Exit run_task(Invocation& invocation, const refresh::Task& task);
+Exit run_task(Invocation& invocation, const admin::Task& task);
 
 }  // namespace viewtide::cli

@@ -1,4 +1,4 @@
-#include "refresh/drop.h"
+#include "admin/drop.h"
 
 #include <fmt/core.h>
 
@@ -15,16 +15,15 @@ Exit drop(Invocation& invocation, const std::string& name) {
   const config::Config& config = invocation.config();
   const auto view = std::ranges::find(config.views, name, &config::View::name);
   const bool configured = view != config.views.end();
-  const publish::RecordId id =
-      configured ? publish::RecordId::of(*view) : publish::RecordId{config.database, name};
-  if (!configured && (id.database.empty() || !publish::read_record(invocation.connections().target(), id))) {
+  const control::RecordId id =
+      configured ? control::RecordId::of(*view) : control::RecordId{config.database, name};
+  if (!configured && (id.database.empty() || !control::read_record(invocation.connections().target(), id))) {
     throw UsageError(fmt::format("no view of this name is in {}, or on record in its `database`",
                                  invocation.arguments().config_path));
   }
   const bool deleting = invocation.arguments().delete_target;
-  const refresh::Dropped dropped =
-      refresh::drop_view(invocation.connections(), config, id,
-                         deleting ? refresh::TargetFate::remove : refresh::TargetFate::keep);
+  const admin::Dropped dropped = admin::drop_view(
+      invocation.connections(), config, id, deleting ? admin::TargetFate::remove : admin::TargetFate::keep);
 
   std::string text = dropped.had_record ? "dropped" : "nothing was on record";
   if (dropped.target) {

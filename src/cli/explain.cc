@@ -2,22 +2,23 @@
 
 #include <algorithm>
 
+#include "admin/index_advice.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
 #include "cli/commands.h"
 #include "cli/plan_text.h"
+#include "preflight/rollup_advice.h"
 #include "publish/indexes.h"
-#include "refresh/advice.h"
-#include "refresh/rollup_advice.h"
 
 namespace viewtide::cli {
 namespace {
 
-Lines warnings_about_target(mongo::Client& client, const config::View& view, const refresh::Source& source,
-                            const refresh::Destination& destination) {
+Lines warnings_about_target(mongo::Client& client, const config::View& view,
+                            const preflight::SourceInfo& source, const preflight::TargetInfo& target_info) {
   try {
-    if (refresh::check_target(client, view, source, destination) != refresh::Ownership::foreign) return {};
+    if (preflight::check_target(client, view, source, target_info) != preflight::Ownership::foreign)
+      return {};
     return {fmt::format("{} holds rows that this view did not write; `refresh` needs --adopt",
                         view.target.full_name())};
   } catch (const mongo::Error&) {
@@ -28,15 +29,15 @@ Lines warnings_about_target(mongo::Client& client, const config::View& view, con
 }
 
 // Each refresh writes the view's record and its rows in one transaction, and they may be on different shards.
-Lines warnings_about_arbiters(mongo::Client& client, const refresh::Destination& destination) {
-  if (destination.deployment.topology != mongo::Topology::sharded) return {};
+Lines warnings_about_arbiters(mongo::Client& client, const preflight::TargetInfo& target_info) {
+  if (target_info.deployment.topology != mongo::Topology::sharded) return {};
   constexpr std::string_view kRule =
       "A shard with an arbiter cannot take part in a transaction over several shards, so a refresh fails if "
       "the "
       "target and its database's primary shard together span several shards and one has an arbiter";
   const auto shards = mongo::shards_with_arbiters(client);
   if (!shards) {
-    if (!destination.target.exists() || !mongo::is_sharded(client, destination.target.name)) return {};
+    if (!target_info.target.exists() || !mongo::is_sharded(client, target_info.target.name)) return {};
     return {fmt::format("the user may not see whether any shard has an arbiter. {}", kRule)};
   }
   if (shards->empty()) return {};
@@ -46,9 +47,9 @@ Lines warnings_about_arbiters(mongo::Client& client, const refresh::Destination&
 // A pipeline that searches may be meant for another deployment, and can still be explained. Any other has to
 // be valid.
 std::optional<std::string> objection_to_search(mongo::Client& client, const config::View& view,
-                                               const refresh::Source& source) {
+                                               const preflight::SourceInfo& source) {
   try {
-    refresh::validate_pipeline(client, view, source);
+    preflight::validate_pipeline(client, view, source);
     return std::nullopt;
   } catch (const UsageError& objection) {
     if (std::ranges::none_of(plan::stages_of(view.pipeline), plan::needs_search)) throw;
@@ -61,28 +62,29 @@ std::string section(std::string_view title, const Lines& lines) {
 }
 
 Exit explain(Invocation& invocation, const config::View& view) {
-  refresh::Connections& connections = invocation.connections();
-  const refresh::Source source = refresh::preview_source(connections.source(), view);
+  config::Connections& connections = invocation.connections();
+  const preflight::SourceInfo source = preflight::preview_source(connections.source(), view);
   const auto objection = objection_to_search(connections.source(), view, source);
-  const refresh::Destination destination = refresh::inspect_destination(connections.target(), view);
+  const preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
   const plan::Plan& plan = source.plan;
 
   const Lines steps = describe_steps(view, source);
   const Lines graph = draw_dependencies(invocation.config(), view);
-  Lines warnings = refresh::warnings_about(connections.source(), view, source);
+  Lines warnings = preflight::warnings_about(connections.source(), view, source);
   if (objection) warnings.push_back(*objection);
-  if (!plan.prerequisite.empty()) {
-    warnings.push_back("`bucket` needs pre-images, and cannot refresh until you run " + plan.prerequisite);
+  if (plan.bucket() != nullptr && !plan.bucket()->prerequisite.empty()) {
+    warnings.push_back("`bucket` needs pre-images, and cannot refresh until you run " +
+                       plan.bucket()->prerequisite);
   }
-  Lines indexes = refresh::advise_indexes(connections.source(), view, source);
+  Lines indexes = admin::advise_indexes(connections.source(), view, source);
   for (const std::string& command : indexes) {
     warnings.push_back("each refresh scans a whole collection until you run " + command);
   }
-  for (const Lines& more : {warnings_about_target(connections.target(), view, source, destination),
-                            warnings_about_arbiters(connections.target(), destination)}) {
+  for (const Lines& more : {warnings_about_target(connections.target(), view, source, target_info),
+                            warnings_about_arbiters(connections.target(), target_info)}) {
     warnings.insert(warnings.end(), more.begin(), more.end());
   }
-  if (const auto advice = refresh::advise_on_rollup(connections, view, source); advice && advice->slides) {
+  if (const auto advice = preflight::advise_on_rollup(connections, view, source); advice && advice->slides) {
     warnings.push_back(advice->text);
   }
   Lines reads;
@@ -92,14 +94,14 @@ Exit explain(Invocation& invocation, const config::View& view) {
   }
   const auto advised = static_cast<ptrdiff_t>(indexes.size());
   for (const bson::Owned& index : publish::missing_indexes(
-           publish::wanted_indexes(view), mongo::list_indexes(connections.target(), destination.target))) {
+           publish::wanted_indexes(view), mongo::list_indexes(connections.target(), target_info.target))) {
     indexes.push_back(fmt::format("{} on {}, which `refresh` creates", bson::to_text(index["key"]),
                                   view.target.full_name()));
   }
 
   invocation.report(
       view.name,
-      bson::doc({{"strategy", name_of(plan.strategy)},
+      bson::doc({{"strategy", name_of(plan.strategy())},
                  {"reason", plan.reason},
                  {"warnings", bson::array_of(warnings)},
                  {"steps", bson::array_of(steps)},
@@ -107,12 +109,12 @@ Exit explain(Invocation& invocation, const config::View& view) {
                  {"depends_on", bson::array_of(view.upstream_views)},
                  {"target", view.target.full_name()},
                  {"key", bson::array_of(view.key)},
-                 {"stamps", bson::array_of(plan.stamps)},
+                 {"stamps", bson::array_of(plan.now_fields)},
                  {"missing_indexes", bson::array_of(indexes)}}),
-      view.name + section("strategy", {fmt::format("{}: {}", name_of(plan.strategy), plan.reason)}) +
+      view.name + section("strategy", {fmt::format("{}: {}", name_of(plan.strategy()), plan.reason)}) +
           section("reads", reads) + section("graph", graph) + section("steps", steps) +
-          section("stamps", plan.stamps) + section("indexes", {indexes.begin() + advised, indexes.end()}) +
-          section("warnings", warnings));
+          section("$$NOW in", plan.now_fields) +
+          section("indexes", {indexes.begin() + advised, indexes.end()}) + section("warnings", warnings));
   return Exit::done;
 }
 

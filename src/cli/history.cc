@@ -1,4 +1,4 @@
-#include "publish/history.h"
+#include "control/history.h"
 
 #include <fmt/core.h>
 
@@ -28,14 +28,14 @@ std::vector<std::string> cells_of(bson::Value entry) {
           number("rows_written"),
           number("rows_deleted"),
           fmt::format("{:.2f}", entry["seconds"].as_double()),
-          failed ? std::string(entry["error"].as_string()) : refresh::Outcome::from_bson(entry).note()};
+          failed ? std::string(entry["error"].as_string()) : control::Outcome::from_bson(entry).note()};
 }
 
 }  // namespace
 
 Exit run_history(Invocation& invocation) {
   return invocation.for_each_view([&](const config::View& view) {
-    const auto entries = publish::read_history(invocation.connections().target(), publish::RecordId::of(view),
+    const auto entries = control::read_history(invocation.connections().target(), control::RecordId::of(view),
                                                invocation.arguments().limit);
     std::vector<std::vector<std::string>> table{
         {"AS OF", "MODE", "SLICE FROM", "TO", "CHANGES", "WRITTEN", "DELETED", "SECONDS", "NOTE"}};

@@ -7,7 +7,7 @@
 #include "base/time.h"
 #include "bson/value.h"
 #include "config/config.h"
-#include "refresh/connections.h"
+#include "config/connections.h"
 
 namespace viewtide::cli {
 
@@ -37,7 +37,7 @@ class Invocation {
 
   const Arguments& arguments() const { return arguments_; }
   const config::Config& config() const { return config_; }
-  refresh::Connections& connections() { return connections_; }
+  config::Connections& connections() { return connections_; }
 
   // Throws UsageError unless views were named. `what` is the command or flag that needs them.
   void require_names(std::string_view what) const;
@@ -55,7 +55,7 @@ class Invocation {
  private:
   const Arguments& arguments_;
   config::Config config_;
-  refresh::Connections connections_;
+  config::Connections connections_;
 };
 
 // JSON has every field on every line, so what is absent is null.

@@ -7,7 +7,7 @@ namespace {
 
 Exit set_paused(Invocation& invocation, bool paused) {
   return invocation.for_each_view([&](const config::View& view) {
-    publish::set_paused(invocation.connections().target(), publish::RecordId::of(view), paused);
+    control::set_paused(invocation.connections().target(), control::RecordId::of(view), paused);
     invocation.report(view.name, bson::doc("paused", paused),
                       fmt::format("{}: {}", view.name, paused ? "paused" : "resumed"));
     return Exit::done;

@@ -39,7 +39,7 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
   }
   const auto* partitions = std::get_if<plan::Partitions>(&op.kind);
   if (partitions == nullptr) return fmt::format("update the touched groups of {} in local state", op.stage);
-  if (partitions->slice) {
+  if (partitions->limit) {
     return fmt::format("keep all rows in order in local state, and pass on those that enter or leave {}",
                        op.stage);
   }
@@ -50,8 +50,8 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
                      partitions->identity == Identity::value ? "" : part, op.stage);
 }
 
-void describe_dataflow(const refresh::Source& source, Lines& lines) {
-  const auto& [steps, operators] = source.plan.dataflow;
+void describe_dataflow(const preflight::SourceInfo& source, Lines& lines) {
+  const auto& [steps, operators] = source.plan.delta()->dataflow;
   for (size_t i = 0; i < steps.size(); ++i) {
     const plan::Step& step = steps[i];
     if (!step.stages.empty()) {
@@ -81,11 +81,11 @@ void draw_inputs(const config::Config& config, const config::View& view, const s
 
 }  // namespace
 
-Lines describe_steps(const config::View& view, const refresh::Source& source) {
+Lines describe_steps(const config::View& view, const preflight::SourceInfo& source) {
   const plan::Plan& plan = source.plan;
   const std::string publish =
       fmt::format("write the rows that differ to {}, by {}", view.target.full_name(), join(view.key));
-  if (plan.strategy == plan::Strategy::full) {
+  if (plan.strategy() == plan::Strategy::full) {
     return {plan.detection == plan::Detection::stream
                 ? "stop here if a change stream shows no write to anything read"
                 : "run at every refresh",
@@ -95,7 +95,7 @@ Lines describe_steps(const config::View& view, const refresh::Source& source) {
   for (size_t input = 0; input < plan.watermarks.size(); ++input) {
     describe_detection(source.catalog.inputs[input].name.full_name(), plan.watermarks[input], lines);
   }
-  if (!plan.buckets) {
+  if (plan.bucket() == nullptr) {
     describe_dataflow(source, lines);
     lines.push_back(publish);
     return lines;

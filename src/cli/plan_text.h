@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "refresh/inspection.h"
+#include "preflight/inspection.h"
 
 // A plan in words, for `explain`.
 namespace viewtide::cli {
@@ -11,7 +11,7 @@ namespace viewtide::cli {
 using Lines = std::vector<std::string>;
 
 // What a refresh does, in order.
-Lines describe_steps(const config::View& view, const refresh::Source& source);
+Lines describe_steps(const config::View& view, const preflight::SourceInfo& source);
 // The tree of what a view reads, down to the collections. Empty unless it reads another view.
 Lines draw_dependencies(const config::Config& config, const config::View& view);
 

@@ -5,10 +5,10 @@ namespace viewtide::cli {
 Exit run_rebuild(Invocation& invocation) {
   invocation.require_names("rebuild");
   const Arguments& arguments = invocation.arguments();
-  return run_task(invocation,
-                  {.request = {.rescan = refresh::Doubt{refresh::Cause::requested, "a rebuild was asked for"},
-                               .adopt = arguments.adopt,
-                               .confirmed = arguments.yes}});
+  return run_task(invocation, {.request = {.rescan = control::RescanReason{control::RescanCause::requested,
+                                                                           "a rebuild was asked for"},
+                                           .adopt = arguments.adopt,
+                                           .confirmed = arguments.yes}});
 }
 
 }  // namespace viewtide::cli

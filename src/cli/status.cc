@@ -1,4 +1,4 @@
-#include "refresh/status.h"
+#include "admin/status.h"
 
 #include <fmt/core.h>
 
@@ -15,16 +15,16 @@ std::string duration_cell(std::optional<Duration> duration) {
   return *duration < Duration::zero() ? "none" : format_duration(*duration);
 }
 
-bool by_watermark(const config::View& view, const refresh::Status& status) {
+bool by_watermark(const config::View& view, const admin::Status& status) {
   return view.watermark && status.strategy != "full";
 }
 
 // Beyond the lag. Nothing for no limit.
-std::optional<Duration> hard_delete_delay(const config::View& view, const refresh::Status& status) {
+std::optional<Duration> hard_delete_delay(const config::View& view, const admin::Status& status) {
   return by_watermark(view, status) ? view.watermark->sweep : Duration::zero();
 }
 
-std::string describe_deletes(const config::Watermark& watermark, const refresh::Status& status) {
+std::string describe_deletes(const config::Watermark& watermark, const admin::Status& status) {
   const std::string_view subject = watermark.tombstones ? "a hard delete with no tombstone" : "a hard delete";
   if (!watermark.sweep) return fmt::format("{} goes unseen until `verify --repair`", subject);
   if (*watermark.sweep == Duration::zero()) return fmt::format("{} is seen by the next refresh", subject);
@@ -33,11 +33,11 @@ std::string describe_deletes(const config::Watermark& watermark, const refresh::
                      status.swept_at ? "; the last was at " + format_date(*status.swept_at) : "");
 }
 
-std::string notes_on(const config::View& view, const refresh::Status& status) {
+std::string notes_on(const config::View& view, const admin::Status& status) {
   std::string notes;
   const auto note = [&](std::string_view text) { notes += fmt::format("  {}\n", text); };
   if (!status.error.empty()) note(status.error);
-  for (const publish::Rejection& rejection : status.quarantine) {
+  for (const control::Rejection& rejection : status.quarantine) {
     note("in quarantine: " + rejection.describe());
   }
   if (by_watermark(view, status)) note(describe_deletes(*view.watermark, status));
@@ -56,9 +56,9 @@ std::string notes_on(const config::View& view, const refresh::Status& status) {
   return notes.empty() ? "" : fmt::format("\n{}\n{}", view.name, notes);
 }
 
-bson::Owned quarantine_of(const refresh::Status& status) {
+bson::Owned quarantine_of(const admin::Status& status) {
   bson::ArrayBuilder entries;
-  for (const publish::Rejection& rejection : status.quarantine) entries.add(rejection.to_bson());
+  for (const control::Rejection& rejection : status.quarantine) entries.add(rejection.to_bson());
   return entries.finish();
 }
 
@@ -69,7 +69,7 @@ Exit run_status(Invocation& invocation) {
       {"VIEW", "STATE", "STRATEGY", "AS OF", "LAG", "MAX LAG", "OPLOG HEADROOM", "HOLDER"}};
   std::string notes;
   const Exit exit = invocation.for_each_view([&](const config::View& view) {
-    const refresh::Status status = refresh::read_status(invocation.connections(), view);
+    const admin::Status status = admin::read_status(invocation.connections(), view);
     const std::string as_of = status.as_of ? format_date(*status.as_of) : "";
     invocation.report(
         view.name,

@@ -1,4 +1,4 @@
-#include "refresh/verify.h"
+#include "admin/verify.h"
 
 #include <fmt/core.h>
 
@@ -11,11 +11,12 @@
 namespace viewtide::cli {
 namespace {
 
-std::string describe(const refresh::Verdict& verdict) {
-  if (verdict.exact()) return fmt::format("exact, {}", counted(verdict.rows, "row"));
-  std::string text = fmt::format("{} missing, {} extra, {} different, of {}", verdict.missing, verdict.extra,
-                                 verdict.different, counted(verdict.rows, "row"));
-  for (const auto& [expected, actual] : verdict.examples) {
+std::string describe(const admin::Verification& verification) {
+  if (verification.exact()) return fmt::format("exact, {}", counted(verification.rows, "row"));
+  std::string text =
+      fmt::format("{} missing, {} extra, {} different, of {}", verification.missing, verification.extra,
+                  verification.different, counted(verification.rows, "row"));
+  for (const auto& [expected, actual] : verification.examples) {
     if (expected.present()) {
       text += fmt::format("\n  {:10}{}", actual.present() ? "expected" : "missing",
                           bson::to_brief_text(expected));
@@ -29,40 +30,41 @@ std::string describe(const refresh::Verdict& verdict) {
 }
 
 Exit verify(Invocation& invocation, const config::View& view) {
-  const refresh::Verdict verdict = refresh::verify_view(invocation.connections(), view);
-  std::string text = fmt::format("{}: {}", view.name, describe(verdict));
-  if (verdict.frozen > 0) {
-    text += fmt::format("\n{}: {} not compared", view.name, counted(verdict.frozen, "frozen row"));
+  const admin::Verification verification = admin::verify_view(invocation.connections(), view);
+  std::string text = fmt::format("{}: {}", view.name, describe(verification));
+  if (verification.frozen > 0) {
+    text += fmt::format("\n{}: {} not compared", view.name, counted(verification.frozen, "frozen row"));
   }
-  int64_t quarantined = verdict.quarantined;
+  int64_t quarantined = verification.quarantined;
   bool repaired = false;
-  if (invocation.arguments().repair && !verdict.exact()) {
+  if (invocation.arguments().repair && !verification.exact()) {
     // A rescan mends the local state along with the target, so the drift cannot come back from there.
-    const refresh::Outcome outcome = refresh::run_or_hand_over(
-        invocation.connections(), invocation.config(), view,
-        {.request = {.rescan = refresh::Doubt{refresh::Cause::requested, "`verify` found differences"}}});
+    const control::Outcome outcome =
+        admin::run_or_hand_over(invocation.connections(), invocation.config(), view,
+                                {.request = {.rescan = control::RescanReason{control::RescanCause::requested,
+                                                                             "`verify` found differences"}}});
     quarantined = outcome.quarantined;
-    repaired = !verdict.unrepeatable || refresh::verify_view(invocation.connections(), view).exact();
+    repaired = !verification.unrepeatable || admin::verify_view(invocation.connections(), view).exact();
     text += fmt::format("\n{}: {}, {} written, {} deleted", view.name, repaired ? "repaired" : "refreshed",
                         counted(outcome.rows.written, "row"), outcome.rows.deleted);
-    if (!repaired) text += ", but it differs again: " + *verdict.unrepeatable;
+    if (!repaired) text += ", but it differs again: " + *verification.unrepeatable;
   }
   if (quarantined > 0) text += fmt::format("\n{}: {} left out, in quarantine", view.name, quarantined);
   bson::ArrayBuilder examples;
-  for (const auto& [expected, actual] : verdict.examples) {
+  for (const auto& [expected, actual] : verification.examples) {
     examples.add(bson::doc({{"expected", expected}, {"actual", actual}}));
   }
   invocation.report(view.name,
-                    bson::doc({{"missing", verdict.missing},
-                               {"extra", verdict.extra},
-                               {"different", verdict.different},
-                               {"rows", verdict.rows},
+                    bson::doc({{"missing", verification.missing},
+                               {"extra", verification.extra},
+                               {"different", verification.different},
+                               {"rows", verification.rows},
                                {"quarantined", quarantined},
-                               {"frozen", verdict.frozen},
+                               {"frozen", verification.frozen},
                                {"repaired", repaired},
                                {"examples", examples.finish()}}),
                     text);
-  if (!verdict.exact() && !repaired) return Exit::differences;
+  if (!verification.exact() && !repaired) return Exit::differences;
   return quarantined > 0 ? Exit::quarantined : Exit::done;
 }
 

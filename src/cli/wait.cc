@@ -1,12 +1,12 @@
-#include "refresh/wait.h"
+#include "admin/wait.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
+#include "admin/status.h"
 #include "cli/commands.h"
-#include "refresh/status.h"
 
 namespace viewtide::cli {
 namespace {
@@ -16,16 +16,16 @@ class Waiter {
  public:
   Waiter(Invocation& invocation, Duration timeout) : invocation_(invocation), timeout_(timeout) {}
 
-  const publish::Record& wait_for(const config::View& view) {
+  const control::Record& wait_for(const config::View& view) {
     if (const auto known = covered_.find(view.name); known != covered_.end()) return known->second;
     for (const std::string& upstream : view.upstream_views) {
       wait_for(*std::ranges::find(invocation_.config().views, upstream, &config::View::name));
     }
-    if (const auto record = refresh::wait_for_view(invocation_.connections(), invocation_.config(), view,
-                                                   timeout_ - watch_.elapsed())) {
+    if (const auto record = admin::wait_for_view(invocation_.connections(), invocation_.config(), view,
+                                                 timeout_ - watch_.elapsed())) {
       return covered_[view.name] = *record;
     }
-    const refresh::Status status = refresh::read_status(invocation_.connections(), view);
+    const admin::Status status = admin::read_status(invocation_.connections(), view);
     throw Error(
         fmt::format("timed out after {} waiting for `{}`, which is {}{}. {}", format_duration(timeout_),
                     view.name, status.state, status.error.empty() ? "" : ": " + status.error,
@@ -37,7 +37,7 @@ class Waiter {
   Invocation& invocation_;
   Duration timeout_;
   Stopwatch watch_;
-  std::map<std::string, publish::Record> covered_;
+  std::map<std::string, control::Record> covered_;
 };
 
 }  // namespace
@@ -47,7 +47,7 @@ Exit run_wait(Invocation& invocation) {
   if (!timeout) throw UsageError("--timeout must be a duration, such as 30s or 5m");
   Waiter waiter(invocation, *timeout);
   return invocation.for_each_view([&](const config::View& view) {
-    const publish::Record& record = waiter.wait_for(view);
+    const control::Record& record = waiter.wait_for(view);
     const int64_t quarantined = std::ssize(record.quarantine);
     invocation.report(
         view.name, bson::doc({{"as_of", format_date(record.as_of.value())}, {"quarantined", quarantined}}),

@@ -19,7 +19,7 @@ enum class OnError { halt, quarantine };
 
 std::string_view name_of(Strategy strategy);
 
-// How much of a target a doubtful rescan may delete without being asked twice.
+// How much of a target a rescan after an edit or a restore may delete without a person's consent.
 struct DeleteLimit {
   double share = 0.5;
 

@@ -33,11 +33,11 @@ bool may_be_about_an_event(const mongo::Error& error) {
   return error.fault() == mongo::Fault::rejected || error.code() == mongo::code::kUnknownError;
 }
 
-class ChangeStream final : public Feed {
+class ChangeStream final : public ChangeCursor {
  public:
   ChangeStream(const Followed& followed, bson::Timestamp first, bson::Timestamp last, Slice::Worth worth = {})
       : followed_(followed),
-        interest_(Interest::of(followed.catalog, followed.plan)),
+        filter_(StreamFilter::of(followed.catalog, followed.plan)),
         start_(doc("startAtOperationTime", first)),
         last_(last),
         limit_(std::move(worth)),
@@ -81,7 +81,7 @@ class ChangeStream final : public Feed {
       // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
       if (finished_ || !changes.empty() || fetches_ == 1) continue;
       if (since_progress.elapsed() > followed_.client.patience()) return std::nullopt;
-      push_oplog(followed_.client, interest_);
+      push_oplog(followed_.client, filter_);
     }
     return changes;
   }
@@ -91,8 +91,8 @@ class ChangeStream final : public Feed {
     ++fetches_;
     try {
       if (!cursor_) {
-        cursor_.emplace(followed_.client, interest_.database,
-                        bson::with(interest_.command(start_, batch_size), "maxTimeMS", limit_.max_time_ms()));
+        cursor_.emplace(followed_.client, filter_.database,
+                        bson::with(filter_.command(start_, batch_size), "maxTimeMS", limit_.max_time_ms()));
       } else if (!cursor_->fetch(doc({{"batchSize", batch_size}, {"maxTimeMS", kAwaitMilliseconds}}))) {
         throw Discontinuity(Discontinuity::Kind::history, "the server closed the change stream");
       }
@@ -115,14 +115,14 @@ class ChangeStream final : public Feed {
 
   // A rescan helps only if a stream past the slice can be had, so a failure of that is thrown as it is.
   void give_up_if_repeated(const mongo::Error& error) {
-    const mongo::Cursor past(followed_.client, interest_.database, interest_.command(doc(), 0));
+    const mongo::Cursor past(followed_.client, filter_.database, filter_.command(doc(), 0));
     if (!std::exchange(has_failed_, true)) return;
     throw Discontinuity(Discontinuity::Kind::history,
                         fmt::format("the server cannot report one of the changes: {}", error.what()));
   }
 
   Followed followed_;
-  Interest interest_;
+  StreamFilter filter_;
   bson::Owned start_;  // the option of $changeStream that continues where we are
   bson::Timestamp last_;
   ListingLimit limit_;
@@ -138,7 +138,7 @@ class StreamTracker final : public Tracker {
 
   bson::Owned position() override { return doc("time", point_.time().value_or(bson::Timestamp{})); }
 
-  std::unique_ptr<Feed> changes(const Slice& slice) override {
+  std::unique_ptr<ChangeCursor> changes(const Slice& slice) override {
     const bson::Timestamp start = slice.after["time"].as_timestamp();
     const bson::Timestamp end = slice.through["time"].as_timestamp();
     if (start > end)

@@ -9,7 +9,7 @@ using bson::doc;
 namespace {
 
 // Reads next to nothing, but reaches every shard that holds a part of the collection.
-bson::Owned probe(const mongo::Namespace& collection, bson::Value read_concern) {
+bson::Owned smallest_read(const mongo::Namespace& collection, bson::Value read_concern) {
   return doc({{"find", collection.collection},
               {"projection", doc("_id", 1)},
               {"limit", 1},
@@ -38,7 +38,8 @@ void ReadPoint::advance() {
 void ReadPoint::fix_time() {
   if (!has_time_) return;
   for (const mongo::Collection& input : catalog_.inputs) {
-    const bson::Owned reply = client_.run(input.name.database, probe(input.name, doc("level", "local")));
+    const bson::Owned reply =
+        client_.run(input.name.database, smallest_read(input.name, doc("level", "local")));
     if (!reply["operationTime"].is(bson::Type::timestamp)) {
       // MongoDB itself leaves it out only in a replica set's first moments.
       throw mongo::Error(
@@ -57,7 +58,7 @@ mongo::Member ReadPoint::member_with_point(bson::Timestamp time) {
   if (member_) return *member_;
   const mongo::Member member = client_.select(mongo::Route::preferred);
   const mongo::Namespace& source = catalog_.inputs.front().name;
-  const bson::Owned command = probe(source, doc({{"level", "majority"}, {"afterClusterTime", time}}));
+  const bson::Owned command = smallest_read(source, doc({{"level", "majority"}, {"afterClusterTime", time}}));
   client_.run(source.database, bson::with(command, "maxTimeMS", client_.patience().count()), member);
   return member_.emplace(member);
 }

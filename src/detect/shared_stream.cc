@@ -25,7 +25,7 @@ constexpr Duration kRetryPause = 500ms;
 // After this long, a stream of the view's own can say what is wrong.
 constexpr Duration kLongestWait = 3s;
 
-class Listed final : public Feed {
+class Listed final : public ChangeCursor {
  public:
   explicit Listed(std::vector<Change> changes) : changes_(std::move(changes)) {}
   std::vector<Change> next() override { return std::exchange(changes_, {}); }
@@ -46,7 +46,7 @@ class SharedTracker final : public Tracker {
 
   bson::Owned position() override { return own_->position(); }
 
-  std::unique_ptr<Feed> changes(const Slice& slice) override {
+  std::unique_ptr<ChangeCursor> changes(const Slice& slice) override {
     const bson::Timestamp start = slice.after["time"].as_timestamp();
     const bson::Timestamp end = slice.through["time"].as_timestamp();
     const auto events = start < end ? subscription_.events(start, end, push_) : std::nullopt;
@@ -79,11 +79,11 @@ SharedStream::SharedStream(mongo::Uri uri, const std::string& database)
       wanted_{.database = database},
       thread_([this](const std::stop_token& stop) { keep_reading(stop); }) {}
 
-std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(Interest interest,
+std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(StreamFilter filter,
                                                                     std::function<void()> on_change) {
   const std::lock_guard lock(mutex_);
-  wanted_.widen(interest);
-  subscribers_.push_front({std::move(interest), std::move(on_change)});
+  wanted_.widen(filter);
+  subscribers_.push_front({std::move(filter), std::move(on_change)});
   changed_.notify_all();
   return std::make_unique<Subscription>(*this, subscribers_.begin());
 }
@@ -92,11 +92,11 @@ std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(Interest int
 void SharedStream::keep_reading(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [&] { return !subscribers_.empty(); }) && !stop.stop_requested()) {
-    const Interest interest = wanted_;
+    const StreamFilter filter = wanted_;
     lock.unlock();
     try {
       mongo::Client client(uri_, mongo::Calls::brief);
-      read(client, interest, stop);
+      read(client, filter, stop);
       lock.lock();
     } catch (const Error& error) {
       lock.lock();
@@ -108,15 +108,15 @@ void SharedStream::keep_reading(const std::stop_token& stop) {
 }
 
 // Opening it again at the time that it had passed repeats some events, which does no harm.
-void SharedStream::read(mongo::Client& client, const Interest& interest, const std::stop_token& stop) {
+void SharedStream::read(mongo::Client& client, const StreamFilter& filter, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const bson::Owned start = passed_ ? doc("startAtOperationTime", *passed_) : doc();
   lock.unlock();
-  mongo::Cursor cursor(client, interest.database, interest.command(start, 0));
+  mongo::Cursor cursor(client, filter.database, filter.command(start, 0));
   for (Stopwatch since_event; !stop.stop_requested();) {
     lock.lock();
-    hand_out(cursor, interest);
-    if (wanted_ != interest || subscribers_.empty()) return;
+    hand_out(cursor, filter);
+    if (wanted_ != filter || subscribers_.empty()) return;
     if (!cursor.batch().empty()) since_event = {};
     if (cursor.batch().bytes().size() < kMostBytes / 1000) {
       changed_.wait_for(lock, stop, kNap, [&] { return waiting_ > 0; });
@@ -130,10 +130,10 @@ void SharedStream::read(mongo::Client& client, const Interest& interest, const s
   }
 }
 
-void SharedStream::hand_out(const mongo::Cursor& cursor, const Interest& interest) {
+void SharedStream::hand_out(const mongo::Cursor& cursor, const StreamFilter& filter) {
   const bson::Timestamp now_passed = time_of_token(cursor.resume_token());
   for (Subscriber& subscriber : subscribers_) {
-    if (!subscriber.complete_after && interest.covers(subscriber.interest)) {
+    if (!subscriber.complete_after && filter.covers(subscriber.filter)) {
       subscriber.complete_after = passed_.value_or(now_passed);
       subscriber.on_change();  // it may have missed one
     }
@@ -141,7 +141,7 @@ void SharedStream::hand_out(const mongo::Cursor& cursor, const Interest& interes
     if (!subscriber.complete_after) continue;
     const size_t before = subscriber.bytes;
     for (const auto& [index, event] : cursor.batch()) {
-      if (!subscriber.interest.takes(event)) continue;
+      if (!subscriber.filter.takes(event)) continue;
       subscriber.events.push_back({time_of_token(event["_id"]), event});
       subscriber.bytes += event.bytes().size();
     }
@@ -184,12 +184,12 @@ std::unique_ptr<Tracker> SharedStream::Subscription::tracker(const plan::Catalog
 std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(
     bson::Timestamp after, bson::Timestamp through, const std::function<void()>& push) {
   std::unique_lock lock(stream_.mutex_);
-  const auto has_slice = [&] { return subscriber_->complete_after && *subscriber_->complete_after <= after; };
+  const auto has_limit = [&] { return subscriber_->complete_after && *subscriber_->complete_after <= after; };
   const auto wait = [&](Duration most) {
     ++stream_.waiting_;
     stream_.changed_.notify_all();
     const bool over =
-        stream_.changed_.wait_for(lock, most, [&] { return !has_slice() || stream_.passed_ > through; });
+        stream_.changed_.wait_for(lock, most, [&] { return !has_limit() || stream_.passed_ > through; });
     --stream_.waiting_;
     return over;
   };
@@ -199,7 +199,7 @@ std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(
     lock.lock();
     if (!wait(kLongestWait)) return std::nullopt;
   }
-  if (!has_slice()) return std::nullopt;
+  if (!has_limit()) return std::nullopt;
   subscriber_->forget_through(after);
   std::vector<bson::Owned> slice;
   for (const Event& event : subscriber_->events) {

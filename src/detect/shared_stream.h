@@ -24,7 +24,7 @@ class SharedStream {
 
   // `on_change` is called from the stream's thread, and must not call back. The stream must outlive the
   // subscription.
-  std::unique_ptr<Subscription> subscribe(Interest interest, std::function<void()> on_change);
+  std::unique_ptr<Subscription> subscribe(StreamFilter filter, std::function<void()> on_change);
 
  private:
   struct Event {
@@ -33,27 +33,27 @@ class SharedStream {
   };
 
   struct Subscriber {
-    Interest interest;
+    StreamFilter filter;
     std::function<void()> on_change;
     std::deque<Event> events;
     size_t bytes = 0;
     // `events` has all that the stream has given of later times than this. Unset until the stream covers the
-    // interest.
+    // filter.
     std::optional<bson::Timestamp> complete_after;
 
     void forget_through(bson::Timestamp time);
   };
 
   void keep_reading(const std::stop_token& stop);
-  void read(mongo::Client& client, const Interest& interest, const std::stop_token& stop);
-  void hand_out(const mongo::Cursor& cursor, const Interest& interest);
+  void read(mongo::Client& client, const StreamFilter& filter, const std::stop_token& stop);
+  void hand_out(const mongo::Cursor& cursor, const StreamFilter& filter);
   void start_afresh();
 
   mongo::Uri uri_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::list<Subscriber> subscribers_;
-  Interest wanted_;
+  StreamFilter wanted_;
   std::optional<bson::Timestamp> passed_;  // every event from before this time has been handed out
   int waiting_ = 0;
   std::jthread thread_;
@@ -67,7 +67,7 @@ class SharedStream::Subscription {
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
 
-  const Interest& interest() const { return subscriber_->interest; }
+  const StreamFilter& filter() const { return subscriber_->filter; }
 
   // The time of the latest event that the stream is known to have passed.
   std::optional<bson::Timestamp> latest_passed() const;

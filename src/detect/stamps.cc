@@ -30,11 +30,12 @@ Stamps::Stamps(ReadPoint& point, mongo::Namespace collection, std::string field,
 // The median of a sample has the type of its majority, and is no outlier.
 void Stamps::sample_scale() {
   constexpr int kSampleSize = 101;
-  const Owned only_stamps = doc("$match", doc(field_, doc("$ne", nullptr)));
+  const Owned only_now_fields = doc("$match", doc(field_, doc("$ne", nullptr)));
   const Owned stamp_alone = doc("$replaceWith", doc("stamp", "$" + field_));
   std::vector<Owned> sample;
-  for (const Owned& pipeline : {array({doc("$sample", doc("size", kSampleSize)), only_stamps, stamp_alone}),
-                                array({only_stamps, doc("$limit", kSampleSize), stamp_alone})}) {
+  for (const Owned& pipeline :
+       {array({doc("$sample", doc("size", kSampleSize)), only_now_fields, stamp_alone}),
+        array({only_now_fields, doc("$limit", kSampleSize), stamp_alone})}) {
     if (sample.empty()) sample = point_.aggregate(collection_, pipeline).all();
   }
   if (sample.empty()) return;
@@ -82,8 +83,8 @@ Owned Stamps::odd() const {
   if (!scale_) return doc();
   Owned future = doc(field_, doc("$gt", latest_));
   // Unlike a negated $type, this can use the index.
-  const Owned unstamped = doc(field_, doc("$not", doc("$gte", scale_->least())));
-  return type_trusted_ ? future : doc("$or", array({unstamped, future}));
+  const Owned without_now = doc(field_, doc("$not", doc("$gte", scale_->least())));
+  return type_trusted_ ? future : doc("$or", array({without_now, future}));
 }
 
 OddStamps Stamps::count_odd() {

@@ -21,7 +21,7 @@ struct OddStamps {
 // The watermark field of one collection: the source, or its tombstones.
 class Stamps {
  public:
-  // `last_mark` settles what kind of value a stamp is. If it is missing, most of a sample of the documents
+  // `last_mark` decides what kind of value a stamp is. If it is missing, most of a sample of the documents
   // do.
   Stamps(ReadPoint& point, mongo::Namespace collection, std::string field,
          std::optional<config::Lookback> lookback, bson::Value last_mark);

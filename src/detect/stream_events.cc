@@ -15,32 +15,32 @@ namespace viewtide::detect {
 using bson::array;
 using bson::doc;
 
-Interest Interest::of(const plan::Catalog& catalog, const plan::Plan& plan) {
-  Interest interest;
+StreamFilter StreamFilter::of(const plan::Catalog& catalog, const plan::Plan& plan) {
+  StreamFilter filter;
   for (size_t input = 0; input < catalog.inputs.size() && plan.detection != plan::Detection::none; ++input) {
-    interest.database = catalog.inputs[input].name.database;
-    if (!plan.watermarks[input]) interest.collections.insert(catalog.inputs[input].name.collection);
+    filter.database = catalog.inputs[input].name.database;
+    if (!plan.watermarks[input]) filter.collections.insert(catalog.inputs[input].name.collection);
   }
-  if (plan.buckets) {
-    interest.pre_image.emplace(plan.buckets->deciding_fields.begin(), plan.buckets->deciding_fields.end());
+  if (plan.bucket() != nullptr) {
+    filter.pre_image.emplace(plan.bucket()->deciding_fields.begin(), plan.bucket()->deciding_fields.end());
   }
-  return interest;
+  return filter;
 }
 
-void Interest::widen(const Interest& other) {
+void StreamFilter::widen(const StreamFilter& other) {
   collections.insert(other.collections.begin(), other.collections.end());
   if (!other.pre_image || (pre_image && pre_image->empty())) return;
   if (!pre_image || other.pre_image->empty()) pre_image.emplace();
   pre_image->insert(other.pre_image->begin(), other.pre_image->end());
 }
 
-bool Interest::covers(const Interest& other) const {
-  Interest widened = *this;
+bool StreamFilter::covers(const StreamFilter& other) const {
+  StreamFilter widened = *this;
   widened.widen(other);
   return widened == *this;
 }
 
-bson::Owned Interest::command(bson::Value start, int64_t batch_size) const {
+bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
   const bool several = collections.size() > 1;
   const bson::Owned names = doc("$in", bson::array_of(collections));
   const bson::Owned filter =
@@ -62,7 +62,7 @@ bson::Owned Interest::command(bson::Value start, int64_t batch_size) const {
       doc("cursor", doc("batchSize", batch_size)));
 }
 
-bool Interest::takes(bson::Value event) const {
+bool StreamFilter::takes(bson::Value event) const {
   return !event["ns"]["coll"].present() || one_of(event["ns"]["coll"].as_string(), collections) ||
          one_of(event["to"]["coll"].as_string(), collections);
 }
@@ -80,7 +80,7 @@ Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Pl
                          : plan.watermarks.at(change.input).has_value()) {
     ++change.input;
   }
-  if (!plan.buckets || operation == "insert") return change;
+  if (plan.bucket() == nullptr || operation == "insert") return change;
   change.before = event["fullDocumentBeforeChange"];
   if (!change.before.is(bson::Type::document)) {
     throw Discontinuity(Discontinuity::Kind::history,
@@ -103,8 +103,8 @@ bson::Timestamp time_of_token(bson::Value resume_token) {
   return {static_cast<uint32_t>(time >> 32U), static_cast<uint32_t>(time)};
 }
 
-void push_oplog(mongo::Client& client, const Interest& interest) {
-  mongo::find_one(client, {interest.database, *interest.collections.begin()}, doc(),
+void push_oplog(mongo::Client& client, const StreamFilter& filter) {
+  mongo::find_one(client, {filter.database, *filter.collections.begin()}, doc(),
                   doc({{"projection", doc("_id", 1)},
                        {"readConcern", doc("level", "linearizable")},
                        {"maxTimeMS", client.patience().count()}}));

@@ -12,17 +12,17 @@
 namespace viewtide::detect {
 
 // What a reader wants of one database's change stream.
-struct Interest {
+struct StreamFilter {
   std::string database;
   std::set<std::string> collections;
   // Of each change but an insert: the top-level fields of its pre-image, or all of them if this is empty.
   std::optional<std::set<std::string>> pre_image;
 
   // Of the plan's inputs that have no watermark. It may have no collection.
-  static Interest of(const plan::Catalog& catalog, const plan::Plan& plan);
-  void widen(const Interest& other);
-  bool covers(const Interest& other) const;
-  bool operator==(const Interest&) const = default;
+  static StreamFilter of(const plan::Catalog& catalog, const plan::Plan& plan);
+  void widen(const StreamFilter& other);
+  bool covers(const StreamFilter& other) const;
+  bool operator==(const StreamFilter&) const = default;
 
   // Opens a stream of keys only. `start` holds the option of $changeStream that says where.
   bson::Owned command(bson::Value start, int64_t batch_size) const;
@@ -38,7 +38,7 @@ bson::Timestamp time_of_token(bson::Value resume_token);
 
 // An idle oplog moves only every ten seconds. A linearizable read writes a no-op to it, and needs only
 // `read`.
-void push_oplog(mongo::Client& client, const Interest& interest);
+void push_oplog(mongo::Client& client, const StreamFilter& filter);
 [[noreturn]] void throw_stream_timed_out();
 
 }  // namespace viewtide::detect

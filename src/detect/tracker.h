@@ -34,7 +34,7 @@ struct Slice {
 
   bson::Value after;
   bson::Value through;
-  Worth worth;  // a feed asks once it has been slow for a while, and gives up past the limit
+  Worth worth;  // a cursor asks once it has been slow for a while, and gives up past the limit
 };
 
 struct Change {
@@ -44,14 +44,14 @@ struct Change {
   bool repeated = false;  // earlier slices have listed it too, as those within a lookback
 };
 
-// The most changes that a feed lists at a time, and the most documents that one query names.
+// The most changes that a cursor lists at a time, and the most documents that one query names.
 constexpr size_t kMostChanges = 20'000;
 
 // The documents that may have changed in one slice. A document may come more than once, or come though it has
 // not changed.
-class Feed {
+class ChangeCursor {
  public:
-  virtual ~Feed() = default;
+  virtual ~ChangeCursor() = default;
 
   // Empty only once the whole slice has been listed.
   virtual std::vector<Change> next() = 0;
@@ -65,8 +65,8 @@ class Tracker {
 
   // Where the read point stands now.
   virtual bson::Owned position() = 0;
-  // This and the feed throw Discontinuity.
-  virtual std::unique_ptr<Feed> changes(const Slice& slice) = 0;
+  // This and the cursor throw Discontinuity.
+  virtual std::unique_ptr<ChangeCursor> changes(const Slice& slice) = 0;
 };
 
 }  // namespace viewtide::detect

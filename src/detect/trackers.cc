@@ -13,19 +13,19 @@ bson::Value part_of(bson::Value position, size_t input) {
   return input == 0 ? position : position[field_of(input)];
 }
 
-class Feeds final : public Feed {
+class ChainedChanges final : public ChangeCursor {
  public:
-  void add(std::unique_ptr<Feed> feed) { feeds_.push_back(std::move(feed)); }
+  void add(std::unique_ptr<ChangeCursor> listed) { cursors_.push_back(std::move(listed)); }
 
   std::vector<Change> next() override {
-    for (; !feeds_.empty(); feeds_.pop_front()) {
-      if (auto changes = feeds_.front()->next(); !changes.empty()) return changes;
+    for (; !cursors_.empty(); cursors_.pop_front()) {
+      if (auto changes = cursors_.front()->next(); !changes.empty()) return changes;
     }
     return {};
   }
 
  private:
-  std::deque<std::unique_ptr<Feed>> feeds_;
+  std::deque<std::unique_ptr<ChangeCursor>> cursors_;
 };
 
 }  // namespace
@@ -55,15 +55,15 @@ bson::Owned Trackers::position() {
   }
 }
 
-std::unique_ptr<Feed> Trackers::changes(const Slice& slice) {
-  auto feeds = std::make_unique<Feeds>();
-  if (stream_) feeds->add(stream_->changes(slice));
+std::unique_ptr<ChangeCursor> Trackers::changes(const Slice& slice) {
+  auto cursors = std::make_unique<ChainedChanges>();
+  if (stream_) cursors->add(stream_->changes(slice));
   for (size_t input = 0; input < watermarks_.size(); ++input) {
     if (watermarks_[input]) {
-      feeds->add(watermarks_[input]->changes({part_of(slice.after, input), part_of(slice.through, input)}));
+      cursors->add(watermarks_[input]->changes({part_of(slice.after, input), part_of(slice.through, input)}));
     }
   }
-  return feeds;
+  return cursors;
 }
 
 }  // namespace viewtide::detect

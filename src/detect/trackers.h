@@ -17,7 +17,7 @@ class Trackers final : public Tracker {
            std::unique_ptr<Tracker> stream, bson::Value checkpoint);
 
   bson::Owned position() override;
-  std::unique_ptr<Feed> changes(const Slice& slice) override;
+  std::unique_ptr<ChangeCursor> changes(const Slice& slice) override;
 
   // By input, and null for one that the stream follows.
   const std::vector<std::unique_ptr<WatermarkTracker>>& watermarks() const { return watermarks_; }

@@ -68,13 +68,13 @@ std::vector<DirtyQuery> WatermarkTracker::tombstone_queries(bson::Value after, b
   return queries;
 }
 
-std::unique_ptr<Feed> WatermarkTracker::changes(const Slice& slice) {
+std::unique_ptr<ChangeCursor> WatermarkTracker::changes(const Slice& slice) {
   std::vector<DirtyQuery> queries = source_queries(slice.after, slice.through);
   for (DirtyQuery& query : tombstone_queries(slice.after, slice.through)) {
     queries.push_back(std::move(query));
   }
   for (DirtyQuery& query : queries) query.input = input_;
-  return make_query_feed(point_, std::move(queries), batch_size_);
+  return list_by_queries(point_, std::move(queries), batch_size_);
 }
 
 }  // namespace viewtide::detect

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "detect/query_feed.h"
+#include "detect/query_changes.h"
 #include "detect/stamps.h"
 
 namespace viewtide::detect {
@@ -15,7 +15,7 @@ class WatermarkTracker final : public Tracker {
                    size_t input, size_t batch_size, bson::Value checkpoint);
 
   bson::Owned position() override;
-  std::unique_ptr<Feed> changes(const Slice& slice) override;
+  std::unique_ptr<ChangeCursor> changes(const Slice& slice) override;
 
   // The two halves of `changes`, for a reader that leaves the documents on the server.
   std::vector<DirtyQuery> source_queries(bson::Value after, bson::Value through);

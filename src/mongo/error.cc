@@ -78,6 +78,7 @@ Fault classify(int code, bson::Value labels) {
     case 100:    // UnsatisfiableWriteConcern
     case 261:    // TooManyLogicalSessions
     case 264:    // TooManyFilesOpen
+    case 301:    // DataCorruptionDetected
     case 371:    // UserWritesBlocked
     case 14031:  // OutOfDiskSpace
       return Fault::server_trouble;

@@ -38,12 +38,8 @@ bool lists_field(Value paths, std::string_view field) {
 }
 
 bool is_repeatable_stage(std::string_view name) {
-  return one_of(
-      name,
-      {"$match",           "$project", "$set",        "$addFields", "$unset",  "$replaceRoot", "$replaceWith",
-       "$redact",          "$unwind",  "$group",      "$sort",      "$limit",  "$skip",        "$count",
-       "$sortByCount",     "$bucket",  "$bucketAuto", "$facet",     "$lookup", "$graphLookup", "$unionWith",
-       "$setWindowFields", "$fill",    "$densify",    "$documents", "$geoNear"});
+  const Scope scope = kind_of_stage(name).scope;
+  return scope != Scope::search && scope != Scope::unknown;
 }
 
 // Stages such as $sample, $search or $collStats, and any that a later server adds.
@@ -88,12 +84,9 @@ bson::Owned pipeline_of(std::span<const Stage> stages) {
   return pipeline.finish();
 }
 
-bool is_row_wise(const Stage& stage) {
-  return one_of(stage.name, {"$match", "$project", "$set", "$addFields", "$unset", "$replaceRoot",
-                             "$replaceWith", "$redact", "$unwind"});
-}
+bool is_row_wise(const Stage& stage) { return stage.scope() == Scope::document; }
 
-bool is_join(const Stage& stage) { return one_of(stage.name, {"$lookup", "$graphLookup"}); }
+bool is_join(const Stage& stage) { return stage.scope() == Scope::join; }
 
 bool is_unwound_at_once(std::span<const Stage> from_join) {
   if (from_join.size() < 2 || from_join[1].name != "$unwind") return false;
@@ -113,16 +106,18 @@ std::string_view joined_name(const Stage& stage) {
 }
 
 bool must_come_first(const Stage& stage) {
-  return !is_repeatable_stage(stage.name) || one_of(stage.name, {"$documents", "$geoNear"}) ||
+  return !is_repeatable_stage(stage.name) || stage.scope() == Scope::generator ||
          find_operator(stage.body, {"$text"});
 }
 
-bool needs_search(const Stage& stage) {
-  return one_of(stage.name, {"$search", "$searchMeta", "$vectorSearch"});
-}
+bool needs_search(const Stage& stage) { return stage.scope() == Scope::search; }
 
 bool passes_documents_through(const Stage& stage) {
-  return one_of(stage.name, {"$match", "$sort", "$limit", "$skip"});
+  return kind_of_stage(stage.name).outputs == Outputs::some_unchanged;
+}
+
+bool gives_one_for_one(const Stage& stage) {
+  return kind_of_stage(stage.name).outputs == Outputs::one_for_one;
 }
 
 bool is_exclusion(const Stage& stage) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bson/value.h"
+#include "plan/stage_table.h"
 
 // Questions about single stages and expressions. An answer errs toward the cautious side.
 namespace viewtide::plan {
@@ -22,6 +23,7 @@ struct Stage {
 
   std::string shown_as;  // for one that stands for another stage, or comes from elsewhere
 
+  Scope scope() const { return kind_of_stage(name).scope; }
   bson::Owned document() const;
   // "$match (stage 1)"
   std::string label() const;
@@ -51,6 +53,9 @@ bool must_come_first(const Stage& stage);
 bool needs_search(const Stage& stage);
 // The stage only drops or reorders documents.
 bool passes_documents_through(const Stage& stage);
+// The stage gives exactly one document for each that it takes.
+bool gives_one_for_one(const Stage& stage);
+
 // A $project that lists what to leave out, not what to keep.
 bool is_exclusion(const Stage& stage);
 // Whether a top-level field leaves the stage exactly as it came in.

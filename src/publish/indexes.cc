@@ -8,7 +8,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "bson/print.h"
-#include "publish/scratch.h"
+#include "control/scratch.h"
 
 namespace viewtide::publish {
 namespace {
@@ -57,7 +57,7 @@ std::vector<Owned> missing_indexes(const std::vector<Owned>& wanted, const std::
   return missing;
 }
 
-void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Namespace& collection,
+void create_indexes(mongo::Client& client, const control::Fence& fence, const mongo::Namespace& collection,
                     const std::vector<Owned>& indexes) {
   // Left out, it is every voting member, and the build waits without end for one that is down.
   const Owned quorum = fence.is_replicated() ? Owned("majority") : Owned();
@@ -81,12 +81,12 @@ void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Name
 
 void try_indexes(mongo::Client& client, const config::View& view) {
   if (view.indexes.empty()) return;
-  const ScratchCollection trial(client, RecordId::of(view));
+  const control::ScratchCollection trial(client, control::RecordId::of(view));
   client.run_unconfirmed(view.target.database, doc({{"createIndexes", trial.name().collection},
                                                     {"indexes", bson::array_of(wanted_indexes(view))}}));
 }
 
-void align_indexes(mongo::Client& client, Fence& fence, const config::View& view,
+void align_indexes(mongo::Client& client, control::Fence& fence, const config::View& view,
                    const mongo::Collection& target, std::vector<Owned>& ours) {
   const std::vector<Owned> wanted = wanted_indexes(view);
   if (wanted.empty() && ours.empty()) return;

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "config/config.h"
+#include "control/fence.h"
 #include "mongo/catalog.h"
-#include "publish/fence.h"
 
 namespace viewtide::publish {
 
@@ -15,7 +15,7 @@ std::vector<bson::Owned> wanted_indexes(const config::View& view);
 std::vector<bson::Owned> missing_indexes(const std::vector<bson::Owned>& wanted,
                                          const std::vector<bson::Owned>& existing);
 
-void create_indexes(mongo::Client& client, const Fence& fence, const mongo::Namespace& collection,
+void create_indexes(mongo::Client& client, const control::Fence& fence, const mongo::Namespace& collection,
                     const std::vector<bson::Owned>& indexes);
 
 // Throws if the server refuses one of the view's indexes. It tries them on an empty collection, which it
@@ -24,7 +24,7 @@ void try_indexes(mongo::Client& client, const config::View& view);
 
 // Drops the indexes that we created and no longer want, and creates the missing ones. `ours` is the record's
 // list, and is kept up to date.
-void align_indexes(mongo::Client& client, Fence& fence, const config::View& view,
+void align_indexes(mongo::Client& client, control::Fence& fence, const config::View& view,
                    const mongo::Collection& target, std::vector<bson::Owned>& ours);
 
 }  // namespace viewtide::publish

@@ -17,7 +17,7 @@ using bson::array;
 using bson::doc;
 using bson::Owned;
 
-std::string tag_of(const RecordId& id) {
+std::string tag_of(const control::RecordId& id) {
   return fmt::format("viewtide merge of {}.{}", id.database, id.view);
 }
 
@@ -36,22 +36,22 @@ Owned fail_at_empty_timestamp() {
   return fail_if(doc("$in", array({bson::Timestamp{}, values})), "a row has an empty Timestamp");
 }
 
-// The server does not write a replacement that changes nothing, but a new stamp would always be a change.
+// The server does not write a replacement that changes nothing, but a new $$NOW would always be a change.
 Owned when_matched(const RowFormat& format) {
-  if (format.stamps.empty()) return "replace";
-  const auto unstamped = [&](Owned row) {
-    for (const std::string& stamp : format.stamps) {
-      row = doc("$unsetField", doc({{"field", stamp}, {"input", row}}));
+  if (format.now_fields.empty()) return "replace";
+  const auto without_now = [&](Owned row) {
+    for (const std::string& now_field : format.now_fields) {
+      row = doc("$unsetField", doc({{"field", now_field}, {"input", row}}));
     }
     return row;
   };
   const Owned incoming = doc("$mergeObjects", array({doc("_id", "$_id"), "$$new"}));
-  const Owned same = doc("$eq", array({unstamped("$$ROOT"), unstamped(incoming)}));
+  const Owned same = doc("$eq", array({without_now("$$ROOT"), without_now(incoming)}));
   return array({doc("$replaceWith", doc("$cond", array({same, "$$ROOT", incoming})))});
 }
 
 // Without `inprog` a user sees only their own operations, and through a router only those on that router.
-std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
+std::vector<Owned> running_merges(mongo::Client& client, const control::RecordId& id) {
   for (const bool all_users : {true, false}) {
     const Owned pipeline =
         array({doc("$currentOp", doc({{"allUsers", all_users}, {"localOps", !all_users}})),
@@ -72,7 +72,7 @@ std::vector<Owned> running_merges(mongo::Client& client, const RecordId& id) {
 
 }  // namespace
 
-Owned key_expression(const delta::RowKey& key) {
+Owned key_expression(const dataflow::RowKey& key) {
   bson::DocumentBuilder values;
   for (size_t i = 0; i < key.fields().size(); ++i) {
     values.add("f" + std::to_string(i), plan::null_if_missing("$" + key.fields()[i]));
@@ -80,14 +80,14 @@ Owned key_expression(const delta::RowKey& key) {
   return values.finish();
 }
 
-Owned named_key(const delta::RowKey& key, bson::Value numbered) {
+Owned named_key(const dataflow::RowKey& key, bson::Value numbered) {
   bson::DocumentBuilder named;
   size_t index = 0;
   for (const bson::Field& value : numbered) named.add(key.fields().at(index++), value.value);
   return named.finish();
 }
 
-Owned has_null_key(const delta::RowKey& key) {
+Owned has_null_key(const dataflow::RowKey& key) {
   bson::ArrayBuilder tests;
   for (const std::string& field : key.fields()) {
     tests.add(doc("$eq", array({plan::null_if_missing("$" + field), nullptr})));
@@ -95,14 +95,14 @@ Owned has_null_key(const delta::RowKey& key) {
   return doc("$or", tests.finish());
 }
 
-Merge::Merge(const Fence& fence, const mongo::Namespace& source, bson::Value pipeline, bson::Value options,
-             const mongo::Namespace& target, const RowFormat& format)
+Merge::Merge(const control::Fence& fence, const mongo::Namespace& source, bson::Value pipeline,
+             bson::Value options, const mongo::Namespace& target, const RowFormat& format)
     : deadline_(fence.lease().renew()), lease_length_(fence.lease().length()), database_(source.database) {
   bson::ArrayBuilder stages;
   stages.add(fail_after(deadline_)).add_all(pipeline);
   stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key)))));
   stages.add(fail_at_empty_timestamp());
-  for (const std::string& stamp : format.stamps) stages.add(doc("$set", doc(stamp, format.now)));
+  for (const std::string& now_field : format.now_fields) stages.add(doc("$set", doc(now_field, format.now)));
   stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
                                 {"on", bson::array_of(format.key.fields())},
                                 {"whenMatched", when_matched(format)},
@@ -120,14 +120,14 @@ void Merge::run(mongo::Client& client) const {
     // The guard's own error looks like any other, and no document must be blamed for it.
     if (error.code() == mongo::code::kConversionFailure &&
         mongo::describe_deployment(client).now > deadline_ && watch.elapsed() < lease_length_) {
-      throw Overtaken("the lease ended before the $merge began");
+      throw ConcurrentChange("the lease ended before the $merge began");
     }
     throw;
   }
   pause_point("merged");
 }
 
-void stop_merges(mongo::Client& client, const RecordId& id) {
+void stop_merges(mongo::Client& client, const control::RecordId& id) {
   const Stopwatch watch;
   for (auto running = running_merges(client, id); !running.empty(); running = running_merges(client, id)) {
     if (watch.elapsed() > client.patience()) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "publish/fence.h"
+#include "control/fence.h"
 #include "publish/row_writes.h"
 
 // Writing rows with $merge, which cannot join a transaction and goes on after its client is gone. It is
@@ -16,10 +16,10 @@ namespace viewtide::publish {
 class Merge {
  public:
   // Renews the lease, whose end becomes the deadline.
-  Merge(const Fence& fence, const mongo::Namespace& source, bson::Value pipeline, bson::Value options,
-        const mongo::Namespace& target, const RowFormat& format);
+  Merge(const control::Fence& fence, const mongo::Namespace& source, bson::Value pipeline,
+        bson::Value options, const mongo::Namespace& target, const RowFormat& format);
 
-  // On any thread, with that thread's client. Throws Overtaken if the deadline had passed.
+  // On any thread, with that thread's client. Throws ConcurrentChange if the deadline had passed.
   void run(mongo::Client& client) const;
 
  private:
@@ -31,14 +31,14 @@ class Merge {
 
 // An expression for a row's key, as a document whose fields are numbered. Inside one, arrays sort whole, as
 // ordered keys do.
-bson::Owned key_expression(const delta::RowKey& key);
+bson::Owned key_expression(const dataflow::RowKey& key);
 // What that gave, under the key's own names.
-bson::Owned named_key(const delta::RowKey& key, bson::Value numbered);
+bson::Owned named_key(const dataflow::RowKey& key, bson::Value numbered);
 
 // An expression: whether a Merge leaves this row out.
-bson::Owned has_null_key(const delta::RowKey& key);
+bson::Owned has_null_key(const dataflow::RowKey& key);
 
 // Returns once no $merge of the view is running. Kills them where the user may, and otherwise waits.
-void stop_merges(mongo::Client& client, const RecordId& id);
+void stop_merges(mongo::Client& client, const control::RecordId& id);
 
 }  // namespace viewtide::publish

@@ -16,7 +16,7 @@ namespace {
 using bson::doc;
 using bson::Owned;
 using bson::Value;
-using delta::Row;
+using dataflow::Row;
 
 constexpr size_t kCommandBytes = size_t{8} << 20U;
 constexpr size_t kMostStatements = 50'000;
@@ -24,14 +24,14 @@ constexpr int kMostNesting = 180;  // that the server stores
 // The server plans each branch of an $or on its own, and slows down with their number.
 constexpr size_t kMostAlternatives = 200;
 
-std::shared_ptr<const Rejection> rejection_of(const Row& row, const std::string& cause) {
+std::shared_ptr<const control::Rejection> rejection_of(const Row& row, const std::string& cause) {
   const bool traced = row.origin_id.present() && row.origin_id != row.key_values["_id"];
-  return std::make_shared<Rejection>(
-      Rejection::Kind::row, row.key_values,
+  return std::make_shared<control::Rejection>(
+      control::Rejection::Kind::row, row.key_values,
       traced ? fmt::format("(from _id {}): {}", bson::to_brief_text(row.origin_id), cause) : cause);
 }
 
-Owned filter_for(std::span<const Row> rows, const delta::RowKey& key) {
+Owned filter_for(std::span<const Row> rows, const dataflow::RowKey& key) {
   if (key.fields().size() == 1) {
     std::vector<Value> values;
     for (const Row& row : rows) values.push_back(row.key_values.first());
@@ -46,20 +46,20 @@ Owned filter_for(std::span<const Row> rows, const delta::RowKey& key) {
   return doc("$or", alternatives.finish());
 }
 
-// The row as a document of the target: with `id` if it has none, and with its stamps from `stamp_of`.
-template <typename StampOf>
-Owned completed(const Row& row, Value id, const RowFormat& format, StampOf stamp_of) {
-  if (format.stamps.empty() && row.document["_id"].present()) return row.document;
+// The row as a document of the target: with `id` if it has none, and with its $$NOW fields from `now_of`.
+template <typename NowOf>
+Owned completed(const Row& row, Value id, const RowFormat& format, NowOf now_of) {
+  if (format.now_fields.empty() && row.document["_id"].present()) return row.document;
   bson::DocumentBuilder document;
   if (!row.document["_id"].present()) document.add("_id", id);
   for (const auto& [name, value] : row.document) {
-    document.add(name, one_of(name, format.stamps) ? stamp_of(name) : Owned(value));
+    document.add(name, one_of(name, format.now_fields) ? now_of(name) : Owned(value));
   }
   return document.finish();
 }
 
-Owned stamped_now(const Row& row, Value id, const RowFormat& format) {
-  return completed(row, id, format, [&](std::string_view /*stamp*/) { return Owned(format.now); });
+Owned completed_now(const Row& row, Value id, const RowFormat& format) {
+  return completed(row, id, format, [&](std::string_view /*now_field*/) { return Owned(format.now); });
 }
 
 // The server inserts such a document, but would read it as an update's operators.
@@ -99,7 +99,7 @@ Owned filter_for(Value document, const RowFormat& format) {
 RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
     : RowRefused(rejection_of(row, cause), code) {}
 
-RowRefused::RowRefused(std::shared_ptr<const Rejection> rejection, int code)
+RowRefused::RowRefused(std::shared_ptr<const control::Rejection> rejection, int code)
     : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
 
 // Reading the shard key itself takes a right on the `config` database. It always has an index.
@@ -153,7 +153,7 @@ RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& ta
                              {"batchSize", INT32_MAX},
                              {"readConcern", doc("level", "local")}});
     mongo::Cursor(client, target.database, query).for_each([&](Value existing) {
-      const std::string key = delta::RowKey::encode(format.key.values_of(existing));
+      const std::string key = dataflow::RowKey::encode(format.key.values_of(existing));
       const auto row = std::ranges::lower_bound(asked, key, {}, &Row::key);
       if (row == asked.end() || row->key != key) return;  // equal only by the target's collation
       const bool first = !found[row - asked.begin()];
@@ -171,7 +171,7 @@ RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& ta
 
 void RowWrites::insert(const Row& row) {
   if (!row.document.present()) return;
-  insert_as(row, stamped_now(row, format_.key.is_id() ? Owned() : delta::made_id(row.key), format_));
+  insert_as(row, completed_now(row, format_.key.is_id() ? Owned() : dataflow::made_id(row.key), format_));
 }
 
 void RowWrites::insert_as(const Row& row, Owned document) {
@@ -182,11 +182,11 @@ void RowWrites::insert_as(const Row& row, Owned document) {
 }
 
 void RowWrites::reconcile(const Row& row, Value existing, const UniqueKeys& unique) {
-  const auto old_stamp = [&](std::string_view stamp) {
-    return existing[stamp].is(bson::Type::date) ? Owned(existing[stamp]) : Owned(format_.now);
+  const auto old_value = [&](std::string_view now_field) {
+    return existing[now_field].is(bson::Type::date) ? Owned(existing[now_field]) : Owned(format_.now);
   };
-  if (completed(row, existing["_id"], format_, old_stamp) == existing) return;
-  Owned document = stamped_now(row, existing["_id"], format_);
+  if (completed(row, existing["_id"], format_, old_value) == existing) return;
+  Owned document = completed_now(row, existing["_id"], format_);
   const bool moves = std::ranges::any_of(format_.routing, [&](const std::string& path) {
     return existing.at_path(path) != document.at_path(path);
   });
@@ -209,7 +209,7 @@ void RowWrites::drop_all_but_deletes() {
   corrections_.clear();
 }
 
-void RowWrites::send(const std::string& collection, const Send& send) const {
+void RowWrites::send(const std::string& collection, const control::Send& send) const {
   send_all(doc("delete", collection), "deletes", deletes_, send);
   send_all(doc("update", collection), "updates", replaces_, send);
   send_all(doc("insert", collection), "documents", inserts_, send);
@@ -217,7 +217,7 @@ void RowWrites::send(const std::string& collection, const Send& send) const {
 }
 
 void RowWrites::send_all(Value command, std::string_view list, std::span<const Write> writes,
-                         const Send& send) const {
+                         const control::Send& send) const {
   while (!writes.empty()) {
     bson::ArrayBuilder statements;
     for (const Write& write : writes.first(std::min(writes.size(), kMostStatements))) {

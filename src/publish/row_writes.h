@@ -5,32 +5,32 @@
 #include <string>
 #include <vector>
 
-#include "delta/outbox.h"
+#include "control/fence.h"
+#include "dataflow/outbox.h"
 #include "mongo/catalog.h"
-#include "publish/fence.h"
 
 namespace viewtide::publish {
 
 // No target can hold this row, or this target will not.
 class RowRefused : public Error {
  public:
-  RowRefused(const delta::Row& row, const std::string& cause, int code = 0);
+  RowRefused(const dataflow::Row& row, const std::string& cause, int code = 0);
   int code() const { return code_; }
 
-  const Rejection& rejection() const { return *rejection_; }
+  const control::Rejection& rejection() const { return *rejection_; }
 
  private:
-  RowRefused(std::shared_ptr<const Rejection> rejection, int code);
+  RowRefused(std::shared_ptr<const control::Rejection> rejection, int code);
 
-  std::shared_ptr<const Rejection> rejection_;  // shared, so that copying the exception cannot throw
+  std::shared_ptr<const control::Rejection> rejection_;  // shared, so that copying the exception cannot throw
   int code_;
 };
 
 // How to turn a view's rows into the target's documents.
 struct RowFormat {
-  delta::RowKey key;
-  std::vector<std::string> stamps;
-  Date now;  // the value of every stamp that is written
+  dataflow::RowKey key;
+  std::vector<std::string> now_fields;
+  Date now;  // the value of every $$NOW field that is written
   // For a sharded target: paths among which its shard key is. Filters carry them, and a row moves if one
   // changes.
   std::vector<std::string> routing;
@@ -57,10 +57,10 @@ class UniqueKeys {
 class RowWrites {
  public:
   // For a collection that is known to hold none of the rows.
-  static RowWrites inserting(std::span<const delta::Row> rows, const RowFormat& format);
+  static RowWrites inserting(std::span<const dataflow::Row> rows, const RowFormat& format);
   // Reads what `target` holds under the rows' keys, and leaves out every row that is already right.
   static RowWrites differing(mongo::Client& client, const mongo::Namespace& target,
-                             std::span<const delta::Row> rows, const RowFormat& format,
+                             std::span<const dataflow::Row> rows, const RowFormat& format,
                              const UniqueKeys& unique);
 
   // Keeps only the deletes.
@@ -73,21 +73,21 @@ class RowWrites {
   int64_t deletes() const { return static_cast<int64_t>(deletes_.size()); }
 
   // Deletes go first, to free their keys. Throws RowRefused if a row is to blame.
-  void send(const std::string& collection, const Send& send) const;
+  void send(const std::string& collection, const control::Send& send) const;
 
  private:
   struct Write {
-    const delta::Row* row;
+    const dataflow::Row* row;
     bson::Owned statement;
   };
 
   explicit RowWrites(const RowFormat& format) : format_(format) {}
-  void insert(const delta::Row& row);
-  void insert_as(const delta::Row& row, bson::Owned document);
-  void reconcile(const delta::Row& row, bson::Value existing, const UniqueKeys& unique);
-  void remove(const delta::Row& row, bson::Value existing);
+  void insert(const dataflow::Row& row);
+  void insert_as(const dataflow::Row& row, bson::Owned document);
+  void reconcile(const dataflow::Row& row, bson::Value existing, const UniqueKeys& unique);
+  void remove(const dataflow::Row& row, bson::Value existing);
   void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
-                const Send& send) const;
+                const control::Send& send) const;
 
   const RowFormat& format_;
   std::vector<Write> deletes_;

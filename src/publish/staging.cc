@@ -5,8 +5,8 @@
 #include "base/hash.h"
 #include "base/pause_point.h"
 #include "bson/builder.h"
+#include "control/scratch.h"
 #include "publish/indexes.h"
-#include "publish/scratch.h"
 
 namespace viewtide::publish {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using bson::doc;
 
 [[noreturn]] void target_appeared(const mongo::Namespace& target) {
-  throw Overtaken(fmt::format("{} was created while the view was being built", target.full_name()));
+  throw ConcurrentChange(fmt::format("{} was created while the view was being built", target.full_name()));
 }
 
 void rename(mongo::Client& client, const mongo::Namespace& staging, const mongo::Namespace& target) {
@@ -23,7 +23,7 @@ void rename(mongo::Client& client, const mongo::Namespace& staging, const mongo:
   } catch (const mongo::Error& error) {
     if (error.code() == mongo::code::kNamespaceExists) target_appeared(target);
     if (error.code() == mongo::code::kNamespaceNotFound) {
-      throw Overtaken("the staging collection was dropped");
+      throw ConcurrentChange("the staging collection was dropped");
     }
     throw;
   }
@@ -31,10 +31,11 @@ void rename(mongo::Client& client, const mongo::Namespace& staging, const mongo:
 
 }  // namespace
 
-void create_target(mongo::Client& client, Fence& fence, const config::View& view, bson::Value collation,
-                   Publication publication, const std::function<void(const mongo::Namespace&)>& fill) {
+void create_target(mongo::Client& client, control::Fence& fence, const config::View& view,
+                   bson::Value collation, Publication publication,
+                   const std::function<void(const mongo::Namespace&)>& fill) {
   if (mongo::describe_collection(client, view.target).exists()) target_appeared(view.target);
-  ScratchCollection staging(client, fence, collation);
+  control::ScratchCollection staging(client, fence, collation);
   const mongo::Namespace& name = staging.name();
   const std::string uuid = mongo::describe_collection(client, name).uuid;
   // Unique indexes come first, so that a row that breaks one can be named. The rest are quicker to build

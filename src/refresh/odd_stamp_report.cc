@@ -10,16 +10,16 @@
 namespace viewtide::refresh {
 
 detect::OddStamps OddStampReport::update(const std::string& view, const detect::Trackers* trackers,
-                                         Delivery& delivery) {
+                                         publish::Checkpointer& checkpointer) {
   detect::OddStamps all;
   std::vector<std::string> warnings;
-  delivery.note("oddStamps", nullptr);
+  checkpointer.note("oddStamps", nullptr);
   for (size_t input = 0; trackers != nullptr && input < trackers->watermarks().size(); ++input) {
     const auto& watermark = trackers->watermarks()[input];
     if (!watermark) continue;
     const detect::OddStamps& odd = watermark->odd_stamps();
     all = {all.missing + odd.missing, all.other_type + odd.other_type, all.future + odd.future};
-    delivery.note("oddStamps", all.to_bson());
+    checkpointer.note("oddStamps", all.to_bson());
     if (odd.total() == 0) continue;
     warnings.push_back(fmt::format(
         "{}: in {}, `{}` is missing in {}, of another type in {}, and in the future in {}. Those documents "

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "detect/trackers.h"
-#include "refresh/delivery.h"
+#include "publish/checkpointer.h"
 
 namespace viewtide::refresh {
 
@@ -12,7 +12,8 @@ namespace viewtide::refresh {
 class OddStampReport {
  public:
   // Returns the sum over the view's inputs. `trackers` may be null.
-  detect::OddStamps update(const std::string& view, const detect::Trackers* trackers, Delivery& delivery);
+  detect::OddStamps update(const std::string& view, const detect::Trackers* trackers,
+                           publish::Checkpointer& checkpointer);
 
  private:
   int64_t reported_ = 0;

@@ -5,17 +5,19 @@
 #include <thread>
 
 #include "base/log.h"
+#include "state/store.h"
 
 namespace viewtide::refresh {
 
-void with_retries(Connections& connections, const std::string& view, const std::function<void()>& work) {
+void with_retries(config::Connections& connections, const std::string& view,
+                  const std::function<void()>& work) {
   constexpr int kMostAttempts = 6;
   Duration pause{50};
   for (int attempt = 1;; ++attempt) {
     std::string cause;
     try {
       return work();
-    } catch (const Overtaken& error) {
+    } catch (const ConcurrentChange& error) {
       if (attempt == kMostAttempts) throw;
       cause = error.what();
     } catch (const mongo::Error& error) {
@@ -28,6 +30,30 @@ void with_retries(Connections& connections, const std::string& view, const std::
     log::warn(fmt::format("{}: {}; trying again", view, cause));
     std::this_thread::sleep_for(pause);
     pause *= 2;
+  }
+}
+
+void rescanning_if_need_be(std::optional<control::RescanReason> reason, detect::ReadPoint& point,
+                           publish::Checkpointer& checkpointer,
+                           const std::function<void(std::optional<control::RescanReason>& reason)>& work) {
+  constexpr int kMostScans = 3;
+  for (int scans = 0;;) {
+    try {
+      return work(reason);
+    } catch (const state::Damaged& error) {
+      if (reason) throw;  // the state was new
+      reason = {control::RescanCause::state, error.what()};
+    } catch (const detect::Discontinuity& gap) {
+      if (reason && ++scans == kMostScans) {
+        throw Error(
+            fmt::format("gave up after {} scans, because each time {}. The oplog window must be longer than "
+                        "the server's snapshot window; enlarge it with replSetResizeOplog",
+                        scans, gap.what()));
+      }
+      if (reason) point.advance();
+      reason = control::RescanReason::of(gap);
+      checkpointer.take_note_of(*reason);
+    }
   }
 }
 

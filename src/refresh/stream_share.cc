@@ -5,13 +5,13 @@
 
 namespace viewtide::refresh {
 
-std::unique_ptr<detect::Tracker> StreamShare::follow(const Source& source,
+std::unique_ptr<detect::Tracker> StreamShare::follow(const preflight::SourceInfo& source,
                                                      std::unique_ptr<detect::Tracker> own,
                                                      std::function<void()> push) {
-  const detect::Interest interest = detect::Interest::of(source.catalog, source.plan);
-  if (subscription_ && subscription_->interest() != interest) subscription_.reset();
+  const detect::StreamFilter filter = detect::StreamFilter::of(source.catalog, source.plan);
+  if (subscription_ && subscription_->filter() != filter) subscription_.reset();
   if (!own) return nullptr;
-  if (!subscription_) subscription_ = streams_.of(interest.database).subscribe(interest, on_change_);
+  if (!subscription_) subscription_ = streams_.of(filter.database).subscribe(filter, on_change_);
   return subscription_->tracker(source.catalog, source.plan, std::move(own), std::move(push));
 }
 

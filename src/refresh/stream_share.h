@@ -6,7 +6,7 @@
 
 #include "detect/read_point.h"
 #include "detect/shared_stream.h"
-#include "refresh/inspection.h"
+#include "preflight/inspection.h"
 
 namespace viewtide::refresh {
 
@@ -19,8 +19,8 @@ class StreamShare {
 
   // Takes slices from the shared stream where it can, and from `own` otherwise. `own` is null, and so is the
   // result, if no stream follows the source. `push` makes the oplog move.
-  std::unique_ptr<detect::Tracker> follow(const Source& source, std::unique_ptr<detect::Tracker> own,
-                                          std::function<void()> push);
+  std::unique_ptr<detect::Tracker> follow(const preflight::SourceInfo& source,
+                                          std::unique_ptr<detect::Tracker> own, std::function<void()> push);
 
   // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a
   // view that is `hurried` moves the point back to the changes that have arrived since `checkpoint`. It is

@@ -22,7 +22,7 @@ std::shared_ptr<const config::Config> Board::config() const {
   return config_;
 }
 
-void Board::note_work(const std::string& view, const refresh::Outcome& outcome) {
+void Board::note_work(const std::string& view, const control::Outcome& outcome) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[view];
   entry.changes += outcome.changes;
@@ -36,7 +36,7 @@ void Board::note_worker(const std::string& view, bool held, const std::string& e
   entry.error = error;
 }
 
-void Board::note_status(const std::string& view, refresh::Status status, std::vector<bson::Owned> history) {
+void Board::note_status(const std::string& view, admin::Status status, std::vector<bson::Owned> history) {
   constexpr size_t kMostSamples = 600;
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[view];
@@ -58,7 +58,7 @@ std::vector<Card> Board::cards() const {
   std::vector<Card> cards;
   for (const config::View& view : config_->views) {
     const Entry& entry = entries_.at(view.name);
-    refresh::Status& status = cards.emplace_back(entry.card).status;
+    admin::Status& status = cards.emplace_back(entry.card).status;
     if (status.lag && entry.since_status.elapsed() > kUsualAge) *status.lag += entry.since_status.elapsed();
     if (one_of(status.state, {"fresh", "incomplete"}) && status.lag > status.max_lag) status.state = "stale";
     if (entry.error.empty()) continue;

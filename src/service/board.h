@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 
-#include "refresh/outcome.h"
-#include "refresh/status.h"
+#include "admin/status.h"
+#include "control/outcome.h"
 
 namespace viewtide::service {
 
@@ -20,7 +20,7 @@ struct Card {
   };
 
   std::string view;
-  refresh::Status status;  // from MongoDB, so that a standby has it too
+  admin::Status status;  // from MongoDB, so that a standby has it too
   std::vector<bson::Owned> history;
   std::deque<Sample> samples;
   bool held = false;  // by this process
@@ -33,10 +33,10 @@ class Board {
   std::shared_ptr<const config::Config> config() const;
 
   // From a view's worker. The error is empty once a refresh succeeds.
-  void note_work(const std::string& view, const refresh::Outcome& outcome);
+  void note_work(const std::string& view, const control::Outcome& outcome);
   void note_worker(const std::string& view, bool held, const std::string& error);
   // From the monitor.
-  void note_status(const std::string& view, refresh::Status status, std::vector<bson::Owned> history);
+  void note_status(const std::string& view, admin::Status status, std::vector<bson::Owned> history);
 
   // In the configuration's order. Lag goes on growing while MongoDB is out of reach.
   std::vector<Card> cards() const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "publish/history.h"
+#include "control/history.h"
 #include "service/alarm.h"
 
 namespace viewtide::service {
@@ -11,17 +11,17 @@ namespace {
 constexpr int64_t kRecentRefreshes = 5;
 
 // The pauses keep the load on the server the same however many views there are.
-void read_all(Board& board, const config::Config& config, refresh::Connections& connections,
+void read_all(Board& board, const config::Config& config, config::Connections& connections,
               const std::stop_token& stop) {
   const Duration pause =
       std::max(Duration(100), Duration(1000) / std::max<int64_t>(1, std::ssize(config.views)));
   Alarm never;
   for (const config::View& view : config.views) {
     try {
-      refresh::Status status = refresh::read_status(connections, view);
+      admin::Status status = admin::read_status(connections, view);
       board.note_status(
           view.name, std::move(status),
-          publish::read_history(connections.target(), publish::RecordId::of(view), kRecentRefreshes));
+          control::read_history(connections.target(), control::RecordId::of(view), kRecentRefreshes));
     } catch (const Error&) {
       connections.reconnect();  // the view's worker meets the same failure, and reports it
     }
@@ -35,7 +35,7 @@ void read_all(Board& board, const config::Config& config, refresh::Connections& 
 void monitor(Board& board, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const auto config = board.config();
-    refresh::Connections connections(*config, mongo::Calls::brief);
+    config::Connections connections(*config, mongo::Calls::brief);
     while (!stop.stop_requested() && config == board.config()) read_all(board, *config, connections, stop);
   }
 }

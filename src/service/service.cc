@@ -9,12 +9,12 @@
 #include <future>
 #include <list>
 
+#include "admin/check_edit.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "refresh/admission.h"
 #include "refresh/retry.h"
-#include "service/http.h"
+#include "service/http/http.h"
 #include "service/monitor.h"
 #include "service/worker.h"
 
@@ -35,11 +35,11 @@ bool is_kept_alike(const Worker& worker, const config::Config& config, config::V
 
 // Throws if one of the views could not be kept, so that an edit never stops a view that is running.
 config::Config checked(config::Config config, const std::vector<std::string>& names) {
-  refresh::Connections connections(config, mongo::Calls::brief);
+  config::Connections connections(config, mongo::Calls::brief);
   for (const config::View& view : config.views) {
     if (!one_of(view.name, names)) continue;
     try {
-      refresh::with_retries(connections, view.name, [&] { refresh::check_definition(connections, view); });
+      refresh::with_retries(connections, view.name, [&] { admin::check_edit(connections, view); });
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", view.name, error.what()));
     }
@@ -51,13 +51,13 @@ class Service {
  public:
   explicit Service(config::Config config) {
     apply(std::move(config));
-    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(commons_.board, stop); });
+    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(shared_.board, stop); });
   }
 
   // The server may be slow to answer, and a signal must not wait for it.
   std::future<config::Config> check(config::Config loaded) const {
     // The same Uri has the same connections.
-    const auto old = commons_.board.config();
+    const auto old = shared_.board.config();
     if (loaded.uri == old->uri) loaded.uri = old->uri;
     if (loaded.target_uri == old->target_uri) loaded.target_uri = old->target_uri;
     std::vector<std::string> edited;
@@ -72,9 +72,9 @@ class Service {
 
   // Only the workers of views that have changed are replaced. Changes nothing if it throws.
   void apply(config::Config loaded) {
-    const auto old = commons_.board.config();
+    const auto old = shared_.board.config();
     const auto config = std::make_shared<const config::Config>(std::move(loaded));
-    if (!old) commons_.board.configure(config);
+    if (!old) shared_.board.configure(config);
     if (!old || old->listen != config->listen) {
       try {
         listen(config->listen);
@@ -83,16 +83,16 @@ class Service {
         throw;
       }
     }
-    commons_.board.configure(config);
+    shared_.board.configure(config);
     share_memory_among(config->views.size());
     if (!old || old->uri != config->uri) streams_ = std::make_shared<detect::SharedStreams>(config->uri);
 
     std::list<Worker> kept;
     for (const config::View& view : config->views) {
-      const auto alike = std::ranges::find_if(
+      const auto equivalent = std::ranges::find_if(
           workers_, [&](const Worker& worker) { return is_kept_alike(worker, *config, view); });
-      alike == workers_.end() ? static_cast<void>(kept.emplace_back(commons_, config, view, streams_))
-                              : kept.splice(kept.end(), workers_, alike);
+      equivalent == workers_.end() ? static_cast<void>(kept.emplace_back(shared_, config, view, streams_))
+                                   : kept.splice(kept.end(), workers_, equivalent);
     }
     retire_all();
     workers_.swap(kept);
@@ -114,8 +114,8 @@ class Service {
     const auto abandoning = std::async(std::launch::async, [&] {
       for (const Worker& worker : retired_) {
         if (worker.has_stopped()) continue;
-        refresh::Connections connections(worker.config());
-        publish::abandon_lease(connections.target(), publish::RecordId::of(worker.view()));
+        config::Connections connections(worker.config());
+        control::abandon_lease(connections.target(), control::RecordId::of(worker.view()));
       }
     });
     log::info(abandoning.wait_for(kTimeToAbandon) == std::future_status::ready
@@ -127,7 +127,7 @@ class Service {
  private:
   void listen(const std::optional<config::Address>& address) {
     http_.reset();  // it may have the same port
-    if (address) http_ = std::make_unique<HttpServer>(*address, commons_.board, commons_.metrics);
+    if (address) http_ = std::make_unique<HttpServer>(*address, shared_.board, shared_.metrics);
     if (http_) log::info("the status page is at " + http_->url());
   }
 
@@ -136,7 +136,7 @@ class Service {
     retired_.splice(retired_.end(), workers_);
   }
 
-  Commons commons_;
+  ServiceState shared_;
   std::shared_ptr<detect::SharedStreams> streams_;
   std::list<Worker> workers_;
   std::list<Worker> retired_;  // asked to stop

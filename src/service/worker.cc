@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "admin/reconcile.h"
+#include "admin/status.h"
+#include "admin/task.h"
 #include "base/log.h"
 #include "mongo/error.h"
-#include "refresh/reconcile.h"
-#include "refresh/status.h"
-#include "refresh/task.h"
 #include "service/log_format.h"
 
 namespace viewtide::service {
 namespace {
 
-using Pace = refresh::Request::Pace;
+using Pace = control::Request::Pace;
 using namespace std::chrono_literals;
 
 // How often a worker with nothing due looks at its orders, or at another's lease.
@@ -37,38 +37,38 @@ bool is_local(const std::exception& error) {
 
 }  // namespace
 
-Worker::Worker(Commons& commons, std::shared_ptr<const config::Config> config, const config::View& view,
+Worker::Worker(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
                std::shared_ptr<detect::SharedStreams> streams)
-    : commons_(commons),
+    : shared_(shared),
       config_(std::move(config)),
       view_(view),
       streams_(std::move(streams)),
       connections_(*config_),
-      lookout_(*config_, mongo::Calls::brief),
+      poller_(*config_, mongo::Calls::brief),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Worker::run(const std::stop_token& stop) {
   log_as(view_.name);
-  commons_.metrics.add_view(view_.name);
+  shared_.metrics.add_view(view_.name);
   while (!stop.stop_requested()) {
     const Duration pause = take_turn(stop);
     note_holding();
     alarm_.wait(stop, pause);
   }
-  if (held_) commons_.tenancy.add(-1);
-  keeper_.reset();
+  if (held_) shared_.balancer.add(-1);
+  refresher_.reset();
   streams_.reset();
   stopped_ = true;
 }
 
 void Worker::note_holding() {
-  const bool held = keeper_ && keeper_->lease() != nullptr;
-  if (held != std::exchange(held_, held)) commons_.tenancy.add(held ? 1 : -1);
+  const bool held = refresher_ && refresher_->lease() != nullptr;
+  if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
   if (held && std::exchange(standby_, std::nullopt)) {
     log::info(fmt::format("{}: took the view over", view_.name));
   }
   failing_ = !error_.empty();
-  commons_.board.note_worker(view_.name, held, error_);
+  shared_.board.note_worker(view_.name, held, error_);
 }
 
 // One ring is enough until the next refresh, which may be far off.
@@ -81,15 +81,15 @@ Duration Worker::take_turn(const std::stop_token& stop) {
     return std::min(work(stop), kLookInterval);
   } catch (const Stopped&) {
     return {};
-  } catch (const refresh::Redefined& error) {
+  } catch (const preflight::Redefined& error) {
     stood_down_ = true;
     let_go();
     report_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
   } catch (const HeldElsewhere& error) {
     if (!standby_) log::info(fmt::format("{}: standing by, because {}", view_.name, error.what()));
-    const auto* seen = keeper_ && keeper_->admission() ? &*keeper_->admission() : nullptr;
-    standby_ = {seen != nullptr && seen->destination.record &&
-                    seen->destination.record->definition == seen->source.plan.definition,
+    const auto* seen = refresher_ && refresher_->checked() ? &*refresher_->checked() : nullptr;
+    standby_ = {seen != nullptr && seen->target_info.record &&
+                    seen->target_info.record->definition == seen->source.plan.definition,
                 now() + config_->lease / 3};
     let_go();
     error_.clear();
@@ -102,26 +102,27 @@ Duration Worker::take_turn(const std::stop_token& stop) {
 void Worker::handle_failure(const std::exception& error) {
   schedule_.failed(now());
   if (error_ != error.what() && !held_)
-    refresh::note_failure_to_start(connections_.target(), view_, error.what());
+    admin::note_failure_to_start(connections_.target(), view_, error.what());
   connections_.reconnect();
   report_failure(error.what());
   local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
-  if (keeper_ && keeper_->lease() == nullptr) keeper_.reset();  // a command may need the state folder
-  if (!keeper_ || local_failures_ < kMostLocalFailures) return;
+  if (refresher_ && refresher_->lease() == nullptr)
+    refresher_.reset();  // a command may need the state folder
+  if (!refresher_ || local_failures_ < kMostLocalFailures) return;
   if (local_failures_ == kMostLocalFailures) {
     log::warn(fmt::format("{}: giving up the lease, since the trouble is this worker's own", view_.name));
   }
-  keeper_.reset();
+  refresher_.reset();
   standby_ = {.retry_at = now() + kTimeAside, .yielded = true};
 }
 
 Duration Worker::work(const std::stop_token& stop) {
-  const auto orders = look();
-  if (!orders) return kLookInterval;
-  const auto job =
-      std::ranges::find_if(orders->jobs, [](const publish::Job& posted) { return !posted.answer.present(); });
-  if (job != orders->jobs.end() && held_) {
-    if (const auto outcome = refresh::run_job(keeper_.value(), *job)) report(*outcome);
+  const auto requests = look();
+  if (!requests) return kLookInterval;
+  const auto job = std::ranges::find_if(requests->jobs,
+                                        [](const control::Job& posted) { return !posted.answer.present(); });
+  if (job != requests->jobs.end() && held_) {
+    if (const auto outcome = admin::run_job(refresher_.value(), *job)) report(*outcome);
     return {};
   }
   if (paused_) return kLookInterval;
@@ -129,10 +130,10 @@ Duration Worker::work(const std::stop_token& stop) {
   if (reconcile_due_ && now() >= *reconcile_due_ && held_ && error_.empty()) {
     reconcile();
   } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
-    if (!keeper_) {
-      keeper_.emplace(
+    if (!refresher_) {
+      refresher_.emplace(
           connections_, *config_, view_,
-          refresh::Residence{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
+          refresh::ServiceHooks{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
     }
     refresh();
   }
@@ -140,43 +141,43 @@ Duration Worker::work(const std::stop_token& stop) {
 }
 
 // Its failures leave the schedule alone: no refresh has failed.
-std::optional<publish::Orders> Worker::look() try {
+std::optional<control::ServiceRequests> Worker::look() try {
   if (stood_down_) return std::nullopt;
-  std::optional<publish::Orders> orders;
+  std::optional<control::ServiceRequests> requests;
   if (!is_held_by_another() && !yields_to_standby() && !waits_for_upstream()) {
-    orders = publish::read_orders(lookout_.target(), publish::RecordId::of(view_));
-    if (orders->paused != std::exchange(paused_, orders->paused)) {
+    requests = control::read_requests(poller_.target(), control::RecordId::of(view_));
+    if (requests->paused != std::exchange(paused_, requests->paused)) {
       log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
     }
   }
-  if (std::exchange(error_is_lookouts_, false)) report_recovery();
-  return orders;
+  if (std::exchange(error_is_pollers_, false)) report_recovery();
+  return requests;
 } catch (const Error& error) {
-  lookout_.reconnect();
-  keeper_ ? keeper_->reconnect() : connections_.reconnect();
-  error_is_lookouts_ = error_is_lookouts_ || error_.empty();
+  poller_.reconnect();
+  refresher_ ? refresher_->reconnect() : connections_.reconnect();
+  error_is_pollers_ = error_is_pollers_ || error_.empty();
   report_failure(error.what());
   return std::nullopt;
 }
 
 bool Worker::is_held_by_another() {
   if (!standby_) return false;
-  const publish::RecordId id = publish::RecordId::of(view_);
-  const auto lease = publish::read_lease(lookout_.target(), id);
+  const control::RecordId id = control::RecordId::of(view_);
+  const auto lease = control::read_lease(poller_.target(), id);
   if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
   standby_ = {standby_->same_definition, now() + config_->lease / 3};
   // One that has stepped aside takes a view back only if no one else holds it.
   if (standby_->same_definition && local_failures_ < kMostLocalFailures && lease && !lease->ended) {
-    publish::stand_by(lookout_.target(), id, commons_.tenancy.load());
+    control::stand_by(poller_.target(), id, shared_.balancer.load());
   }
   return false;
 }
 
 bool Worker::yields_to_standby() {
-  const auto load = held_ && !paused_ && keeper_ && keeper_->lease() != nullptr
-                        ? keeper_->lease()->standby_load()
+  const auto load = held_ && !paused_ && refresher_ && refresher_->lease() != nullptr
+                        ? refresher_->lease()->standby_load()
                         : std::nullopt;
-  if (!load || !commons_.tenancy.should_yield(*load, config_->lease + 4 * kLookInterval)) return false;
+  if (!load || !shared_.balancer.should_yield(*load, config_->lease + 4 * kLookInterval)) return false;
   log::info(fmt::format("{}: leaving the view to a worker that holds fewer", view_.name));
   let_go();
   standby_ = {.retry_at = now() + 4 * kLookInterval, .yielded = true};
@@ -187,7 +188,7 @@ bool Worker::yields_to_standby() {
 bool Worker::waits_for_upstream() {
   upstream_built_ = upstream_built_ || std::ranges::all_of(config_->views, [&](const config::View& other) {
                       return std::ranges::count(view_.upstream_views, other.name) == 0 ||
-                             mongo::describe_collection(lookout_.source(), other.target).exists();
+                             mongo::describe_collection(poller_.source(), other.target).exists();
                     });
   return !upstream_built_;
 }
@@ -195,28 +196,28 @@ bool Worker::waits_for_upstream() {
 void Worker::refresh() {
   const Duration began = now();
   const Pace busy = changed_.exchange(false) ? Pace::continuous_busy : Pace::continuous_idle;
-  const refresh::Outcome outcome =
-      keeper_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
+  const control::Outcome outcome =
+      refresher_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
 
-  const refresh::Source& source = keeper_->admission().value().source;
-  const refresh::Destination& destination = keeper_->admission()->destination;
-  const Duration interval = view_.interval(source.plan.strategy);
+  const preflight::SourceInfo& source = refresher_->checked().value().source;
+  const preflight::TargetInfo& target_info = refresher_->checked()->target_info;
+  const Duration interval = view_.interval(source.plan.strategy());
   // A sweep is part of a refresh.
   const Duration sweep = source.plan.sweep_interval().value_or(Duration::zero());
   schedule_.set_interval(sweep > Duration::zero() ? std::min(interval, sweep) : interval);
   schedule_.succeeded(began, now());
   // A view that follows no changes compares everything at each refresh.
   if (!reconcile_due_ && view_.reconcile && source.plan.detection != plan::Detection::none) {
-    const auto& record = destination.record;
+    const auto& record = target_info.record;
     const Date last =
-        record ? record->reconciled_at.value_or(record->defined_at) : destination.deployment.now;
-    reconcile_due_ = began + *view_.reconcile - (destination.deployment.now - last);
+        record ? record->reconciled_at.value_or(record->defined_at) : target_info.deployment.now;
+    reconcile_due_ = began + *view_.reconcile - (target_info.deployment.now - last);
   }
   const bool unseen_writes =
-      outcome.cause == refresh::Cause::target ||
-      (outcome.cause == refresh::Cause::source &&
+      outcome.cause == control::RescanCause::target ||
+      (outcome.cause == control::RescanCause::source &&
        std::ranges::any_of(source.plan.watermarks, [](const auto& mark) { return mark.has_value(); }));
-  if (reconcile_due_ && outcome.mode == refresh::Mode::rescan && unseen_writes) {
+  if (reconcile_due_ && outcome.mode == control::Mode::rescan && unseen_writes) {
     reconcile_due_ = std::min(*reconcile_due_, now() + kSecondLook);
     may_be_filling_ = true;
   }
@@ -226,25 +227,25 @@ void Worker::refresh() {
 void Worker::reconcile() {
   const Duration interval = view_.reconcile.value();
   reconcile_due_ = now() + std::min(interval, kReconcileRetry);
-  for (const refresh::Outcome& outcome : refresh::reconcile(keeper_.value())) {
+  for (const control::Outcome& outcome : admin::reconcile(refresher_.value())) {
     report(outcome);
     if (outcome.drift && outcome.drift->total() == 0) may_be_filling_ = false;
   }
   reconcile_due_ = now() + (may_be_filling_ ? std::min(interval, kSecondLook) : interval);
 }
 
-void Worker::report(const refresh::Outcome& outcome) {
+void Worker::report(const control::Outcome& outcome) {
   report_recovery();
   local_failures_ = 0;
-  commons_.board.note_work(view_.name, outcome);
-  commons_.metrics.note_work(view_.name, outcome);
+  shared_.board.note_work(view_.name, outcome);
+  shared_.metrics.note_work(view_.name, outcome);
   if (outcome.drift && outcome.drift->total() > 0) {
     log::warn(fmt::format("{}: a reconciliation found and mended drift: {} missing, {} extra, {} different",
                           view_.name, outcome.drift->missing, outcome.drift->extra,
                           outcome.drift->different));
   }
-  const bool routine = outcome.mode == refresh::Mode::idle ||
-                       (outcome.mode == refresh::Mode::incremental && schedule_.is_continuous());
+  const bool routine = outcome.mode == control::Mode::idle ||
+                       (outcome.mode == control::Mode::incremental && schedule_.is_continuous());
   if (!routine) log::info(fmt::format("{}: {}", view_.name, outcome.describe()));
 }
 
@@ -253,12 +254,12 @@ void Worker::report_recovery() {
 }
 
 void Worker::report_failure(const std::string& error) {
-  commons_.metrics.note_failure(view_.name);
+  shared_.metrics.note_failure(view_.name);
   if (std::exchange(error_, error) != error) log::error(fmt::format("{}: {}", view_.name, error));
 }
 
 void Worker::let_go() {
-  keeper_.reset();
+  refresher_.reset();
   schedule_ = {};
   reconcile_due_.reset();
 }

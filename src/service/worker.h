@@ -4,21 +4,21 @@
 #include <memory>
 #include <thread>
 
-#include "publish/orders.h"
-#include "refresh/keeper.h"
+#include "control/service_requests.h"
+#include "refresh/refresher.h"
 #include "service/alarm.h"
 #include "service/board.h"
-#include "service/metrics.h"
+#include "service/http/metrics.h"
+#include "service/lease_balancer.h"
 #include "service/schedule.h"
-#include "service/tenancy.h"
 
 namespace viewtide::service {
 
 // What a process's workers share. It outlives them.
-struct Commons {
+struct ServiceState {
   Board board;
   Metrics metrics;
-  Tenancy tenancy;
+  LeaseBalancer balancer;
 };
 
 // Keeps one view on its schedule, or stands by for it. Each has its own thread and connections, so that no
@@ -26,7 +26,7 @@ struct Commons {
 class Worker {
  public:
   // `view` is one of the configuration's.
-  Worker(Commons& commons, std::shared_ptr<const config::Config> config, const config::View& view,
+  Worker(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
          std::shared_ptr<detect::SharedStreams> streams);
 
   // These are thread-safe.
@@ -46,29 +46,29 @@ class Worker {
   Duration take_turn(const std::stop_token& stop);
   Duration work(const std::stop_token& stop);
   // Nothing while the view is not ours to work on, or MongoDB does not answer.
-  std::optional<publish::Orders> look();
+  std::optional<control::ServiceRequests> look();
   bool is_held_by_another();
   bool waits_for_upstream();
   bool yields_to_standby();
   void refresh();
   void reconcile();
-  void report(const refresh::Outcome& outcome);
+  void report(const control::Outcome& outcome);
   void report_recovery();
   void report_failure(const std::string& error);
   void handle_failure(const std::exception& error);
   void let_go();
   Duration now() const { return clock_.elapsed(); }
 
-  Commons& commons_;
+  ServiceState& shared_;
   std::shared_ptr<const config::Config> config_;
   const config::View& view_;
   std::shared_ptr<detect::SharedStreams> streams_;
-  refresh::Connections connections_;
-  refresh::Connections lookout_;  // for what is polled between refreshes
+  config::Connections connections_;
+  config::Connections poller_;  // for what is polled between refreshes
   Alarm alarm_;
   Stopwatch clock_;
   Schedule schedule_;
-  std::optional<refresh::Keeper> keeper_;
+  std::optional<refresh::Refresher> refresher_;
   std::optional<Duration> reconcile_due_;
 
   bool may_be_filling_ = false;  // a restored collection, until a reconciliation finds no drift
@@ -76,7 +76,7 @@ class Worker {
   bool paused_ = false;
   bool upstream_built_ = false;
   std::string error_;
-  bool error_is_lookouts_ = false;
+  bool error_is_pollers_ = false;
   int local_failures_ = 0;  // since the last success
 
   struct Standby {

@@ -11,7 +11,7 @@ namespace viewtide::state {
 constexpr int32_t kFormat = 4;
 
 enum class Table : char {
-  bookmark = 'b',      // how far the state has come, and what it was built from
+  checkpoint = 'b',    // how far the state has come, and what it was built from
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
 
   commits = 'c',   // the store's own count of them
@@ -24,7 +24,7 @@ enum class Table : char {
   dirty = 'd',     // round, origin -> _id of a document that has to be read again
   probes = 'j',    // origin -> the joins and keys that it probed
   probers = 'k',   // join key, step, origin -> the origin's _id
-  excused = 'x',   // origin -> _id of an input on which a join's side fails
+  deferred = 'x',  // origin -> _id of an input on which a join's side fails
   members = 'm',   // partition, place -> identity, row
   stale = 't',     // round, partition -> its key: a member has changed since the results were worked out
   results = 'w',   // partition, identity -> row

@@ -21,7 +21,7 @@ class Lookup {
  private:
   const Store& store_;
   std::string prefix_;
-  bool used_ = false;
+
   std::optional<Scan> scan_;
 };
 

@@ -110,7 +110,7 @@ rocksdb::Options make_options(Filters filters) {
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.compaction_options_universal.size_ratio = 30;
   options.max_subcompactions = 2;  // a one-off refresh waits for the last compaction
-  // Measured against the oldest run, which is a lone bookmark, this rule would rewrite a new store whole.
+  // Measured against the oldest run, which is a lone checkpoint, this rule would rewrite a new store whole.
   options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
   options.level0_file_num_compaction_trigger = 14;
   options.info_log = std::make_shared<NoLog>();

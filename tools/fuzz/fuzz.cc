@@ -8,7 +8,7 @@
 #include "bson/shell_parser.h"
 #include "bson/sort_key.h"
 #include "config/pipeline_ends.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 // libFuzzer's entry to the parsers and decoders. An input's first byte picks one, and any input may be
 // refused.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/connections.h"
+#include "control/quarantine.h"
+
+namespace viewtide::admin {
+
+struct Status {
+  std::string state = "new";
+  std::string strategy;
+  std::string error;
+  std::optional<Date> as_of;
+  std::optional<Duration> lag;
+  std::optional<Duration> max_lag;  // the lag at which it turns stale
+  // How far the checkpoint is ahead of the oplog's start. Below zero, the next refresh is a rescan.
+  std::optional<Duration> oplog_headroom;
+  bson::Owned checkpoint;
+  std::optional<std::string> holder;
+  std::vector<control::Rejection> quarantine;
+  std::optional<Date> swept_at;
+  std::optional<Date> reconciled_at;
+  bson::Owned odd_stamps;
+  int64_t late_changes = 0;
+  bson::Owned backfill_next;  // where an unfinished backfill goes on
+};
+
+// Reads the view's records; writes nothing.
+Status read_status(config::Connections& connections, const config::View& view);
+
+// Shows in `status` a failure that came before the view was taken, unless another worker holds it. Never
+// throws.
+void note_failure_to_start(mongo::Client& client, const config::View& view, std::string_view error);
+
+}  // namespace viewtide::admin

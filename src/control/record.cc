@@ -1,0 +1,135 @@
+#include "control/record.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "bson/builder.h"
+#include "mongo/cursor.h"
+
+namespace viewtide::control {
+namespace {
+
+using bson::doc;
+
+std::string text(bson::Value value) { return std::string(value.as_string()); }
+
+std::optional<Date> optional_date(bson::Value value) {
+  return value.is(bson::Type::date) ? std::optional(value.as_date()) : std::nullopt;
+}
+
+bson::Owned find_record(mongo::Client& client, const RecordId& id, bson::Value filter) {
+  return mongo::find_one(client, id.collection("views"), filter, doc("readConcern", doc("level", "local")));
+}
+
+}  // namespace
+
+bson::Owned Contents::to_bson() const {
+  return doc({{"target", target},
+              {"targetUuid", target_uuid},
+              {"definition", definition},
+              {"inputs", inputs},
+              {"version", version},
+              {"staged", staged},
+              {"ofInputs", of_inputs.to_bson()},
+              {"ofTarget", of_target.to_bson()}});
+}
+
+std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
+  const bson::Owned stored = find_record(client, id, doc("_id", id.view));
+  if (!stored.present()) return std::nullopt;
+  if (stored["format"].as_int64() > kRecordFormat) {
+    throw Error(
+        fmt::format("the view's record in {} was written by a newer release of Viewtide; upgrade this one",
+                    id.collection("views").full_name()));
+  }
+  const bson::Value contents = stored["contents"];
+  const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
+  std::vector<Rejection> quarantine;
+  for (const bson::Field& entry : stored["quarantine"]) {
+    quarantine.push_back(Rejection::from_bson(entry.value));
+  }
+  return Record{.state = text(stored["state"]),
+                .error = text(stored["error"]),
+                .as_of = optional_date(stored["asOf"]),
+                .stale_at = optional_date(stored["staleAt"]),
+                .epoch = stored["epoch"].as_int64(),
+                .sequence = stored["sequence"].as_int64(),
+                .target = text(stored["target"]),
+                .strategy = text(stored["strategy"]),
+                .definition = text(stored["definition"]),
+                .as_written = text(stored["asWritten"]),
+                .defined_at = stored["definedAt"].as_date(),
+                .adopting = stored["adopting"].is_truthy(),
+                .indexes = {indexes.begin(), indexes.end()},
+                .contents = {.target = text(contents["target"]),
+                             .target_uuid = text(contents["targetUuid"]),
+                             .definition = text(contents["definition"]),
+                             .inputs = text(contents["inputs"]),
+                             .version = text(contents["version"]),
+                             .staged = contents["staged"].is_truthy(),
+                             .of_inputs = detect::Provenance::from_bson(contents["ofInputs"]),
+                             .of_target = detect::Provenance::from_bson(contents["ofTarget"])},
+                .checkpoint = stored["checkpoint"],
+                .input_indexes = text(stored["inputIndexes"]),
+                .finished = stored["settled"].is_truthy(),
+                .merging = stored["merging"].is_truthy(),
+                .quarantine = std::move(quarantine),
+                .swept_at = optional_date(stored["sweptAt"]),
+                .reconciled_at = optional_date(stored["reconciledAt"]),
+                .odd_stamps = stored["oddStamps"],
+                .freezing = stored["freezing"],
+                .late_changes = stored["lateChanges"].as_int64(),
+                .backfill = stored["backfill"]};
+}
+
+Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections) {
+  std::map<std::string, bson::ArrayBuilder> by_database;
+  for (const mongo::Collection& collection : collections) {
+    by_database[collection.name.database].add(collection.name.collection);
+  }
+  Freshness least;
+  for (auto& [database, names] : by_database) {
+    const bson::Owned query = doc({{"find", RecordId{database}.collection("views").collection},
+                                   {"filter", doc("target", doc("$in", names.finish()))},
+                                   {"projection", doc({{"asOf", 1}, {"staleAt", 1}})}});
+    try {
+      mongo::Cursor(client, database, query).for_each([&](bson::Value record) {
+        least.as_of = std::min(least.as_of, optional_date(record["asOf"]).value_or(Date::max()));
+        least.stale_at = std::min(least.stale_at, optional_date(record["staleAt"]).value_or(Date::max()));
+      });
+    } catch (const mongo::Error& error) {
+      // A user may be allowed to read single collections only.
+      if (error.fault() != mongo::Fault::denied) throw;
+    }
+  }
+  return least;
+}
+
+std::optional<std::string> other_owner(mongo::Client& client, const config::View& view) {
+  const bson::Owned other = find_record(
+      client, RecordId::of(view), doc({{"target", view.target.collection}, {"_id", doc("$ne", view.name)}}));
+  return other.present() ? std::optional(text(other["_id"])) : std::nullopt;
+}
+
+void delete_record(mongo::Client& client, const RecordId& id) {
+  const bson::Owned record = doc({{"q", doc("_id", id.view)}, {"limit", 1}});
+  client.run_durably(
+      id.database, doc({{"delete", id.collection("views").collection}, {"deletes", bson::array({record})}}));
+}
+
+void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+                  std::string_view error) {
+  constexpr int kPatienceMilliseconds = 2000;
+  if (client.was_unreachable()) return;
+  try {
+    client.run_unconfirmed(id.database,
+                           doc({{"findAndModify", id.collection("views").collection},
+                                {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
+                                {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
+                                {"maxTimeMS", kPatienceMilliseconds}}));
+  } catch (const mongo::Error&) {  // the caller reports the first failure
+  }
+}
+
+}  // namespace viewtide::control

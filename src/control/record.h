@@ -1,0 +1,103 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "control/quarantine.h"
+#include "detect/provenance.h"
+#include "mongo/catalog.h"
+
+// A view's document in _viewtide.views, in the target's database.
+namespace viewtide::control {
+
+// Raise this with any change to a _viewtide.* document that an older release would misread, and migrate.
+constexpr int32_t kRecordFormat = 1;
+
+// Which view's records: they are found by the view's name, in its target's database.
+struct RecordId {
+  std::string database;
+  std::string view;
+
+  static RecordId of(const config::View& view) { return {view.target.database, view.name}; }
+  mongo::Namespace collection(std::string_view kind) const {
+    return {database, "_viewtide." + std::string(kind)};
+  }
+};
+
+// What the target's rows were made from. Each write of rows sets it, in the same transaction.
+struct Contents {
+  std::string target;
+  std::string target_uuid;
+  std::string definition;
+  std::string inputs;   // the identity of the cluster and of each collection read
+  std::string version;  // of the local state that the rows came from; new for each round of publishing
+
+  bool staged = false;  // the collection with that UUID may not have been given the target's name yet
+  detect::Provenance of_inputs;
+  detect::Provenance of_target;
+
+  bson::Owned to_bson() const;
+};
+
+struct Record {
+  std::string state;  // as last written; a "fresh" view is stale once stale_at has passed
+  std::string error;
+  std::optional<Date> as_of;
+  std::optional<Date> stale_at;
+
+  int64_t epoch = 0;     // raised by each taking of the lease
+  int64_t sequence = 0;  // raised by each fenced write
+
+  std::string target;
+  std::string strategy;
+  std::string definition;  // the one last tried, which the contents may not have reached
+  std::string as_written;
+  Date defined_at;
+  bool adopting = false;
+  std::vector<bson::Owned> indexes;  // the ones that we created
+
+  Contents contents;
+  bson::Owned checkpoint;
+  std::string input_indexes;  // a digest of those that the result depended on
+  bool finished = false;      // no round of publishing has been left unfinished
+  bool merging = false;       // a $merge may still be running
+  std::vector<Rejection> quarantine;
+  std::optional<Date> swept_at;
+  std::optional<Date> reconciled_at;
+  bson::Owned odd_stamps;  // { missing, other_type, future }, under a watermark
+  bson::Owned freezing;    // { shape, cutoff }, once the view has frozen rows
+  int64_t late_changes = 0;
+  bson::Owned backfill;  // { job, next } while one is unfinished
+
+  // By name, so that a view still owns a target that was restored from a backup.
+  bool owns(const mongo::Collection& collection) const {
+    return contents.target == collection.name.collection &&
+           (!contents.staged || contents.target_uuid == collection.uuid);
+  }
+};
+
+// Throws if a newer release wrote it.
+std::optional<Record> read_record(mongo::Client& client, const RecordId& id);
+
+// The least `as_of` and `stale_at` among some views. Date::max() for none.
+struct Freshness {
+  Date as_of = Date::max();
+  Date stale_at = Date::max();
+
+  bool is_of_no_view() const { return as_of == Date::max(); }
+};
+// Of the views, in any configuration file, that write these collections.
+Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections);
+// The name of another view that has claimed this target, if there is one.
+std::optional<std::string> other_owner(mongo::Client& client, const config::View& view);
+
+void delete_record(mongo::Client& client, const RecordId& id);
+
+// Shows a failure in `status`, unless a worker has taken the view since `epoch`. Never throws: the failure
+// may well be that the server is out of reach.
+void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+                  std::string_view error);
+
+}  // namespace viewtide::control

@@ -1,0 +1,110 @@
+#include "dataflow/operators/output.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "base/bytes.h"
+#include "base/hash.h"
+#include "bson/builder.h"
+#include "bson/print.h"
+#include "state/layout.h"
+
+namespace viewtide::dataflow {
+namespace {
+
+// A contribution is the row's digest, then its key's values.
+bson::Value key_values_in(std::string_view contribution) {
+  return {bson::Type::document, contribution.substr(kDigestBytes)};
+}
+
+struct Stored {
+  bson::Value origin_id;
+  bson::Value document;
+};
+
+Stored decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  return {.origin_id = bson::unpack(in.sized()), .document = bson::Value(bson::Type::document, in.sized())};
+}
+
+std::string advice_on_duplicate(const RowKey& key, bson::Value values) {
+  if (key.is_id()) {
+    return "Each row needs an _id of its own, or none: end the pipeline with { $unset: '_id' }";
+  }
+  for (const auto& [field, value] : values) {
+    if (value.is_nullish()) return fmt::format("Neither has `{}`; check its spelling in `key`", field);
+  }
+  return "Set `key` to fields that tell rows apart";
+}
+
+void fill_in(Row& row, std::string_view bytes) {
+  const Stored stored = decode(bytes);
+  row.origin_id = stored.origin_id;
+  row.fill_in(stored.document);
+}
+
+}  // namespace
+
+Output::Output(RowKey key, state::Store& store, size_t number, state::Queue& changed)
+    : Outbox(std::move(key), store, changed),
+      store_(store),
+      prefix_(state::prefix(state::Table::rows, number)),
+      changed_(changed) {
+  if (changed.empty()) recent_.start();
+}
+
+std::string Output::contribution(const Member& member, bson::Value evaluated) const {
+  const bson::Value row = evaluated["row"];
+  bson::Owned values = row_key().values_of(row);
+  if (row_key().needs_made_id(row)) values = bson::with(values, "_id", made_id(member.place()));
+  return digest(row.bytes()) += values.bytes();
+}
+
+void Output::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
+                 std::string_view contribution) {
+  const bson::Value row = evaluated["row"];
+  const bson::Value values = key_values_in(contribution);
+  const std::string key = RowKey::encode(values);
+  std::string stored;
+  append_sized(stored, bson::pack(origin_id));
+  append_sized(stored, with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
+  store_.batch().put({prefix_, key, member.place()}, stored);
+  recent_.note_added(key, stored);
+  changed_.push(key, values.bytes());
+}
+
+void Output::remove(const Member& member, std::string_view contribution) {
+  const bson::Value values = key_values_in(contribution);
+  const std::string key = RowKey::encode(values);
+  store_.batch().erase({prefix_, key, member.place()});
+  recent_.note_removed(key);
+  changed_.push(key, values.bytes());
+}
+
+Outbox::Reader Output::reader() const {
+  return [this, rows = std::make_shared<state::Scan>(store_.scan({prefix_}))](Row& row) {
+    complete(row, *rows);
+  };
+}
+
+void Output::complete(Row& row, state::Scan& rows) const {
+  const std::string& key = row.key;
+  if (const auto known = recent_.find(key)) {
+    if (!known->empty()) fill_in(row, *known);
+    return;
+  }
+  rows.skip_to(key);
+  if (!rows.valid() || !rows.key().starts_with(key)) return;
+  fill_in(row, rows.value());
+  rows.next();
+  if (row.flaw.empty() && rows.valid() && rows.key().starts_with(key)) {
+    const bson::Value rival = decode(rows.value()).origin_id;
+    row.flaw = fmt::format("another row{} has the same key. {}",
+                           rival.present() ? ", from _id " + bson::to_brief_text(rival) + "," : "",
+                           advice_on_duplicate(row_key(), row.key_values));
+    row.document = {};
+  }
+}
+
+}  // namespace viewtide::dataflow

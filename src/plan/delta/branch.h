@@ -1,0 +1,50 @@
+#pragma once
+
+#include "plan/delta/steps.h"
+#include "plan/stage.h"
+
+namespace viewtide::plan {
+
+// A step in the making: row-wise stages over one input, until an operator ends them.
+class Branch {
+ public:
+  static Branch over_input(size_t input) { return Branch({.input = input}); }
+  static Branch over_operator(size_t upstream) { return Branch({.upstream = upstream}); }
+
+  void add(const Stage& stage) { stages_.push_back(stage); }
+  // Replaces any earlier sort. `rank` is the first of the branches that are sorted together.
+  void sort_by(bson::Value pattern, size_t rank);
+  void sort_first_by(bson::Value pattern) { step_.sort_by = pattern; }
+  // For when so many branches come before it.
+  void move_back(size_t places) {
+    if (rank_) *rank_ += places;
+  }
+  // Has `probe` noted for each row that gets this far.
+  void probe(size_t join, bson::Value probe);
+
+  std::optional<size_t> input() const { return step_.input; }
+  std::optional<size_t> rank() const { return rank_; }
+  // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
+  Step finish(size_t op, bson::Value fields, bool as_they_are) const;
+  // See Step::placing.
+  bson::Owned placing() const;
+
+ private:
+  struct Probe {
+    size_t join;
+    size_t after;  // so many stages
+    bson::Owned fields;
+  };
+
+  explicit Branch(Step step) : step_(std::move(step)) {}
+  size_t stages_needed_by(const Probe& probe) const;
+  bson::Owned traced(size_t count, bson::Value fields, bool sorted) const;
+
+  Step step_;
+  std::vector<Stage> stages_;
+  std::vector<Probe> probes_;
+  size_t sorted_after_ = 0;
+  std::optional<size_t> rank_;
+};
+
+}  // namespace viewtide::plan

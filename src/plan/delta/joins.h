@@ -1,0 +1,21 @@
+#pragma once
+
+#include "plan/catalog.h"
+#include "plan/delta/steps.h"
+
+namespace viewtide::plan {
+
+// One way in which a joined collection's changes reach the rows that a join has filled.
+struct JoinPlan {
+  Join join;
+  bson::Owned probe;  // { exact, any }, as expressions over a row that is about to be joined
+  bson::Owned key;    // the same over a joined document
+  // Pipelines over `join.input`. Each gives the joined documents, or more of what the join makes of them.
+  std::vector<std::vector<Stage>> sides;
+};
+
+// Marking too many rows is safe and too few is not, so whatever gives no equality dirties every row. Empty
+// for a $lookup that reads no collection.
+std::vector<JoinPlan> plan_join(const Stage& stage, const Catalog& catalog);
+
+}  // namespace viewtide::plan

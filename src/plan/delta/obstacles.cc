@@ -1,0 +1,72 @@
+#include "plan/delta/obstacles.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/text.h"
+#include "plan/analysis/inputs.h"
+
+namespace viewtide::plan {
+namespace {
+
+// Wherever it stands in the stage: $sort itself, a window, or an accumulator such as $top.
+Reason unusual_sort(const Stage& stage) {
+  constexpr size_t kMostSortKeys = 31;  // the server's limit, less the one that breaks ties
+  Reason reason;
+  any_field(stage.document(), [&](const bson::Field& field) {
+    if (field.name != "$sort" && field.name != "sortBy") return false;
+    if (field.value.count() > kMostSortKeys) {
+      reason = fmt::format("{} sorts by over {} fields", stage.label(), kMostSortKeys);
+    }
+    for (const bson::Field& key : field.value) {
+      if (has_position(key.name)) {
+        reason = fmt::format("{} sorts by a position in an array, `{}`", stage.label(), key.name);
+      }
+    }
+    return reason.has_value();
+  });
+  return reason;
+}
+
+Reason needs_whole_collection(const Stage& stage) {
+  if (const auto found = find_operator(stage.document(), {"$text", "$meta", "$geoNear"})) {
+    return fmt::format("{} uses {}, which needs a query over the whole collection", stage.label(), *found);
+  }
+  return std::nullopt;
+}
+
+Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
+  if (joined_name(stage).empty()) return fmt::format("{} reads no collection", stage.label());
+  return find_obstacle(inner_stages(stage), catalog);
+}
+
+}  // namespace
+
+Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
+  if (stages.size() > kMostStages) return fmt::format("it has over {} stages", kMostStages);
+  bool reduced = false;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const Stage& stage = stages[i];
+    if (Reason reason = needs_whole_collection(stage)) return reason;
+    if (Reason reason = unusual_sort(stage)) return reason;
+    if (Reason reason = stage.name == "$unionWith" ? union_obstacle(stage, catalog) : Reason()) return reason;
+    if (stage.name == "$facet" && !catalog.inputs_joined_by({&stage, 1}).empty()) {
+      return fmt::format("{} has a join inside it", stage.label());
+    }
+    const bool limited = i + 1 < stages.size() && stages[i + 1].name == "$limit";
+    const bool whole = stage.scope() == Scope::whole_input || (stage.name == "$skip" && !limited);
+    if (whole && !reduced) {
+      return fmt::format(
+          "{} needs its whole input, and no $group or $limit before it makes that smaller than the source",
+          stage.label());
+    }
+    reduced = reduced || one_of(stage.name, {"$group", "$limit"});
+    if (one_of(stage.scope(), std::array{Scope::generator, Scope::search, Scope::unknown})) {
+      return fmt::format("{} is not maintained incrementally", stage.label());
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace viewtide::plan

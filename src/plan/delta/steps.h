@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "bson/value.h"
+
+// The `delta` strategy's plan: row-wise steps, which the server evaluates, and the keyed operators between
+// them.
+namespace viewtide::plan {
+
+// Where a row carries its origin past stages that change _id.
+constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
+
+struct Accumulator {
+  std::string field;
+  std::string name;           // "$sum"; one of accumulators.def
+  bool only_counted = false;  // later stages take nothing of a set but its $size
+  // The argument: a field of the evaluated document, or else the same constant for every member.
+  std::string argument;
+  bson::Owned constant;
+  std::optional<int64_t> most;  // its `n`
+  // For $top and $bottom: the pattern, and the evaluated field that holds what it sorts by.
+  bson::Owned sort_by;
+  std::string sort_argument;
+};
+
+// Takes evaluated documents of the form { _id: origin, key: ..., <arguments> }.
+struct Group {
+  // Set for a key like { a: '$x' }, where the server turns a missing value into null. Wider keys leave it
+  // out.
+  std::string lone_key_field;
+  std::vector<Accumulator> accumulators;
+};
+
+// Takes { _id: origin, key: partition, row: ... }, stores the rows, and works out the result of each changed
+// partition again from all of its rows.
+struct Partitions {
+  // What tells the rows of a result apart, from one computation to the next.
+  enum class Identity {
+    member,     // each row comes from one member
+    partition,  // each partition gives one row
+    value,      // a value that the pipeline gives; there is only one partition
+  };
+  // $skip and $limit need no server.
+  struct Limit {
+    int64_t skip = 0;
+    int64_t most = INT64_MAX;
+  };
+
+  Identity identity = Identity::member;
+  // From members in their order, numbered in kOriginField, to { _id: identity, row: ... }.
+  bson::Owned pipeline;
+  std::optional<Limit> limit;
+  bool keeps_order = false;  // a later stage depends on the order of the rows
+};
+
+// The joined side of a $lookup. Takes { _id: origin, exact: ..., any: ..., row: ... }. A row's probe has
+// `exact` and `any` too, and can match only if `exact` is equal and the two `any` have a value in common.
+struct Join {
+  // The rest of a path that leads from `any` to its values.
+  std::string local_path;
+  std::string foreign_path;
+  bool dirties_every_row = false;  // there is no equality to go by
+  size_t input = 0;
+};
+
+// Takes { _id: origin, row: ... }, and holds the rows that the target should have.
+struct Output {};
+
+struct Operator {
+  std::string stage;  // the user's, for people: "$group (stage 2)"
+  std::variant<Group, Partitions, Join, Output> kind;
+};
+
+// Row-wise stages, which the server evaluates, on their way to an operator.
+struct Step {
+  // It reads one of the catalog's inputs, where an origin is a document's _id; or else the rows of an earlier
+  // operator, which bring their origin along in kOriginField.
+  std::optional<size_t> input;
+  size_t upstream = 0;
+  size_t op = 0;
+
+  std::vector<std::string> stages;  // the user's, for people
+  bson::Owned pipeline;  // as the server gets them; missing when rows can go straight to the operator
+  // For a step with joins. Each gives { _id: origin, <number of a Join>: probe, ... }, also for rows that a
+  // later stage drops.
+  std::vector<bson::Owned> probes;
+
+  // For a step that feeds a $limit and has stages after its $sort. The server stops evaluating those once it
+  // has enough rows, so an input on which they fail matters only if its place is early enough. This gives
+  // that place: { _id: origin, order: ... }.
+  bson::Owned placing;
+
+  // Members are in the order of their rank, their `order` field as `sort_by` has it, their branch and their
+  // origin. $unionWith gives an operator several steps, its branches; those under one $sort share a rank.
+  bson::Owned sort_by;
+  struct Branch {
+    uint16_t rank = 0;
+    uint16_t number = 0;
+  };
+  std::optional<Branch> branch;
+
+  // The Join that it helps to follow. Its failures are then no fault of the view's, which may never meet
+  // them.
+  std::optional<size_t> side_of;
+};
+
+// Both lists are in an order in which they can run: an operator's steps are adjacent, and come after all that
+// they read or probe. The last operator is the Output. Numbers are part of the stored keys, so
+// local state goes by a digest of all this.
+struct Steps {
+  std::vector<Step> steps;
+  std::vector<Operator> operators;
+};
+
+}  // namespace viewtide::plan

@@ -1,0 +1,67 @@
+#include "plan/delta/steps_digest.h"
+
+#include "base/hash.h"
+#include "bson/builder.h"
+
+// Each struct is taken apart by a structured binding, so that a new member does not compile until it is here.
+namespace viewtide::plan {
+namespace {
+
+using bson::Owned;
+
+// Unlike an array, this keeps the place of a value that is missing.
+Owned tuple(std::initializer_list<Owned> members) {
+  bson::ArrayBuilder all;
+  for (const Owned& member : members) all.add(bson::array({member}));
+  return all.finish();
+}
+
+template <typename Number>
+Owned encoded(std::optional<Number> number) {
+  return number ? Owned(static_cast<int64_t>(*number)) : Owned();
+}
+
+Owned encoded(const Group& group) {
+  const auto& [lone_key_field, accumulators] = group;
+  bson::ArrayBuilder all;
+  for (const auto& [field, name, only_counted, argument, constant, most, sort_by, sort_argument] :
+       accumulators) {
+    all.add(tuple({field, name, only_counted, argument, constant, encoded(most), sort_by, sort_argument}));
+  }
+  return tuple({"group", lone_key_field, all.finish()});
+}
+
+Owned encoded(const Partitions& partitions) {
+  const auto& [identity, pipeline, limit, keeps_order] = partitions;
+  const auto [skip, most] = limit.value_or(Partitions::Limit{});
+  return tuple(
+      {"partitions", static_cast<int32_t>(identity), pipeline, limit.has_value(), skip, most, keeps_order});
+}
+
+Owned encoded(const Join& join) {
+  const auto& [local_path, foreign_path, dirties_every_row, input] = join;
+  return tuple({"join", local_path, foreign_path, dirties_every_row, static_cast<int64_t>(input)});
+}
+
+Owned encoded(const Output& /*output*/) { return tuple({"output"}); }
+
+Owned encoded(const Step& step) {
+  const auto& [input, upstream, op, labels, pipeline, probes, placing, sort_by, branch, side_of] = step;
+  const auto [rank, number] = branch.value_or(Step::Branch{});
+  return tuple({encoded(input), static_cast<int64_t>(upstream), static_cast<int64_t>(op), pipeline,
+                bson::array_of(probes), placing, sort_by, branch.has_value(), int32_t{rank}, int32_t{number},
+                encoded(side_of)});
+}
+
+}  // namespace
+
+std::string digest_of(const Steps& steps) {
+  std::string digests;
+  for (const Step& step : steps.steps) digests += digest(encoded(step).bytes());
+  for (const auto& [label, kind] : steps.operators) {
+    digests += digest(std::visit([](const auto& op) { return encoded(op); }, kind).bytes());
+  }
+  return to_hex(digest(digests));
+}
+
+}  // namespace viewtide::plan

@@ -1,0 +1,144 @@
+#include "publish/checkpointer.h"
+
+#include <algorithm>
+
+#include "bson/builder.h"
+#include "control/history.h"
+#include "preflight/restores.h"
+
+namespace viewtide::publish {
+
+using bson::doc;
+using control::RescanCause;
+using control::RescanReason;
+
+bson::Owned Publication::unfinished() const {
+  return doc({{"contents", contents.to_bson()}, {"adopting", adopting}, {"settled", false}});
+}
+
+bson::Owned Publication::finished() const {
+  return bson::joined(doc({{"contents", contents.to_bson()}, {"adopting", false}, {"settled", true}}),
+                      checkpoint());
+}
+
+Checkpointer::Checkpointer(config::Connections& connections, const config::View& view,
+                           const preflight::Preflight& checked, const control::Request& request,
+                           const detect::ReadPoint& point, control::Fence& fence,
+                           const control::Quarantine& quarantine)
+    : connections_(connections),
+      view_(view),
+      checked_(checked),
+      request_(request),
+      point_(point),
+      fence_(fence),
+      quarantine_(quarantine) {
+  if (request.backfill) note("backfill", request.backfill->progress);
+  if (request.drift) note("reconciledAt", point.as_of());
+  note("freezing", checked.freezing.for_record);
+}
+
+// Such a release also did not look beneath a MongoDB view.
+bool Checkpointer::is_upgraded() const {
+  const control::Contents& contents = record_.contents;
+  return !is_adopting() && contents.definition == source_.plan.definition_in_full &&
+         contents.target_uuid == checked_.target_info.target.uuid &&
+         (contents.inputs == source_.identity
+              ? contents.definition != source_.plan.definition && !view_.strategy
+              : source_.identity.starts_with(contents.inputs + "+"));
+}
+
+std::optional<RescanReason> Checkpointer::reason_to_rescan() const {
+  const control::Contents& contents = record_.contents;
+  if (is_adopting()) return RescanReason{RescanCause::target, "the target is being adopted"};
+  if (is_first()) return RescanReason{RescanCause::target, "the view is new"};
+  if (is_upgraded()) {
+    return RescanReason{RescanCause::definition,
+                        "the view was kept in full, and its changes can now be followed"};
+  }
+  if (contents.definition != source_.plan.definition) {
+    return RescanReason{RescanCause::definition, "the definition was edited"};
+  }
+  if (contents.inputs != source_.identity)
+    return RescanReason{RescanCause::source, "the source was replaced"};
+  if (contents.target_uuid != checked_.target_info.target.uuid) {
+    return RescanReason{RescanCause::target, "the target was dropped or replaced"};
+  }
+  return restored_;
+}
+
+void Checkpointer::take_note_of(const RescanReason& reason) {
+  if (reason.cause == RescanCause::source) restored_ = reason;
+}
+
+std::optional<RescanReason> Checkpointer::find_restore_since(const detect::Provenance& earlier) const {
+  return preflight::find_restored_input(connections_.source(), provenance(), earlier, preflight::Kept::apart);
+}
+
+void Checkpointer::check_inputs() const { preflight::check_not_replaced(connections_.source(), source_); }
+
+std::optional<int64_t> Checkpointer::rows_written_by_views() const {
+  return control::rows_written_since(connections_.source(), record_.as_of.value_or(Date()));
+}
+
+bool Checkpointer::sweep_is_due() const {
+  using Sweep = control::Request::Sweep;
+  const auto interval = source_.plan.sweep_interval();
+  if (!interval || notes_["sweptAt"].present()) return false;
+  if (request_.sweep != Sweep::if_due) return request_.sweep == Sweep::now;
+  const Date now = point_.as_of();
+  // With no slack, a refresh at the same interval would come a moment too early half of the time.
+  return !record_.swept_at || now - *record_.swept_at >= *interval - *interval / 20 ||
+         now < *record_.swept_at;
+}
+
+void Checkpointer::note_sweep() {
+  if (std::ranges::any_of(source_.plan.watermarks,
+                          [](const auto& watermark) { return watermark.has_value(); })) {
+    note("sweptAt", point_.as_of());
+  }
+}
+
+void Checkpointer::note(std::string_view field, const bson::Owned& value) {
+  notes_ = bson::with(notes_, field, value);
+}
+
+void Checkpointer::announce_build() { fence_.set(doc({{"state", "building"}, {"error", nullptr}})); }
+
+// Adopted rows are frozen from here on, also if this refresh is cut short.
+void Checkpointer::mark_unfinished() {
+  fence_.set(bson::with(publication("", {}).unfinished(), "freezing",
+                        is_adopting() ? checked_.freezing.for_record : bson::Owned()));
+}
+
+void Checkpointer::commit(const Checkpoint& checkpoint) {
+  fence_.set(publication(record_.contents.version, checkpoint).finished());
+}
+
+Publication Checkpointer::publication(const std::string& version, const Checkpoint& checkpoint) const {
+  return {.contents = {.target = view_.target.collection,
+                       .target_uuid = checked_.target_info.target.uuid,
+                       .definition = source_.plan.definition,
+                       .inputs = source_.identity,
+                       .version = version,
+                       .of_inputs = provenance(),
+                       .of_target = checked_.of_target},
+          .adopting = must_lose_nothing(),
+          .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};
+}
+
+bson::Owned Checkpointer::checkpoint_fields(const Checkpoint& checkpoint) const {
+  const Date as_of = std::min(checkpoint.as_of, source_.upstream.as_of);
+  // A view that sets no limit of its own may lag as much as what it reads.
+  const Date stale_at =
+      (view_.max_lag ? as_of : checkpoint.as_of) + view_.allowed_lag(source_.plan.strategy());
+  return bson::joined(notes_,
+                      doc({{"state", quarantine_.size() == 0 ? "fresh" : "incomplete"},
+                           {"quarantine", quarantine_.to_bson()},
+                           {"merging", false},
+                           {"error", nullptr},
+                           {"asOf", as_of},
+                           {"staleAt", std::min(stale_at, source_.upstream.stale_at)},
+                           {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}}));
+}
+
+}  // namespace viewtide::publish

@@ -1,0 +1,254 @@
+#include "publish/row_query_writer.h"
+
+#include <algorithm>
+
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
+#include "evaluate/batcher.h"
+#include "mongo/error.h"
+#include "mongo/filters.h"
+
+namespace viewtide::publish {
+namespace {
+
+using bson::array;
+using bson::doc;
+using bson::Owned;
+using bson::Value;
+
+// Rows as { key, id, row }, in the order of their keys. A window's rows are the source's documents, which
+// stay on the server.
+Owned sorted_keys(const dataflow::RowKey& key, const plan::Plan& plan) {
+  const bool are_groups = plan.bucket() != nullptr && plan.bucket()->grouping;
+  return array({doc("$replaceWith", doc({{"key", key_expression(key)},
+                                         {"id", "$_id"},
+                                         {"row", are_groups ? Owned("$$ROOT") : Owned()}})),
+                doc("$sort", doc("key", 1))});
+}
+
+// Steps through what sorted_keys gives.
+class KeyReader {
+ public:
+  explicit KeyReader(mongo::Cursor cursor) : cursor_(std::move(cursor)), entry_(cursor_.batch().begin()) {
+    load();
+  }
+
+  bool valid() const { return entry_ != Value::end(); }
+  const std::string& key() const { return key_; }
+  Value operator[](std::string_view field) const { return entry_->value[field]; }
+  void next() {
+    ++entry_;
+    load();
+  }
+
+ private:
+  void load() {
+    while (!valid() && cursor_.fetch()) entry_ = cursor_.batch().begin();
+    if (valid()) key_ = dataflow::RowKey::encode((*this)["key"]);
+  }
+
+  mongo::Cursor cursor_;
+  bson::FieldIterator entry_;
+  std::string key_;
+};
+
+[[noreturn]] void refuse(const dataflow::RowKey& key, Value values, const std::string& flaw) {
+  throw RowRefused({.key_values = named_key(key, values)}, flaw);
+}
+
+bool is_written(Value produced, Value existing, const std::vector<std::string>& now_fields) {
+  const auto comparable = [&](Value row) {
+    Owned rest = bson::with(row, "_id", {});
+    for (const std::string& field : now_fields) rest = bson::with(rest, field, {});
+    return rest;
+  };
+  const Value id = produced["_id"];
+  return produced.present() && comparable(produced) == comparable(existing) &&
+         (!id.present() || bson::ordered_key(id) == bson::ordered_key(existing["_id"]));
+}
+
+}  // namespace
+
+RowQueryWriter::RowQueryWriter(config::Connections& connections, const config::View& view,
+                               const plan::Plan& plan, evaluate::Evaluator& evaluator,
+                               Checkpointer& checkpointer, mongo::Namespace collection, RowFormat format,
+                               control::RowCounts& counts)
+    : connections_(connections),
+      view_(view),
+      plan_(plan),
+      evaluator_(evaluator),
+      checkpointer_(checkpointer),
+      collection_(std::move(collection)),
+      format_(std::move(format)),
+      counts_(counts) {}
+
+mongo::Cursor RowQueryWriter::read(Value stages) {
+  return {connections_.target(), collection_.database, mongo::aggregate_command(collection_, stages)};
+}
+
+int64_t RowQueryWriter::estimate_rows() { return mongo::estimate_count(connections_.target(), collection_); }
+
+QueryWriter::Survey RowQueryWriter::survey(const RowQuery& query, Strays strays) {
+  constexpr size_t kMostDeletes = 5000;
+  const Owned keys = sorted_keys(format_.key, plan_);
+  KeyReader produced(evaluator_.over_collection(view_.source, bson::concatenated(query.source_stages, keys)));
+  KeyReader existing(read(bson::concatenated(query.target_stages, keys)));
+
+  Survey found;
+  std::vector<Owned> doomed;
+  const auto take_stray = [&] {
+    ++found.impact.rows;
+    found.impact.add_deletes(named_key(format_.key, existing["key"]));
+    if (strays == Strays::remove) doomed.emplace_back(existing["id"]);
+    if (doomed.size() == kMostDeletes) remove(doomed);
+    existing.next();
+  };
+  for (std::string previous; produced.valid(); produced.next()) {
+    if (has_value(produced["key"], bson::Type::array)) {
+      refuse(format_.key, produced["key"], "a key cannot be an array");
+    }
+    if (produced.key() == previous) {
+      refuse(format_.key, produced["key"],
+             "two rows have this key. Set `key` to fields that tell rows apart");
+    }
+    previous = produced.key();
+    ++found.differing;
+    found.null_keys = found.null_keys || has_value(produced["key"], bson::Type::null);
+    while (existing.valid() && existing.key() < previous) take_stray();
+    if (existing.valid() && existing.key() == previous) {
+      ++found.impact.rows;
+      if (is_written(produced["row"], existing["row"], format_.now_fields)) --found.differing;
+      existing.next();
+    }
+  }
+  while (existing.valid()) take_stray();
+  remove(doomed);
+  return found;
+}
+
+void RowQueryWriter::remove(std::vector<Owned>& ids) {
+  if (ids.empty()) return;
+  if (checkpointer_.must_lose_nothing()) block_adoption(view_, std::ssize(ids));
+  checkpointer_.check_inputs();  // a dropped source gives no rows, and no error
+  const std::vector<Value> all(ids.begin(), ids.end());
+  for (std::span<const Value> rest = all; !rest.empty();) {
+    const auto some = evaluate::first_few(rest, rest.size());
+    const Owned statement = doc({{"q", mongo::equals_any("_id", some)}, {"limit", 0}});
+    in_transaction([&](const control::Send& send) {
+      send(doc({{"delete", collection_.collection}, {"deletes", array({statement})}}));
+    });
+    counts_.deleted += static_cast<int64_t>(some.size());
+    rest = rest.subspan(some.size());
+  }
+  ids.clear();
+}
+
+RescanImpact::FieldNames RowQueryWriter::foreign_fields(const RowQuery& query) {
+  const Owned names = array({doc("$replaceWith", doc("field", doc("$objectToArray", "$$ROOT"))),
+                             doc("$unwind", "$field"), doc("$group", doc("_id", "$field.k"))});
+  RescanImpact::FieldNames fields;
+  read(bson::concatenated(query.target_stages, names)).for_each([&](Value name) {
+    fields.emplace(name["_id"].as_string());
+  });
+  evaluator_.over_collection(view_.source, bson::concatenated(query.source_stages, names))
+      .for_each([&](Value name) { fields.erase(std::string(name["_id"].as_string())); });
+  return fields;
+}
+
+Merge RowQueryWriter::prepare_merge(const RowQuery& query) const {
+  const Owned options = bson::with(plan_.options, "readConcern", evaluator_.point().read_concern());
+  return {checkpointer_.fence(), view_.source, query.source_stages, options, collection_, format_};
+}
+
+void RowQueryWriter::merge(const RowQuery& query, bool null_keys) {
+  try {
+    prepare_merge(query).run(connections_.source());
+  } catch (const ConcurrentChange&) {
+    checkpointer_.fence().lease().renew();  // says so if another worker has had the view meanwhile
+    throw;
+  }
+  if (null_keys)
+    write_by_pages({bson::concatenated(query.source_stages,
+                                       array({doc("$match", doc("$expr", has_null_key(format_.key)))}))});
+}
+
+std::future<void> RowQueryWriter::merge_in_background(const RowQuery& query) {
+  return std::async(std::launch::async, &Merge::run, prepare_merge(query),
+                    std::ref(connections_.second_source()));
+}
+
+std::optional<int64_t> RowQueryWriter::write_at_once(std::span<const RowQuery> queries) {
+  constexpr size_t kMostRows = 20'000;
+  constexpr size_t kMostBytes = size_t{8} << 20U;
+  Rows all;
+  size_t bytes = 0;
+  const auto fits = [&] { return all.size() <= kMostRows && bytes <= kMostBytes; };
+  for (const RowQuery& query : queries) {
+    for_each_page(query, [&](Rows& rows) {
+      for (dataflow::Row& row : rows) bytes += all.emplace_back(std::move(row)).document.bytes().size();
+      return fits();
+    });
+    if (!fits()) return std::nullopt;
+  }
+  return send(writes_for(all));
+}
+
+int64_t RowQueryWriter::write_by_pages(const RowQuery& query) {
+  int64_t written = 0;
+  for_each_page(query, [&](Rows& rows) {
+    written += send(writes_for(rows));
+    return true;
+  });
+  return written;
+}
+
+void RowQueryWriter::make_way(const RowQuery& query) {
+  for_each_page(query, [&](Rows& rows) {
+    RowWrites writes = writes_for(rows);
+    writes.drop_all_but_deletes();
+    if (!writes.empty() && checkpointer_.must_lose_nothing()) {
+      block_adoption(view_, writes.deletes());
+    }
+    send(writes);
+    return true;
+  });
+}
+
+void RowQueryWriter::for_each_page(const RowQuery& query, const std::function<bool(Rows&)>& visit) const {
+  const Owned batch = doc("batchSize", 1000);
+  mongo::Cursor cursor = evaluator_.over_collection(view_.source, query.source_stages, doc("cursor", batch));
+  for (bool more = true; more;) {
+    Rows rows;
+    for (const auto& [index, row] : cursor.batch()) {
+      const Owned values = format_.key.values_of(row);
+      rows.push_back({.key = dataflow::RowKey::encode(values),
+                      .key_values = values,
+                      .document = dataflow::with_id_first(row, row["_id"])});
+    }
+    more = visit(rows) && cursor.fetch(batch);
+  }
+}
+
+RowWrites RowQueryWriter::writes_for(Rows& rows) try {
+  mongo::Client& client = connections_.target();
+  if (!unique_keys_)
+    unique_keys_.emplace(mongo::list_indexes(client, mongo::describe_collection(client, collection_)));
+  std::ranges::sort(rows, {}, &dataflow::Row::key);
+  return RowWrites::differing(client, collection_, rows, format_, *unique_keys_);
+} catch (const mongo::Error& error) {
+  error.rethrow_as_no_fault_of_data();
+}
+
+int64_t RowQueryWriter::send(const RowWrites& writes) const {
+  if (writes.empty()) return 0;
+  in_transaction([&](const control::Send& to_target) { writes.send(collection_.collection, to_target); });
+  return writes.rows_written();
+}
+
+void RowQueryWriter::in_transaction(const std::function<void(const control::Send&)>& writes) const try {
+  checkpointer_.fence().set_with(doc(), writes);
+} catch (const mongo::Error& error) {
+  error.rethrow_as_no_fault_of_data();  // a row's own fault comes as RowRefused
+}
+
+}  // namespace viewtide::publish

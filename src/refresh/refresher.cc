@@ -1,0 +1,275 @@
+#include "refresh/refresher.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/log.h"
+#include "base/pause_point.h"
+#include "base/text.h"
+#include "control/history.h"
+#include "detect/change_stream.h"
+#include "evaluate/server_evaluator.h"
+#include "publish/merge.h"
+#include "publish/row_target.h"
+#include "refresh/retry.h"
+#include "strategy/bucket/bucket_strategy.h"
+#include "strategy/delta/delta_strategy.h"
+#include "strategy/full/full_strategy.h"
+
+namespace viewtide::refresh {
+namespace {
+
+using Pace = control::Request::Pace;
+
+constexpr Duration kTrustedFor = std::chrono::seconds(1);
+constexpr Duration kContinuousHistoryInterval = std::chrono::seconds(10);
+
+std::string_view layout_of(const plan::Plan& plan) {
+  return plan.delta() != nullptr ? std::string_view(plan.delta()->digest) : "";
+}
+
+}  // namespace
+
+Refresher::Refresher(config::Connections& connections, const config::Config& config, const config::View& view,
+                     std::optional<ServiceHooks> hooks)
+    : connections_(connections),
+      config_(config),
+      view_(view),
+      hooks_(std::move(hooks)),
+      id_(control::RecordId::of(view)),
+      workspace_(config.state_dir, id_,
+                 hooks_ ? strategy::Workspace::Use::many_refreshes : strategy::Workspace::Use::one_refresh) {
+  if (hooks_) stream_share_.emplace(hooks_->streams, hooks_->on_change);
+}
+
+control::Outcome Refresher::refresh(const control::Request& request) {
+  const Stopwatch watch;
+  outcome_ = {.drift = request.drift};
+  const auto fail = [&](std::string_view state, const std::exception& error) {
+    outcome_.seconds = watch.seconds();
+    note_failure(state, error);
+  };
+  try {
+    with_retries(connections_, view_.name, [&] { refresh_once(request); });
+  } catch (const HeldElsewhere&) {
+    fence_.reset();
+    lease_.reset();
+    throw;
+  } catch (const Stopped&) {
+    throw;
+  } catch (const Blocked& error) {
+    fail("blocked", error);
+    throw;
+  } catch (const std::exception& error) {
+    fail("failed", error);
+    throw;
+  }
+  outcome_.seconds = watch.seconds();
+  unrecorded_.absorb(outcome_);
+  const bool routine = request.pace != Pace::single &&
+                       (outcome_.mode == control::Mode::idle || outcome_.mode == control::Mode::incremental);
+  const bool due = unrecorded_.mode != control::Mode::idle &&
+                   (!since_recorded_ || since_recorded_->elapsed() >= kContinuousHistoryInterval);
+  if (!routine || due) add_to_history({});
+  return outcome_;
+}
+
+void Refresher::reconnect() {
+  connections_.reconnect();
+  lease_is_sound_ = false;
+}
+
+void Refresher::refresh_once(const control::Request& request) try {
+  // 1. Check, and write nothing yet. Meanwhile another thread opens the local state.
+  workspace_.prepare();
+  const preflight::Preflight& checked = check(request);
+  const preflight::SourceInfo& source = checked.source;
+
+  // 2. Fix the read point, which is the end of this refresh's slice.
+  detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
+  if (const auto& record = checked.target_info.record; stream_share_) {
+    stream_share_->keep_pace(point, record ? bson::Value(record->checkpoint) : bson::Value(),
+                             record && is_hurried(request));
+  }
+  pause_point("slice_fixed");
+
+  // 3. Take the lease, and fence off whoever had it before.
+  take_lease(request);
+  pause_point("leased");
+
+  control::Quarantine quarantine(view_.on_error);
+  const auto evaluator = evaluate::make_server_evaluator(connections_, point, source.catalog, source.plan);
+  publish::Checkpointer checkpointer(connections_, view_, checked, request, point, fence_.value(),
+                                     quarantine);
+  publish::RowTarget target(connections_, view_, checked, *evaluator, checkpointer, quarantine,
+                            outcome_.rows);
+  const auto trackers = follow_inputs(point, request, checkpointer);
+  outcome_.strategy = source.plan.strategy();
+  note_slice_end(point, trackers.get());
+  outcome_.odd_stamps = odd_stamp_report_.update(view_.name, trackers.get(), checkpointer);
+  if (source.plan.delta() == nullptr) workspace_.erase_state();  // from a time when the view ran as `delta`
+  const auto make_strategy = [&]() -> std::unique_ptr<strategy::Strategy> {
+    if (source.plan.delta() != nullptr) {
+      return std::make_unique<strategy::DeltaStrategy>(view_, source, request, workspace_, *trackers,
+                                                       *evaluator, checkpointer, target, quarantine,
+                                                       outcome_);
+    }
+    if (source.plan.bucket() != nullptr) {
+      return std::make_unique<strategy::BucketStrategy>(view_, source, checked.freezing, request.backfill,
+                                                        *trackers, *evaluator, checkpointer, target,
+                                                        quarantine, outcome_);
+    }
+    return std::make_unique<strategy::FullStrategy>(view_, source, workspace_.folder(), trackers.get(),
+                                                    *evaluator, checkpointer, target, quarantine, outcome_);
+  };
+
+  rescanning_if_need_be(request.rescan, point, checkpointer,
+                        [&](std::optional<control::RescanReason>& reason) {
+                          const auto strategy = make_strategy();
+                          if (!reason) reason = strategy->reason_to_rescan();
+                          if (reason) strategy->start_rescan(*reason);
+                          do {
+                            // 4. Detect what has changed.
+                            strategy->detect();
+                            // 5. Evaluate it on the server, and apply the results.
+                          } while (!strategy->evaluate_and_apply());
+                          // 6. Publish the rows, and the checkpoint with them.
+                          strategy->publish();
+                        });
+
+  // Only `delta` follows a point that advances.
+  if (source.plan.delta() != nullptr) note_slice_end(point, trackers.get());
+  if (!point.reads_snapshots()) outcome_.read_at.reset();
+  outcome_.quarantined = static_cast<int64_t>(quarantine.size());
+  const bool scanned = outcome_.mode == control::Mode::build || outcome_.mode == control::Mode::rescan;
+  if (scanned || !workspace_.stays_open()) workspace_.close();  // a scan leaves large buffers behind
+} catch (...) {
+  workspace_.close();
+  lease_is_sound_ = false;
+  throw;
+}
+
+bool Refresher::is_hurried(const control::Request& request) const {
+  return request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.is_open() &&
+         checked_.value().source.upstream.is_of_no_view();
+}
+
+// Under a run of changes, round trips are most of a refresh, and what it publishes is checked against the
+// catalog anyway.
+const preflight::Preflight& Refresher::check(const control::Request& request) {
+  if (is_hurried(request) && since_checked_.elapsed() < kTrustedFor) {
+    checked_.value().source.catalog.deployment = mongo::describe_deployment(connections_.source());
+    checked_->target_info.record = control::read_record(connections_.target(), id_);
+    if (const auto& record = checked_->target_info.record;
+        record && fence_ && record->epoch == fence_->epoch()) {
+      return *checked_;
+    }
+  }
+  const Duration configured_for = config_.since_loaded.elapsed();
+  preflight::TargetInfo target_info = preflight::inspect_target(connections_.target(), view_);
+  if (target_info.record) epoch_ = target_info.record->epoch;
+  preflight::Preflight checked =
+      preflight::run_preflight(connections_, view_, std::move(target_info), request, configured_for);
+  // The open state is laid out for the plan that it was opened with.
+  if (checked_ && (checked_->source.plan.definition != checked.source.plan.definition ||
+                   layout_of(checked_->source.plan) != layout_of(checked.source.plan) ||
+                   checked_->source.identity != checked.source.identity)) {
+    workspace_.close();
+    fence_.reset();
+  }
+  checked_ = std::move(checked);
+  since_checked_ = {};
+  return *checked_;
+}
+
+// The old lease is given up only once the new one has replaced it, so that a failure does not invite a
+// takeover.
+void Refresher::take_lease(const control::Request& request) {
+  mongo::Client& writer = connections_.target();
+  const preflight::Preflight& checked = checked_.value();
+  const std::optional<control::Record>& record = checked.target_info.record;
+  const bool taking = lease() == nullptr || !lease_is_sound_;
+  if (taking) {
+    fence_.reset();
+    lease_ = std::make_unique<control::Lease>(writer, id_, workspace_.folder().identity(), config_.lease,
+                                              hooks_ ? control::Holder::service : control::Holder::command,
+                                              stop());
+    lease_is_sound_ = true;
+    if (hooks_) hooks_->on_lease();
+  }
+  lease_->check();
+
+  const plan::Plan& plan = checked.source.plan;
+  if (request.pace != Pace::single && plan.bucket() == nullptr && fence_ && record &&
+      record->epoch == fence_->epoch()) {
+    return;
+  }
+
+  if (!taking) lease_->renew();  // another worker may have had it since the last heartbeat
+  const bool was_merging = record && record->merging;
+  fence_.emplace(
+      writer, checked.target_info.deployment, id_, *lease_, record,
+      control::Claim{view_.target.collection, plan.definition, name_of(plan.strategy()), checked.adopting,
+                     was_merging || plan.bucket() != nullptr, plan.as_written, checked.configured_at});
+  epoch_ = fence_->epoch();
+  if (was_merging) publish::stop_merges(writer, id_);
+}
+
+std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoint& point,
+                                                          const control::Request& request) {
+  const preflight::SourceInfo& source = checked_.value().source;
+  const detect::StreamFilter filter = detect::StreamFilter::of(source.catalog, source.plan);
+  auto own = filter.collections.empty()
+                 ? nullptr
+                 : detect::make_stream_tracker(connections_.source(), source.catalog, source.plan, point,
+                                               view_.batch_size, stop());
+  if (!stream_share_) return own;
+  // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
+  const bool by_writing = request.pace != Pace::continuous_idle && connections_.same_cluster() &&
+                          source.catalog.deployment.topology == mongo::Topology::replica_set;
+  return stream_share_->follow(source, std::move(own), [this, by_writing, filter] {
+    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(connections_.source(), filter);
+  });
+}
+
+// Null if they cannot be followed.
+std::unique_ptr<detect::Trackers> Refresher::follow_inputs(detect::ReadPoint& point,
+                                                           const control::Request& request,
+                                                           const publish::Checkpointer& checkpointer) {
+  const preflight::SourceInfo& source = checked_.value().source;
+  if (source.plan.detection == plan::Detection::none) return nullptr;
+  // Until an edit has been published in full, the checkpoint may be of another field.
+  const bool continues =
+      !checkpointer.reason_to_rescan() && checkpointer.record().finished && !request.rescan;
+  return std::make_unique<detect::Trackers>(point, source.catalog, source.plan, view_.batch_size,
+                                            follow_stream(point, request),
+                                            continues ? checkpointer.record().checkpoint : bson::Owned());
+}
+
+void Refresher::note_slice_end(const detect::ReadPoint& point, detect::Trackers* trackers) {
+  if (trackers != nullptr) outcome_.slice_end = trackers->position();
+  outcome_.as_of = std::min(point.as_of(), checked_.value().source.upstream.as_of);
+  outcome_.read_at = point.reads_snapshots() ? point.time() : std::nullopt;
+}
+
+void Refresher::note_failure(std::string_view state, const std::exception& error) {
+  // A standby's troubles are not the view's.
+  if (epoch_ && (lease() != nullptr || !control::is_held(connections_.target(), id_))) {
+    control::note_failure(connections_.target(), id_, *epoch_, state, error.what());
+  }
+  unrecorded_.absorb(outcome_);
+  add_to_history(bson::Owned(error.what()));
+}
+
+// The history has one entry for each epoch, so this one ends here.
+void Refresher::add_to_history(const bson::Owned& error) {
+  const control::Outcome recorded = std::exchange(unrecorded_, {});
+  if (!fence_) return;
+  control::add_to_history(connections_.target(), id_, fence_->epoch(),
+                          bson::with(recorded.to_bson(), "error", error));
+  fence_.reset();
+  if (recorded.mode == control::Mode::incremental) since_recorded_.emplace();
+}
+
+}  // namespace viewtide::refresh

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "service/board.h"
+
+namespace viewtide::service {
+
+// What /metrics shows: counts of this process's own work, and gauges of every view. Thread-safe.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // Starts the view's counters at zero, so that a first failure or rescan shows as an increase.
+  void add_view(const std::string& view);
+  void note_work(const std::string& view, const control::Outcome& outcome);
+  void note_failure(const std::string& view);
+
+  // In Prometheus's text format.
+  std::string render(const std::vector<Card>& cards) const;
+
+ private:
+  struct Families;
+  std::unique_ptr<Families> families_;
+};
+
+}  // namespace viewtide::service

@@ -1,0 +1,267 @@
+#include "strategy/delta/delta_strategy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/hash.h"
+#include "base/pause_point.h"
+#include "base/progress.h"
+#include "detect/query_changes.h"
+#include "state/layout.h"
+#include "strategy/delta/propagation.h"
+#include "strategy/delta/recomputation.h"
+
+namespace viewtide::strategy {
+
+using control::Mode;
+using control::RescanCause;
+using control::RescanReason;
+using Phase = LocalCheckpoint::Phase;
+
+DeltaStrategy::DeltaStrategy(const config::View& view, const preflight::SourceInfo& source,
+                             const control::Request& request, Workspace& workspace, detect::Tracker& tracker,
+                             evaluate::Evaluator& evaluator, publish::Checkpointer& checkpointer,
+                             publish::Target& target, control::Quarantine& quarantine,
+                             control::Outcome& outcome)
+    : view_(view),
+      source_(source),
+      request_(request),
+      workspace_(workspace),
+      tracker_(tracker),
+      evaluator_(evaluator),
+      checkpointer_(checkpointer),
+      target_(target),
+      quarantine_(quarantine),
+      outcome_(outcome),
+      backlog_(view, source.catalog, plan_.dataflow, evaluator) {
+  quarantine.clear();
+}
+
+std::optional<RescanReason> DeltaStrategy::reason_to_rescan() {
+  prefetch_changes();
+  auto of_target = checkpointer_.reason_to_rescan();
+  if (const auto of_state = reason_to_distrust_state()) return of_target.value_or(*of_state);
+  const LocalCheckpoint& local = state().checkpoint();
+  const control::Record& record = checkpointer_.record();
+  // The record vouches only for what has been published.
+  if (!is_following() || local.since != record.checkpoint) {
+    if (auto restored = checkpointer_.find_restore_since(local.provenance)) return restored;
+  }
+  // Until its first row is published, the state depends on the source alone.
+  if (!is_following()) return std::nullopt;
+  if (of_target) return of_target;
+  if ((record.contents.version != local.version && record.contents.version != local.version_before) ||
+      record.sequence < state().dataflow().outbox().acknowledged_sequence()) {
+    return RescanReason{RescanCause::state,
+                        "the local state is not the one that the target was last written from"};
+  }
+  return std::nullopt;
+}
+
+// Lists changes while the state is being opened, which takes about as long.
+void DeltaStrategy::prefetch_changes() {
+  const control::Record& record = checkpointer_.record();
+  if (!workspace_.is_opening() || !record.finished || checkpointer_.reason_to_rescan()) return;
+  // A scan that was cut short has left the record's checkpoint behind.
+  const auto worth = [this, &record]() -> std::optional<Duration> {
+    if (state().checkpoint().since != record.checkpoint) return Duration::zero();
+    return worth_of_listing();
+  };
+  prefetched_ = {tracker_, {record.checkpoint, tracker_.position(), worth}};
+}
+
+std::optional<RescanReason> DeltaStrategy::reason_to_distrust_state() const {
+  const LocalCheckpoint& local = state().checkpoint();
+  const auto because = [](std::string text) { return RescanReason{RescanCause::state, std::move(text)}; };
+  if (local.format == 0) return because("there is no local state");
+  if (local.format != state::kFormat) {
+    return because(fmt::format("the local state was written by {} release",
+                               local.format > state::kFormat ? "a newer" : "an older"));
+  }
+  if (local.definition != source_.plan.definition || local.inputs != source_.identity) {
+    return because("the local state is of another definition or source");
+  }
+  if (local.plan != plan_.digest)
+    return because("the local state is laid out for another plan of the same pipeline");
+  return std::nullopt;
+}
+
+void DeltaStrategy::start_rescan(const RescanReason& reason) {
+  if (!checkpointer_.is_first()) log_rescan(view_, reason);
+  prefetched_ = {};
+  workspace_.erase_state();
+  backlog_.restart();
+  state().checkpoint() = {.format = state::kFormat,
+                          .definition = source_.plan.definition,
+                          .plan = plan_.digest,
+                          .inputs = source_.identity,
+                          .provenance = checkpointer_.provenance(),
+                          .reason = reason,
+                          .since = tracker_.position()};
+  checkpointer_.note_sweep();
+  state().dataflow().start();
+  state().commit();
+}
+
+// Before the first pass.
+void DeltaStrategy::begin() {
+  const LocalCheckpoint& local = state().checkpoint();
+  outcome_.slice_start = is_following() ? local.since : bson::Owned();
+  if (!is_following()) {
+    checkpointer_.take_note_of(local.reason);  // the scan may have been started by an earlier refresh
+    announce_scan(checkpointer_.is_first() ? Mode::build : Mode::rescan, local.reason, checkpointer_,
+                  outcome_);
+  }
+  const StepContext& context = context_.emplace(StepContext{
+      view_, source_.catalog, plan_.dataflow, evaluator_, state(), checkpointer_.fence(), quarantine_});
+  const bool sweep_is_due = checkpointer_.sweep_is_due();
+  for (size_t step = 0; step < plan_.dataflow.steps.size(); ++step) {
+    auto& source = sources_.emplace_back();
+    const auto input = plan_.dataflow.steps[step].input;
+    if (!input) continue;
+    outcome_.changes += state().dataflow().dirty(step).count();  // left by a refresh that did not finish
+    const auto& watermark = source_.plan.watermarks.at(*input);
+    source =
+        std::make_unique<SourceStep>(context, step, sweep_is_due && watermark && watermark->sweep, outcome_);
+  }
+  if (sweep_is_due) checkpointer_.note_sweep();
+  if (const auto& range = request_.backfill) {
+    mark_dirty(*detect::list_by_queries(
+        evaluator_.point(), {{source_.plan.whole.source, range->filter(view_)}}, view_.batch_size));
+  }
+}
+
+void DeltaStrategy::detect() {
+  if (!context_) begin();
+  LocalCheckpoint& local = state().checkpoint();
+  scanned_before_pass_ = {local.scan_step, local.scanned};
+  const bson::Owned end = tracker_.position();
+  pass_.emplace(evaluator_.point());
+  if (end != local.since) {
+    mark_dirty(*prefetched_.changes(tracker_, {local.since, end, [this] { return worth_of_listing(); }}));
+  }
+  local.since = end;
+  local.provenance = checkpointer_.provenance();
+  state().commit();
+}
+
+void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
+  Progress progress(view_.name + ": listing", "changes", 0);
+  for (auto batch = changes.next(); !batch.empty(); batch = changes.next()) {
+    pause_point("detected");
+    checkpointer_.fence().lease().check();
+    for (size_t step = 0; step < sources_.size(); ++step) {
+      for (const detect::Change& change : batch) {
+        if (plan_.dataflow.steps[step].input == change.input) sources_[step]->mark_dirty(change.id);
+      }
+    }
+    state().store().commit_if_large();
+    outcome_.changes += std::ssize(batch);
+    repeated_ += std::ranges::count_if(batch, &detect::Change::repeated);
+    backlog_.note_listed();
+    if (may_rescan_instead()) backlog_.weigh(state().checkpoint(), outcome_.changes - repeated_);
+    progress.advance(std::ssize(batch));
+  }
+}
+
+std::optional<Duration> DeltaStrategy::worth_of_listing() {
+  const auto own_rows = may_rescan_instead() ? checkpointer_.rows_written_by_views() : std::nullopt;
+  return own_rows ? std::optional(backlog_.worth_of_listing(state().checkpoint(), *own_rows)) : std::nullopt;
+}
+
+bool DeltaStrategy::evaluate_and_apply() {
+  if (pass_.value().is_current() && run_steps()) return true;
+  note_that_point_moved();
+  return false;
+}
+
+// Each step hands its results to an operator, and the step after it reads what that operator has changed. The
+// last operator's changes are the outbox. False if the read point moved on the way.
+bool DeltaStrategy::run_steps() {
+  const StepContext& context = context_.value();
+  const Pass& pass = pass_.value();
+  dataflow::Dataflow& dataflow = state().dataflow();
+  const std::vector<plan::Step>& steps = plan_.dataflow.steps;
+  quarantine_.release_all(control::Rejection::Kind::group);  // each is still queued
+  if (std::ranges::any_of(sources_,
+                          [](const auto& source) { return source && source->may_change_a_join(); })) {
+    dataflow.retry_deferred_failures();
+  }
+  for (size_t step = 0; step < steps.size() && !dataflow.bypasses(step); ++step) {
+    sources_[step] ? sources_[step]->run(pass) : propagate(context, pass, step);
+    if (!pass.is_current()) return false;
+    const size_t op = steps[step].op;
+    if (step + 1 < steps.size() && steps[step + 1].op == op) continue;
+    while (dataflow.catch_up(op)) {
+      pause_point("caught_up");
+      checkpointer_.fence().lease().check();
+    }
+    const auto& kind = plan_.dataflow.operators[op].kind;
+    if (std::holds_alternative<plan::Join>(kind)) dataflow.spread(op);
+    if (std::holds_alternative<plan::Partitions>(kind)) recompute(context, steps[step]);
+  }
+  if (Phase& phase = state().checkpoint().phase; phase == Phase::scanning) phase = Phase::scanned;
+  return true;
+}
+
+// A pass that gets no further with a scan is one in which the changes alone outlasted the snapshot.
+void DeltaStrategy::note_that_point_moved() {
+  constexpr int kMostFruitlessPasses = 10;
+  pause_point("point_moved");
+  const LocalCheckpoint& local = state().checkpoint();
+  fruitless_passes_ =
+      scanned_before_pass_ == std::pair(local.scan_step, local.scanned) ? fruitless_passes_ + 1 : 0;
+  if (fruitless_passes_ < kMostFruitlessPasses) return;
+  throw Error(
+      "changes keep coming faster than they can be read within the server's snapshot window; try again, or "
+      "shorten the `lookback`");
+}
+
+void DeltaStrategy::publish() {
+  dataflow::Outbox& outbox = state().dataflow().outbox();
+  if (outcome_.mode == Mode::idle && (outcome_.changes + outcome_.documents_read > 0 || !outbox.empty())) {
+    outcome_.mode = Mode::incremental;
+  }
+  const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
+  outcome_.mode == Mode::idle&& checkpointer_.record().finished ? target_.commit(checkpoint)
+                                                                : publish_outbox(checkpoint);
+  if (!workspace_.stays_open()) state().store().finish_tidying();
+}
+
+void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
+  LocalState& local_state = state();
+  LocalCheckpoint& local = local_state.checkpoint();
+  dataflow::Outbox& outbox = local_state.dataflow().outbox();
+  if (!is_following()) target_.compare(outbox);
+
+  // A new target takes its rows out of the outbox only at the end, so a crash before then loses no scan.
+  const bool creating = !target_.exists();
+  if (!creating) local.phase = Phase::following;
+  // The outbox is committed before any of it is written. Otherwise a row that is published, and changes back
+  // after a crash, would look unchanged.
+  local.version_before = checkpointer_.record().contents.version;
+  local.version = random_token();
+  local_state.commit();
+  pause_point("outbox_durable");
+  // Until the sync, a power cut can leave the state at a version that the record has left behind, which costs
+  // a rescan.
+  auto saving = std::async(std::launch::async, [&] {
+    if (request_.pace != control::Request::Pace::continuous_busy) local_state.store().sync();
+    // While the server writes the rows. Otherwise the next process would have to replay these commits.
+    if (!workspace_.stays_open()) local_state.store().start_tidying();
+  });
+
+  target_.publish(outbox, local.version, checkpoint);
+
+  saving.get();
+  local.phase = Phase::following;
+  backlog_.measure(outcome_, local);
+  local_state.commit();
+  if (creating)
+    outbox.acknowledge_all(checkpointer_.fence().sequence(), quarantine_.ids(control::Rejection::Kind::row));
+  pause_point("outbox_cleared");
+}
+
+}  // namespace viewtide::strategy

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "control/request.h"
+#include "detect/tracker.h"
+#include "publish/target.h"
+#include "strategy/delta/backlog.h"
+#include "strategy/delta/prefetched_changes.h"
+#include "strategy/delta/source_step.h"
+#include "strategy/strategy.h"
+#include "strategy/workspace.h"
+
+namespace viewtide::strategy {
+
+// Reads only the changed documents. Local state remembers what each document contributed, so the difference
+// can be passed through the plan's operators to the rows that it changes.
+class DeltaStrategy final : public Strategy {
+ public:
+  // All arguments must outlive this object.
+  DeltaStrategy(const config::View& view, const preflight::SourceInfo& source,
+                const control::Request& request, Workspace& workspace, detect::Tracker& tracker,
+                evaluate::Evaluator& evaluator, publish::Checkpointer& checkpointer, publish::Target& target,
+                control::Quarantine& quarantine, control::Outcome& outcome);
+
+  std::optional<control::RescanReason> reason_to_rescan() override;
+  void start_rescan(const control::RescanReason& reason) override;
+  void detect() override;
+  bool evaluate_and_apply() override;
+  void publish() override;
+
+ private:
+  // Waits for it if it is still being opened.
+  LocalState& state() const { return workspace_.open(plan_.dataflow, dataflow::RowKey(view_.key)); }
+  bool is_following() const { return state().checkpoint().phase == LocalCheckpoint::Phase::following; }
+
+  // A scan that has begun goes on, and a backfill was asked for.
+  bool may_rescan_instead() const { return is_following() && !request_.backfill; }
+
+  std::optional<Duration> worth_of_listing();
+  void prefetch_changes();
+  std::optional<control::RescanReason> reason_to_distrust_state() const;
+  void begin();
+  void mark_dirty(detect::ChangeCursor& changes);
+  bool run_steps();
+  void note_that_point_moved();
+  void publish_outbox(const publish::Checkpoint& checkpoint);
+
+  const config::View& view_;
+  const preflight::SourceInfo& source_;
+  const plan::DeltaPlan& plan_ = *source_.plan.delta();
+  const control::Request& request_;
+  Workspace& workspace_;
+  detect::Tracker& tracker_;
+  evaluate::Evaluator& evaluator_;
+  publish::Checkpointer& checkpointer_;
+  publish::Target& target_;
+  control::Quarantine& quarantine_;
+  control::Outcome& outcome_;
+
+  Backlog backlog_;
+  PrefetchedChanges prefetched_;
+  std::optional<StepContext> context_;
+  std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
+  int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
+  std::optional<Pass> pass_;
+  std::pair<size_t, int64_t> scanned_before_pass_;
+  int fruitless_passes_ = 0;
+};
+
+}  // namespace viewtide::strategy

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "control/fence.h"
+#include "control/quarantine.h"
+#include "evaluate/evaluator.h"
+#include "plan/rewrite/omissions.h"
+#include "strategy/delta/local_state.h"
+
+namespace viewtide::strategy {
+
+// What running one of a `delta` view's steps takes.
+struct StepContext {
+  const config::View& view;
+  const plan::Catalog& catalog;
+  const plan::Steps& plan;
+  evaluate::Evaluator& evaluator;
+  LocalState& state;
+  const control::Fence& fence;
+  control::Quarantine& quarantine;
+
+  // Of the documents or rows that a step reads, for the quarantine.
+  plan::Place place_of(const plan::Step& step) const { return plan::place_of_origins(step, plan, catalog); }
+};
+
+// One pass over the steps, in order, at one read point.
+//
+// A step with joins may only use what it has read if the joined sides are at that very point. Otherwise a
+// joined document could change, be seen by a row, and change back without its ledger noticing. So when the
+// point moves, the pass ends, and the next one begins with the changes in between.
+class Pass {
+ public:
+  explicit Pass(const detect::ReadPoint& point) : point_(point), generation_(point.generation()) {}
+
+  bool is_current() const { return point_.generation() == generation_; }
+  bool can_use_reading_of(const plan::Step& step) const { return step.probes.empty() || is_current(); }
+
+ private:
+  const detect::ReadPoint& point_;
+  int generation_;
+};
+
+}  // namespace viewtide::strategy

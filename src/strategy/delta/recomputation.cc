@@ -1,0 +1,222 @@
+#include "strategy/delta/recomputation.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/pause_point.h"
+#include "base/progress.h"
+#include "bson/ordered_key.h"
+#include "evaluate/batcher.h"
+#include "mongo/error.h"
+#include "publish/refusals.h"
+
+namespace viewtide::strategy {
+namespace {
+
+using Identity = plan::Partitions::Identity;
+using Revision = dataflow::Partitions::Revision;
+using Kind = control::Rejection::Kind;
+
+constexpr size_t kBatchBytes = size_t{2} << 20U;
+// One of these on top of a full batch still fits a command.
+constexpr size_t kLargestInline = size_t{10} << 20U;
+
+// Members are numbered in their order, across the partitions that travel together.
+struct Stale {
+  std::vector<std::string> keys;
+  std::vector<bson::Owned> ids;
+  std::vector<size_t> ends;  // of each partition's members
+  std::vector<bson::Owned> rows;
+  std::vector<std::string> result_keys;
+
+  size_t start_of(size_t partition) const { return partition == 0 ? 0 : ends[partition - 1]; }
+};
+
+// Puts what the pipeline gives under the keys that the plan's identity leads to.
+class ResultWriter {
+ public:
+  ResultWriter(dataflow::Partitions& op, std::span<const std::string> partitions,
+               const std::vector<std::string>& member_keys)
+      : identity_(op.plan().identity),
+        revision_(op, partitions),
+        partition_(partitions.front()),
+        member_keys_(member_keys) {}
+
+  void put(bson::Value result) {
+    const bson::Value identity = result["_id"];
+    if (identity_ == Identity::member) {
+      return revision_.put(member_keys_.at(identity.as_int64()), result["row"]);
+    }
+    std::string key = bson::ordered_key(identity);
+    if (identity_ == Identity::value) {
+      repeats_ = key == last_ ? repeats_ + 1 : 0;
+      last_ = key;
+      append_big_endian(key.insert(0, partition_), repeats_);
+    }
+    revision_.put(key, result["row"]);
+  }
+
+  void finish() { revision_.finish(); }
+
+ private:
+  Identity identity_;
+  Revision revision_;
+  const std::string& partition_;
+  const std::vector<std::string>& member_keys_;
+  std::string last_;
+  uint32_t repeats_ = 0;
+};
+
+class Recomputation {
+ public:
+  Recomputation(const StepContext& context, const plan::Step& last)
+      : context_(context),
+        state_(context.state),
+        op_(state_.dataflow().partitions(last.op)),
+        last_(last),
+        most_partitions_(std::min(detect::kMostChanges, context_.view.batch_size)),
+        batcher_(op_.plan().pipeline, most_partitions_, most_partitions_) {}
+
+  void run() {
+    Progress progress(context_.view.name + ": recomputing", "partitions", 0);
+    dataflow::Partitions::Members members(op_);
+    for (state::Scan entry = op_.stale().scan(); entry.valid();) {
+      context_.fence.lease().check();
+      const Stale stale = take(entry, members);
+      for (size_t done = 0; done < stale.keys.size();) done += compute_inline(stale, done);
+      state_.store().commit_if_large();
+      progress.advance(static_cast<int64_t>(stale.keys.size()));
+    }
+    if (emptied_) op_.stale().start_next_round();
+    state_.store().commit();
+    pause_point("recomputed");
+  }
+
+ private:
+  // Deals with a slice, or a large partition, on the way.
+  Stale take(state::Scan& entry, dataflow::Partitions::Members& members) {
+    Stale stale;
+    for (size_t bytes = 0; entry.valid() && stale.keys.size() < most_partitions_ && bytes < kBatchBytes;
+         entry.next()) {
+      const std::string key(entry.key());
+      if (op_.plan().limit) {
+        apply_limit(key);
+        continue;
+      }
+      const size_t start = stale.rows.size();
+      size_t size = 0;
+      members.for_each(key, [&](std::string_view result_key, bson::Value row) {
+        size +=
+            stale.rows
+                .emplace_back(bson::with(row, plan::kOriginField, static_cast<int32_t>(stale.rows.size())))
+                .bytes()
+                .size();
+        stale.result_keys.emplace_back(result_key);
+        return size <= kLargestInline;
+      });
+      if (size > kLargestInline) {
+        stale.rows.resize(start);
+        stale.result_keys.resize(start);
+        compute_by_upload(key, bson::unpack(entry.value()));
+        continue;
+      }
+      stale.keys.push_back(key);
+      stale.ids.emplace_back(bson::unpack(entry.value()));
+      stale.ends.push_back(stale.rows.size());
+      bytes += size;
+    }
+    return stale;
+  }
+
+  // One that has met a failure stays stale, and the next refresh evaluates the failure's origin again.
+  void apply_limit(const std::string& partition) {
+    const plan::Steps& plan = context_.plan;
+    const auto failures = op_.apply_limit(partition, control::Quarantine::kMostEntries + 1);
+    if (failures.empty()) return op_.stale().erase(partition);
+    const size_t first_step = std::ranges::find(plan.steps, last_.op, &plan::Step::op) - plan.steps.begin();
+    for (const auto& [branch, origin, id, error] : failures)
+      state_.dataflow().dirty(first_step + branch).push(origin, bson::pack(id));
+    state_.store().commit();
+    for (const auto& [branch, origin, id, error] : failures) {
+      const plan::Step& step = plan.steps.at(first_step + branch);
+      set_aside({step.input ? Kind::document : Kind::group, id.present() ? id : nullptr, error,
+                 context_.place_of(step)});
+    }
+  }
+
+  // Returns how many partitions it dealt with, from `first` on.
+  size_t compute_inline(const Stale& stale, size_t first) {
+    const evaluate::Evaluation evaluation = batcher_.next([&](size_t most) -> evaluate::Batcher::Batch {
+      const size_t count = std::min(most, stale.keys.size() - first);
+      const auto rows =
+          std::span(stale.rows).first(stale.start_of(first + count)).subspan(stale.start_of(first));
+      return {count, [this, rows](bson::Value stages) {
+                return context_.evaluator.over_rows(bson::array_of(rows), stages);
+              }};
+    });
+    const auto partitions = std::span(stale.keys).subspan(first, evaluation.inputs);
+    if (evaluation.error) {
+      reject(partitions.front(), stale.ids[first], *evaluation.error);
+      return 1;
+    }
+    ResultWriter writer(op_, partitions, stale.result_keys);
+    for (const dataflow::Evaluated& result : evaluation.results.documents) writer.put(result.document);
+    writer.finish();
+    for (const std::string& partition : partitions) op_.stale().erase(partition);
+    return partitions.size();
+  }
+
+  void compute_by_upload(const std::string& partition, bson::Value id) {
+    const auto upload = context_.evaluator.start_upload(context_.fence);
+    std::vector<std::string> member_keys;
+    dataflow::Partitions::Members(op_).for_each(partition, [&](std::string_view result_key, bson::Value row) {
+      upload->add(bson::with(row, plan::kOriginField, static_cast<int64_t>(member_keys.size())));
+      member_keys.emplace_back(result_key);
+      return true;
+    });
+    upload->finish();
+    const auto compute = [&] {
+      state_.store().commit();  // what a try before this one has put
+      ResultWriter writer(op_, {&partition, 1}, member_keys);
+      upload->over_all(op_.plan().pipeline).for_each([&](bson::Value result) {
+        writer.put(result);
+        state_.store().commit_if_large();
+      });
+      upload->check_complete();
+      writer.finish();
+      op_.stale().erase(partition);
+    };
+    if (const auto cause =
+            publish::recurring_refusal(compute, [&] { upload->over_none(op_.plan().pipeline); })) {
+      state_.store().commit();
+      reject(partition, id, *cause);
+    }
+  }
+
+  void reject(const std::string& partition, bson::Value id, const std::string& error) {
+    set_aside({Kind::group, id, error, {context_.plan.operators[last_.op].stage, plan::Place::Side::before}});
+    Revision(op_, {&partition, 1}).finish();
+  }
+
+  void set_aside(control::Rejection rejection) {
+    last_.side_of ? state_.dataflow().dirty_every_row(*last_.side_of)
+                  : context_.quarantine.add(std::move(rejection));
+    emptied_ = false;
+  }
+
+  const StepContext& context_;
+  LocalState& state_;
+  dataflow::Partitions& op_;
+  const plan::Step& last_;
+  size_t most_partitions_;
+  evaluate::Batcher batcher_;
+  bool emptied_ = true;
+};
+
+}  // namespace
+
+void recompute(const StepContext& context, const plan::Step& last) {
+  if (!context.state.dataflow().partitions(last.op).stale().empty()) Recomputation(context, last).run();
+}
+
+}  // namespace viewtide::strategy

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/progress.h"
+#include "control/outcome.h"
+#include "evaluate/source_reader.h"
+#include "strategy/delta/pass.h"
+#include "strategy/delta/rejected_documents.h"
+
+namespace viewtide::strategy {
+
+// A step of a `delta` view that reads a collection.
+class SourceStep {
+ public:
+  // Marks the documents that it has in quarantine as dirty. The references must outlive this object.
+  SourceStep(const StepContext& context, size_t number, bool sweep_is_due, control::Outcome& outcome);
+
+  // Into the store's batch.
+  void mark_dirty(bson::Value id);
+  bool may_change_a_join() const {
+    return step_.side_of && (sweep_is_due_ || !state_.dataflow().dirty(number_).empty());
+  }
+  // Reads the dirty documents, then whatever a build has yet to scan, and sweeps if that is due. It stops
+  // early once the pass is no longer current.
+  void run(const Pass& pass);
+
+ private:
+  bool is_scanning() const;
+  void read_dirty(const Pass& pass);
+  void read_again(const Pass& pass, std::span<const std::string> origins, std::span<const bson::Value> ids);
+  void set_aside(const evaluate::Evaluation& evaluation, bson::Value id);
+  void scan(const Pass& pass);
+  void take_page(const evaluate::SourceReader::Page& page);
+  void sweep();
+  void commit();
+
+  const StepContext& context_;
+  LocalState& state_;
+  control::Outcome& outcome_;
+  size_t number_;
+  const plan::Step& step_;
+  evaluate::SourceReader reader_;
+  RejectedDocuments rejected_;
+  bool sweep_is_due_;
+  size_t uncommitted_ = 0;
+  Stopwatch since_commit_;
+};
+
+}  // namespace viewtide::strategy

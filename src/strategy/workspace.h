@@ -1,0 +1,40 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "control/record.h"
+#include "state/folder.h"
+#include "strategy/delta/local_state.h"
+
+namespace viewtide::strategy {
+
+// What a view has on this machine: its locked folder, and under `delta` the state in it.
+class Workspace {
+ public:
+  enum class Use { one_refresh, many_refreshes };
+
+  // Throws HeldElsewhere if another process has the folder.
+  Workspace(const std::string& state_dir, const control::RecordId& id, Use use);
+
+  const state::Folder& folder() const { return folder_; }
+  bool stays_open() const { return use_ == Use::many_refreshes; }
+  bool is_opening() const { return opening_.valid(); }
+  bool is_open() const { return state_ != nullptr; }
+
+  // Before each refresh. Makes the folder again if it is gone, and starts to open its store, if it has one,
+  // in the background.
+  void prepare();
+  // Throws state::Damaged.
+  LocalState& open(const plan::Steps& plan, const dataflow::RowKey& key);
+  void close();
+  void erase_state();
+
+ private:
+  state::Folder folder_;
+  Use use_;
+  std::future<std::unique_ptr<state::Store>> opening_;
+  std::unique_ptr<LocalState> state_;
+};
+
+}  // namespace viewtide::strategy
