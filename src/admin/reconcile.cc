@@ -27,8 +27,9 @@ std::vector<control::Outcome> reconcile(refresh::Refresher& refresher) {
   const bool has_state = refresher.checked().value().source.plan.strategy() == plan::Strategy::delta;
   control::Request request{
       .drift = control::Drift{verification.missing, verification.extra, verification.different}};
-  if (inconclusive && has_state)
+  if (inconclusive && has_state) {
     request.rescan = {control::RescanCause::drift, "a reconciliation could not rule out drift"};
+  }
   if (!verification.exact()) request.rescan = {control::RescanCause::drift, "a reconciliation found drift"};
   outcomes.push_back(refresher.refresh(request));
   return outcomes;

@@ -10,6 +10,17 @@
 
 namespace viewtide::admin {
 
+namespace {
+
+std::optional<Duration> oplog_headroom_of(mongo::Client& client, bson::Value checkpoint) {
+  const bson::Value time = checkpoint["time"];
+  const auto oldest = time.present() ? mongo::find_in_oplog(client, bson::doc()) : std::nullopt;
+  if (!oldest || !oldest->present()) return std::nullopt;
+  return std::chrono::seconds(int64_t{time.as_timestamp().seconds} - (*oldest)["ts"].as_timestamp().seconds);
+}
+
+}  // namespace
+
 Status read_status(config::Connections& connections, const config::View& view) {
   const auto [deployment, record, target] = preflight::inspect_target(connections.target(), view);
   const control::RecordId id = control::RecordId::of(view);
@@ -48,13 +59,7 @@ Status read_status(config::Connections& connections, const config::View& view) {
   }
   if (orphaned && one_of(status.state, {"fresh", "incomplete", "building"})) status.state = "stale";
   if (paused) status.state = "paused";
-  if (const bson::Value time = record->checkpoint["time"]; time.present()) {
-    if (const auto oldest = mongo::find_in_oplog(connections.source(), bson::doc());
-        oldest && oldest->present()) {
-      status.oplog_headroom =
-          std::chrono::seconds(int64_t{time.as_timestamp().seconds} - (*oldest)["ts"].as_timestamp().seconds);
-    }
-  }
+  status.oplog_headroom = oplog_headroom_of(connections.source(), record->checkpoint);
   return status;
 }
 

@@ -149,8 +149,9 @@ struct LeftOut {
 
   LeftOut(const config::View& view, const plan::Plan& plan, const std::optional<control::Record>& record) {
     using Kind = control::Rejection::Kind;
-    if (!record || view.on_error == config::OnError::halt || record->contents.definition != plan.definition)
+    if (!record || view.on_error == config::OnError::halt || record->contents.definition != plan.definition) {
       return;
+    }
     for (const control::Rejection& rejection : record->quarantine) {
       if (rejection.kind == Kind::document && rejection.place.name.empty()) documents.push_back(rejection);
       if (rejection.kind == Kind::bucket) buckets.push_back(rejection.id);

@@ -24,7 +24,7 @@ bool is_shown_by_stream(mongo::Client& client, const config::Config& config,
     return source.catalog.views.empty() &&
            std::ranges::count(config.views, input.name, &config::View::target) > 0;
   });
-  return streamed && control::freshness_of_targets(client, others).is_of_no_view();
+  return streamed && control::freshness_of_targets(client, others).has_no_upstream_view();
 }
 
 // A checkpoint that is older than the call covers it all the same, if nothing was written in between.

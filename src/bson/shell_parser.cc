@@ -44,8 +44,9 @@ std::string advice_on_now(const std::vector<std::string>& enclosing) {
   const auto last = std::ranges::find_if(enclosing.rbegin(), enclosing.rend(), [](const std::string& name) {
     return one_of(name, {"$match", "$expr"});
   });
-  if (!enclosing.empty() && (last == enclosing.rend() || *last == "$expr"))
+  if (!enclosing.empty() && (last == enclosing.rend() || *last == "$expr")) {
     return fmt::format("use '$$NOW'. {}", kEarlier);
+  }
   std::string field = "at";
   std::string comparison = enclosing.empty() ? "$gte" : "$eq";
   for (auto name = last.base(); name != enclosing.end(); ++name) {

@@ -17,8 +17,9 @@ namespace {
 Lines warnings_about_target(mongo::Client& client, const config::View& view,
                             const preflight::SourceInfo& source, const preflight::TargetInfo& target_info) {
   try {
-    if (preflight::check_target(client, view, source, target_info) != preflight::Ownership::foreign)
+    if (preflight::check_target(client, view, source, target_info) != preflight::Ownership::foreign) {
       return {};
+    }
     return {fmt::format("{} holds rows that this view did not write; `refresh` needs --adopt",
                         view.target.full_name())};
   } catch (const mongo::Error&) {

@@ -12,8 +12,9 @@ namespace {
 std::string position_cell(bson::Value position) {
   const bson::Value shown = position["time"].present() ? position["time"] : position["mark"];
   if (shown.is(bson::Type::date)) return format_date(shown.as_date());
-  if (shown.is(bson::Type::timestamp))
+  if (shown.is(bson::Type::timestamp)) {
     return format_date(Date(std::chrono::seconds(shown.as_timestamp().seconds)));
+  }
   return shown.present() ? bson::to_brief_text(shown) : "-";
 }
 

@@ -52,8 +52,9 @@ std::optional<int64_t> rows_written_since(mongo::Client& client, Date since) {
   for (const auto& [index, database] : listing["databases"]) {
     const RecordId any{std::string(database["name"].as_string())};
     try {
-      if (mongo::find_one(client, any.collection("views"), doc("state", "building")).present())
+      if (mongo::find_one(client, any.collection("views"), doc("state", "building")).present()) {
         return std::nullopt;
+      }
       rows += mongo::Cursor(client, any.database, mongo::aggregate_command(any.collection("history"), sum))
                   .batch()
                   .first()["rows"]

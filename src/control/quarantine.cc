@@ -72,8 +72,9 @@ void Quarantine::add(Rejection rejection) {
 
 void Quarantine::release(Rejection::Kind kind, bson::Value id, const plan::Place& place) {
   if (entries_.empty()) return;
-  if (const auto entry = entries_.extract(entry_key(kind, id, place)))
+  if (const auto entry = entries_.extract(entry_key(kind, id, place))) {
     bytes_ -= entry.mapped().id.bytes().size();
+  }
 }
 
 void Quarantine::release_all(Rejection::Kind kind) {

@@ -120,14 +120,14 @@ void delete_record(mongo::Client& client, const RecordId& id) {
 
 void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
                   std::string_view error) {
-  constexpr int kPatienceMilliseconds = 2000;
+  constexpr int kMajorityTimeoutMilliseconds = 2000;
   if (client.was_unreachable()) return;
   try {
     client.run_unconfirmed(id.database,
                            doc({{"findAndModify", id.collection("views").collection},
                                 {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
                                 {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
-                                {"maxTimeMS", kPatienceMilliseconds}}));
+                                {"maxTimeMS", kMajorityTimeoutMilliseconds}}));
   } catch (const mongo::Error&) {  // the caller reports the first failure
   }
 }

@@ -86,7 +86,7 @@ struct Freshness {
   Date as_of = Date::max();
   Date stale_at = Date::max();
 
-  bool is_of_no_view() const { return as_of == Date::max(); }
+  bool has_no_upstream_view() const { return as_of == Date::max(); }
 };
 // Of the views, in any configuration file, that write these collections.
 Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections);

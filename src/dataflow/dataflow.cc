@@ -130,17 +130,17 @@ void Dataflow::apply_unseen(size_t step, const Results& results) {
 
 void Dataflow::defer_failure(size_t step, std::string_view origin, bson::Value id) {
   store_.batch().put({state::prefix(Table::deferred, step), origin}, bson::pack(id));
-  dirty_every_row(plan_.steps[step].side_of.value());
+  dirty_every_row(plan_.steps[step].feeds_join.value());
 }
 
 void Dataflow::retry_deferred_failures() {
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    if (!plan_.steps[step].side_of) continue;
+    if (!plan_.steps[step].feeds_join) continue;
     const std::string deferred = state::prefix(Table::deferred, step);
     for (state::Scan entry = store_.scan({deferred}); entry.valid(); entry.next()) {
       dirty(step).push(entry.key(), entry.value());
       store_.batch().erase({deferred, entry.key()});
-      dirty_every_row(*plan_.steps[step].side_of);
+      dirty_every_row(*plan_.steps[step].feeds_join);
     }
   }
   store_.commit();
@@ -224,11 +224,12 @@ bool Dataflow::has_seen_nothing(size_t step) const {
 
 state::Queue& Dataflow::dirty(size_t step) { return *dirty_.at(step); }
 
-void Dataflow::spread(size_t join_number) {
-  join(join_number).spread([&](size_t step, std::string_view origin, std::string_view packed_id) {
-    dirty(step).push(origin, packed_id);
-    store_.commit_if_large();
-  });
+void Dataflow::dirty_matching_rows(size_t join_number) {
+  join(join_number)
+      .dirty_matching_rows([&](size_t step, std::string_view origin, std::string_view packed_id) {
+        dirty(step).push(origin, packed_id);
+        store_.commit_if_large();
+      });
   store_.commit();
 }
 

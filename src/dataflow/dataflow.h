@@ -68,7 +68,7 @@ class Dataflow {
   // The origins that a step has to evaluate again, each with its packed _id.
   state::Queue& dirty(size_t step);
   // Once a join's steps are done and committed: dirties the origins that its changes reach, and commits.
-  void spread(size_t join_number);
+  void dirty_matching_rows(size_t join_number);
 
   // Writes the ledgers, the operators' state, their queues and whatever else is in the store's batch,
   // atomically.

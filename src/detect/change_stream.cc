@@ -35,7 +35,8 @@ bool may_be_about_an_event(const mongo::Error& error) {
 
 class ChangeStream final : public ChangeCursor {
  public:
-  ChangeStream(const Followed& followed, bson::Timestamp first, bson::Timestamp last, Slice::Worth worth = {})
+  ChangeStream(const Followed& followed, bson::Timestamp first, bson::Timestamp last,
+               Slice::TimeLimit worth = {})
       : followed_(followed),
         filter_(StreamFilter::of(followed.catalog, followed.plan)),
         start_(doc("startAtOperationTime", first)),
@@ -45,7 +46,7 @@ class ChangeStream final : public ChangeCursor {
 
   std::vector<Change> next() override {
     const Stopwatch watch;
-    while (watch.elapsed() < kMostStalls * followed_.client.patience()) {
+    while (watch.elapsed() < kMostStalls * followed_.client.majority_timeout()) {
       if (auto changes = next_unless_stalled()) return std::move(*changes);
       // A router is silent both while a shard is down and while one reads through other collections' writes.
       // A stream that starts at the slice's end has none of those to read.
@@ -80,7 +81,7 @@ class ChangeStream final : public ChangeCursor {
       }
       // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
       if (finished_ || !changes.empty() || fetches_ == 1) continue;
-      if (since_progress.elapsed() > followed_.client.patience()) return std::nullopt;
+      if (since_progress.elapsed() > followed_.client.majority_timeout()) return std::nullopt;
       push_oplog(followed_.client, filter_);
     }
     return changes;
@@ -141,8 +142,9 @@ class StreamTracker final : public Tracker {
   std::unique_ptr<ChangeCursor> changes(const Slice& slice) override {
     const bson::Timestamp start = slice.after["time"].as_timestamp();
     const bson::Timestamp end = slice.through["time"].as_timestamp();
-    if (start > end)
+    if (start > end) {
       throw Discontinuity(Discontinuity::Kind::history, "the source's oplog ends before the checkpoint");
+    }
     // A router opens a stream without reading any of it.
     const bool limited = followed_.catalog.deployment.topology == mongo::Topology::replica_set;
     return std::make_unique<ChangeStream>(followed_, start.next(), end, limited ? slice.worth : nullptr);

@@ -11,7 +11,7 @@ namespace viewtide::detect {
 class ListingLimit {
  public:
   // With no `worth` there is no limit.
-  explicit ListingLimit(Slice::Worth worth) : worth_(std::move(worth)) {}
+  explicit ListingLimit(Slice::TimeLimit worth) : worth_(std::move(worth)) {}
 
   bool applies() const { return worth_ != nullptr; }
   // For the command that opens a stream. Missing if there is no limit.
@@ -25,7 +25,7 @@ class ListingLimit {
   // Any slice is worth this long, and so is any one batch of it: a server's hiccup is no reason to rescan.
   static constexpr Duration kLeast{2000};
 
-  Slice::Worth worth_;
+  Slice::TimeLimit worth_;
   Duration limit_ = kLeast;
   Stopwatch watch_;
 };

@@ -22,7 +22,7 @@ bool may_have_been_remade(mongo::Client& client, const mongo::Namespace& collect
        doc("$match", doc("operationType", doc("$in", bson::array({"drop", "create"}))))});
   mongo::Cursor stream(client, collection.database,
                        mongo::aggregate_command(collection, events, doc("cursor", doc("batchSize", 0))));
-  for (const Stopwatch watch; watch.elapsed() < client.patience();) {
+  for (const Stopwatch watch; watch.elapsed() < client.majority_timeout();) {
     if (!stream.fetch(doc("maxTimeMS", 50)) || !stream.batch().empty()) return true;
     if (time_of_token(stream.resume_token()) >= through) return false;
   }
@@ -77,22 +77,25 @@ bool Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collec
     });
     if (then.collection == collection && now != tables_.end()) renamed = now->table.name != then.table.name;
   }
-  if (renamed == false || std::ranges::count(earlier.tables_, collection, &Stored::collection) == 0)
+  if (renamed == false || std::ranges::count(earlier.tables_, collection, &Stored::collection) == 0) {
     return false;
+  }
   if (renamed && process_ == earlier.process_) return true;
   // Another member has other names anyway, and so may one that has recovered from a crash.
   return !earlier.time_ || !time_ || may_have_been_remade(client, collection, *earlier.time_, *time_);
 }
 
 Provenance::History Provenance::history_since(mongo::Client& client, const Provenance& earlier) const {
-  if (!earlier.process_.present() || !process_.present() || process_ == earlier.process_)
+  if (!earlier.process_.present() || !process_.present() || process_ == earlier.process_) {
     return History::same;
+  }
   if (!earlier.time_ || !time_) return History::unknown;
   // An ObjectId drops the fraction of its second.
   const bool was_up = bson::time_of_object_id(process_) + std::chrono::seconds(1) <= earlier.seen_at_;
   // A copy that has been running beside the original may have an entry at the same time by chance.
-  if (!member_.empty() && (member_ == earlier.member_ ? was_up : !one_of(earlier.member_, members_)))
+  if (!member_.empty() && (member_ == earlier.member_ ? was_up : !one_of(earlier.member_, members_))) {
     return History::other;
+  }
   if (const auto entry = mongo::find_in_oplog(client, doc("ts", *earlier.time_))) {
     if (entry->present()) return History::same;
     const auto oldest = mongo::find_in_oplog(client, doc());

@@ -59,7 +59,7 @@ mongo::Member ReadPoint::member_with_point(bson::Timestamp time) {
   const mongo::Member member = client_.select(mongo::Route::preferred);
   const mongo::Namespace& source = catalog_.inputs.front().name;
   const bson::Owned command = smallest_read(source, doc({{"level", "majority"}, {"afterClusterTime", time}}));
-  client_.run(source.database, bson::with(command, "maxTimeMS", client_.patience().count()), member);
+  client_.run(source.database, bson::with(command, "maxTimeMS", client_.majority_timeout().count()), member);
   return member_.emplace(member);
 }
 

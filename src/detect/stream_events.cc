@@ -107,7 +107,7 @@ void push_oplog(mongo::Client& client, const StreamFilter& filter) {
   mongo::find_one(client, {filter.database, *filter.collections.begin()}, doc(),
                   doc({{"projection", doc("_id", 1)},
                        {"readConcern", doc("level", "linearizable")},
-                       {"maxTimeMS", client.patience().count()}}));
+                       {"maxTimeMS", client.majority_timeout().count()}}));
 }
 
 void throw_stream_timed_out() {

@@ -30,11 +30,11 @@ class Discontinuity : public Error {
 // From one position to a later one.
 struct Slice {
   // How long it is worth reading the oplog for, if there is a limit.
-  using Worth = std::function<std::optional<Duration>()>;
+  using TimeLimit = std::function<std::optional<Duration>()>;
 
   bson::Value after;
   bson::Value through;
-  Worth worth;  // a cursor asks once it has been slow for a while, and gives up past the limit
+  TimeLimit worth;  // a cursor asks once it has been slow for a while, and gives up past the limit
 };
 
 struct Change {

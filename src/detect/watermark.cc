@@ -13,9 +13,10 @@ std::vector<DirtyQuery> queries_for(const Stamps& stamps, bson::Value after, bso
                                    .ordered_by = stamps.field(),
                                    .listed_through = after}};
   // A rescan would leave these to be read again all the same, so they never count as new.
-  if (any_odd)
+  if (any_odd) {
     queries.push_back(
         {.collection = stamps.collection(), .filter = stamps.odd(), .listed_through = bson::kNull});
+  }
   return queries;
 }
 

@@ -83,8 +83,8 @@ std::optional<Evaluation> Batcher::evaluate(const Batch& batch, bson::Value stag
 Evaluation Batcher::blame(const Batch& batch, const std::string& error) {
   suspects_ = 0;
   try {
-    if (placing_.present()) {
-      Evaluation placed = evaluate(batch, placing_).value();
+    if (sort_position_.present()) {
+      Evaluation placed = evaluate(batch, sort_position_).value();
       for (dataflow::Evaluated& evaluated : placed.results.documents) {
         evaluated.document = placed.replies.emplace_back(bson::with(evaluated.document, "failure", error));
       }

@@ -42,7 +42,7 @@ class Batcher {
   Batcher(const plan::Step& step, size_t first_size, size_t largest_size)
       : Batcher(step.pipeline, first_size, largest_size) {
     probes_ = step.probes;
-    placing_ = step.placing;
+    sort_position_ = step.sort_position;
   }
   Batcher(bson::Value stages, size_t first_size, size_t largest_size)
       : stages_(stages), size_(std::min(first_size, largest_size)), largest_(largest_size) {}
@@ -58,7 +58,7 @@ class Batcher {
 
   bson::Value stages_;
   std::span<const bson::Owned> probes_;
-  bson::Value placing_;
+  bson::Value sort_position_;
 
   size_t size_;
   size_t largest_;

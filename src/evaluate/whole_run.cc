@@ -24,8 +24,9 @@ int64_t WholeRun::for_each_row(const std::function<void(bson::Value, bson::Value
           progress.advance(1);
         });
   } catch (const mongo::Error& error) {
-    if (error.fault() == mongo::Fault::read_expired && evaluator_.point().stop_using_snapshots())
+    if (error.fault() == mongo::Fault::read_expired && evaluator_.point().stop_using_snapshots()) {
       throw StartOver();
+    }
     if (error.fault() != mongo::Fault::rejected) throw;
     if (quarantine_failing()) throw StartOver();
     throw Error(

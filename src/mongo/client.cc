@@ -7,7 +7,7 @@
 namespace viewtide::mongo {
 namespace {
 
-constexpr int64_t kPatienceMilliseconds = 30'000;
+constexpr int64_t kMajorityTimeoutMilliseconds = 30'000;
 
 }  // namespace
 
@@ -80,10 +80,10 @@ void Client::reconnect() {
   if (driver_->pool && driver_->pool->is_retired()) driver_ = std::make_unique<Driver>(uri_, driver_->calls);
 }
 
-Duration Client::patience() const {
+Duration Client::majority_timeout() const {
   const int64_t chosen =
       mongoc_write_concern_get_wtimeout_int64(mongoc_client_get_write_concern(driver_->handle()));
-  return Duration(chosen > 0 ? chosen : kPatienceMilliseconds);
+  return Duration(chosen > 0 ? chosen : kMajorityTimeoutMilliseconds);
 }
 
 bson::Owned Client::run(const std::string& database, bson::Value command, Member member) {
@@ -93,7 +93,7 @@ bson::Owned Client::run(const std::string& database, bson::Value command, Member
 }
 
 bson::Owned Client::run_durably(const std::string& database, bson::Value command) {
-  const bson::Owned concern = bson::doc({{"w", "majority"}, {"wtimeout", patience().count()}});
+  const bson::Owned concern = bson::doc({{"w", "majority"}, {"wtimeout", majority_timeout().count()}});
   return run(database, bson::with(command, "writeConcern", concern));
 }
 
@@ -122,7 +122,7 @@ Transaction::Transaction(Client& client) : driver_(*client.driver_) {
       mongoc_read_prefs_new(MONGOC_READ_PRIMARY));
   const Handle<mongoc_transaction_opt_t, mongoc_transaction_opts_destroy> options(
       mongoc_transaction_opts_new());
-  mongoc_write_concern_set_wmajority(majority.get(), static_cast<int32_t>(client.patience().count()));
+  mongoc_write_concern_set_wmajority(majority.get(), static_cast<int32_t>(client.majority_timeout().count()));
   mongoc_read_concern_set_level(local.get(), MONGOC_READ_CONCERN_LEVEL_LOCAL);
   mongoc_transaction_opts_set_write_concern(options.get(), majority.get());
   mongoc_transaction_opts_set_read_concern(options.get(), local.get());

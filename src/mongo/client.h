@@ -32,7 +32,7 @@ class Client {
   // cursor or transaction may be open.
   void reconnect();
   // How long to wait for a majority of the members: the URI's wTimeoutMS, or 30 s.
-  Duration patience() const;
+  Duration majority_timeout() const;
 
   bson::Owned run(const std::string& database, bson::Value command, Member member = {});
   // Returns once a majority of the members hold the write, and with it every earlier one.

@@ -42,8 +42,9 @@ bson::Owned equals_any(std::string_view field, std::span<const bson::Value> valu
 
 bson::Owned documents_with_ids(const Collection& collection, std::span<const bson::Value> ids) {
   using bson::array;
-  if (!collection.clustered() || collection.kind != Kind::collection)
+  if (!collection.clustered() || collection.kind != Kind::collection) {
     return array({doc("$match", equals_any("_id", ids))});
+  }
   // In a clustered collection $in may scan, even for one _id or none, so each is looked up by itself.
   return array({doc("$limit", 1), doc("$replaceWith", doc("id", bson::literal(bson::array_of(ids)))),
                 doc("$unwind", "$id"),

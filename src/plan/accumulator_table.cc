@@ -7,7 +7,8 @@ namespace viewtide::plan {
 
 std::optional<AccumulatorKind> kind_of_accumulator(std::string_view name) {
   static constexpr std::array kAccumulators{
-#define ACCUMULATOR(name, factory, argument, n, order) AccumulatorKind{name, argument, n, MemberOrder::order},
+#define ACCUMULATOR(name, factory, argument, n, order, ...) \
+  AccumulatorKind{name, argument, n, MemberOrder::order, __VA_ARGS__},
 #include "plan/accumulators.def"
 #undef ACCUMULATOR
   };

@@ -13,6 +13,7 @@ struct AccumulatorKind {
   std::string_view argument;
   bool takes_n = false;
   MemberOrder order = MemberOrder::matters;
+  std::string_view check;
 };
 
 std::optional<AccumulatorKind> kind_of_accumulator(std::string_view name);

@@ -116,8 +116,9 @@ void plan_full(const config::View& view, const Catalog& catalog, const std::vect
                std::string reason, Plan& plan) {
   const FullPlan full{depends_on_more_than_data(view, catalog, stages), depends_on_indexes(view, catalog)};
   plan.watermarks.resize(catalog.inputs.size());
-  if (!full.unrepeatable && !cannot_be_followed(view, catalog, Strategy::full))
+  if (!full.unrepeatable && !cannot_be_followed(view, catalog, Strategy::full)) {
     plan.detection = Detection::stream;
+  }
   plan.reason = std::move(reason);
   plan.kind = full;
 }

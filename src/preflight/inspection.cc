@@ -64,8 +64,9 @@ SourceInfo inspect_source(mongo::Client& client, const config::View& view) {
         *view.source_view));
   }
   source.upstream = control::freshness_of_targets(client, source.catalog.inputs);
-  if (const plan::FullPlan* full = source.plan.full(); full != nullptr && full->depends_on_indexes)
+  if (const plan::FullPlan* full = source.plan.full(); full != nullptr && full->depends_on_indexes) {
     source.indexes = digest_of_indexes(client, source.catalog);
+  }
   return source;
 }
 

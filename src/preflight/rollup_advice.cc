@@ -65,8 +65,9 @@ std::string toml_name(const mongo::Namespace& name) {
 
 std::string view_table(const config::View& view, const plan::Rollup& rollup) {
   std::string pipeline = "[\n";
-  for (const plan::Stage& stage : rollup.stages)
+  for (const plan::Stage& stage : rollup.stages) {
     pipeline += fmt::format("  {},\n", bson::to_text(stage.document()));
+  }
   pipeline += "]";
   if (const Owned options =
           doc({{"collation", view.options["collation"]},

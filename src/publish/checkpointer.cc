@@ -58,8 +58,9 @@ std::optional<RescanReason> Checkpointer::reason_to_rescan() const {
   if (contents.definition != source_.plan.definition) {
     return RescanReason{RescanCause::definition, "the definition was edited"};
   }
-  if (contents.inputs != source_.identity)
+  if (contents.inputs != source_.identity) {
     return RescanReason{RescanCause::source, "the source was replaced"};
+  }
   if (contents.target_uuid != checked_.target_info.target.uuid) {
     return RescanReason{RescanCause::target, "the target was dropped or replaced"};
   }

@@ -130,7 +130,7 @@ void Merge::run(mongo::Client& client) const {
 void stop_merges(mongo::Client& client, const control::RecordId& id) {
   const Stopwatch watch;
   for (auto running = running_merges(client, id); !running.empty(); running = running_merges(client, id)) {
-    if (watch.elapsed() > client.patience()) {
+    if (watch.elapsed() > client.majority_timeout()) {
       throw HeldElsewhere(
           "a $merge that an earlier worker sent is still running; try again when it has ended");
     }

@@ -97,8 +97,9 @@ void OutboxWriter::commit(Pass pass, Page page, const mongo::Namespace& target,
   pause_point(finished ? "checkpointed" : "rows_committed");
 
   if (pass == Pass::deletes_only) return;
-  if (finished)
+  if (finished) {
     return outbox_.acknowledge_all(fence_.sequence(), quarantine_.ids(control::Rejection::Kind::row));
+  }
   std::erase_if(page.rows, [&](const dataflow::Row& row) {
     return quarantine_.has(control::Rejection::Kind::row, row.key_values);
   });

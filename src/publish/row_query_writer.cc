@@ -167,9 +167,10 @@ void RowQueryWriter::merge(const RowQuery& query, bool null_keys) {
     checkpointer_.fence().lease().renew();  // says so if another worker has had the view meanwhile
     throw;
   }
-  if (null_keys)
+  if (null_keys) {
     write_by_pages({bson::concatenated(query.source_stages,
                                        array({doc("$match", doc("$expr", has_null_key(format_.key)))}))});
+  }
 }
 
 std::future<void> RowQueryWriter::merge_in_background(const RowQuery& query) {
@@ -231,8 +232,9 @@ void RowQueryWriter::for_each_page(const RowQuery& query, const std::function<bo
 
 RowWrites RowQueryWriter::writes_for(Rows& rows) try {
   mongo::Client& client = connections_.target();
-  if (!unique_keys_)
+  if (!unique_keys_) {
     unique_keys_.emplace(mongo::list_indexes(client, mongo::describe_collection(client, collection_)));
+  }
   std::ranges::sort(rows, {}, &dataflow::Row::key);
   return RowWrites::differing(client, collection_, rows, format_, *unique_keys_);
 } catch (const mongo::Error& error) {

@@ -84,13 +84,13 @@ void RowTarget::compare(dataflow::Outbox& outbox) {
       if (!row.flaw.empty()) quarantine_.add(RowRefused(row, row.flaw).rejection());
       impact.spare_fields_of(row.document);
     });
-    if (!one_of("_id", view_.key)) count_twins(outbox, impact);
+    if (!one_of("_id", view_.key)) count_duplicate_keys(outbox, impact);
   }
   guard(std::move(impact));
 }
 
 // Of the target's rows that share a key, only one would stay.
-void RowTarget::count_twins(const dataflow::Outbox& outbox, RescanImpact& impact) const {
+void RowTarget::count_duplicate_keys(const dataflow::Outbox& outbox, RescanImpact& impact) const {
   const dataflow::RowKey& key = outbox.row_key();
   const bson::Owned pipeline =
       bson::array({doc("$group", doc({{"_id", key_expression(key)}, {"rows", doc("$sum", 1)}})),

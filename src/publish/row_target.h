@@ -30,7 +30,7 @@ class RowTarget final : public Target {
  private:
   RowFormat row_format(Date now) const;
   std::unique_ptr<QueryWriter> writer_into(const mongo::Namespace& collection) const;
-  void count_twins(const dataflow::Outbox& outbox, RescanImpact& impact) const;
+  void count_duplicate_keys(const dataflow::Outbox& outbox, RescanImpact& impact) const;
 
   config::Connections& connections_;
   const config::View& view_;

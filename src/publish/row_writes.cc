@@ -216,6 +216,19 @@ void RowWrites::send(const std::string& collection, const control::Send& send) c
   send_all(doc("update", collection), "updates", corrections_, send);
 }
 
+void RowWrites::throw_if_about_a_row(const mongo::Error& error, std::span<const Write> sent) const {
+  if (error.fault() != mongo::Fault::rejected) return;
+  if (const auto index = error.write_index(); index && error.is_about_a_written_document()) {
+    const bool duplicate = error.code() == mongo::code::kDuplicateKey;
+    throw RowRefused(*sent[*index].row, (duplicate ? format_.advice_on_duplicates : "") + error.what(),
+                     error.code());
+  }
+  // A row that is nested far too deeply fails the whole command.
+  for (const Write& write : sent) {
+    if (bson::nesting_of(write.row->document) > kMostNesting) throw RowRefused(*write.row, error.what());
+  }
+}
+
 void RowWrites::send_all(Value command, std::string_view list, std::span<const Write> writes,
                          const control::Send& send) const {
   while (!writes.empty()) {
@@ -230,16 +243,7 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
     try {
       send(bson::with(command, list, statements.finish()));
     } catch (const mongo::Error& error) {
-      if (error.fault() != mongo::Fault::rejected) throw;
-      if (const auto index = error.write_index(); index && error.is_about_a_written_document()) {
-        const bool duplicate = error.code() == mongo::code::kDuplicateKey;
-        throw RowRefused(*writes[*index].row, (duplicate ? format_.advice_on_duplicates : "") + error.what(),
-                         error.code());
-      }
-      // A row that is nested far too deeply fails the whole command.
-      for (const Write& write : writes.first(count)) {
-        if (bson::nesting_of(write.row->document) > kMostNesting) throw RowRefused(*write.row, error.what());
-      }
+      throw_if_about_a_row(error, writes.first(count));
       throw;
     }
     writes = writes.subspan(count);

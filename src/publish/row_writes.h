@@ -8,6 +8,7 @@
 #include "control/fence.h"
 #include "dataflow/outbox.h"
 #include "mongo/catalog.h"
+#include "mongo/error.h"
 
 namespace viewtide::publish {
 
@@ -86,6 +87,7 @@ class RowWrites {
   void insert_as(const dataflow::Row& row, bson::Owned document);
   void reconcile(const dataflow::Row& row, bson::Value existing, const UniqueKeys& unique);
   void remove(const dataflow::Row& row, bson::Value existing);
+  void throw_if_about_a_row(const mongo::Error& error, std::span<const Write> sent) const;
   void send_all(bson::Value command, std::string_view list, std::span<const Write> writes,
                 const control::Send& send) const;
 

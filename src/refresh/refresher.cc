@@ -77,7 +77,7 @@ control::Outcome Refresher::refresh(const control::Request& request) {
 
 void Refresher::reconnect() {
   connections_.reconnect();
-  lease_is_sound_ = false;
+  lease_confirmed_ = false;
 }
 
 void Refresher::refresh_once(const control::Request& request) try {
@@ -89,8 +89,8 @@ void Refresher::refresh_once(const control::Request& request) try {
   // 2. Fix the read point, which is the end of this refresh's slice.
   detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
   if (const auto& record = checked.target_info.record; stream_share_) {
-    stream_share_->keep_pace(point, record ? bson::Value(record->checkpoint) : bson::Value(),
-                             record && is_hurried(request));
+    stream_share_->rewind_if_busy(point, record ? bson::Value(record->checkpoint) : bson::Value(),
+                                  record && may_skip_checks(request));
   }
   pause_point("slice_fixed");
 
@@ -124,19 +124,19 @@ void Refresher::refresh_once(const control::Request& request) try {
                                                     *evaluator, checkpointer, target, quarantine, outcome_);
   };
 
-  rescanning_if_need_be(request.rescan, point, checkpointer,
-                        [&](std::optional<control::RescanReason>& reason) {
-                          const auto strategy = make_strategy();
-                          if (!reason) reason = strategy->reason_to_rescan();
-                          if (reason) strategy->start_rescan(*reason);
-                          do {
-                            // 4. Detect what has changed.
-                            strategy->detect();
-                            // 5. Evaluate it on the server, and apply the results.
-                          } while (!strategy->evaluate_and_apply());
-                          // 6. Publish the rows, and the checkpoint with them.
-                          strategy->publish();
-                        });
+  with_rescan_fallback(request.rescan, point, checkpointer,
+                       [&](std::optional<control::RescanReason>& reason) {
+                         const auto strategy = make_strategy();
+                         if (!reason) reason = strategy->reason_to_rescan();
+                         if (reason) strategy->start_rescan(*reason);
+                         do {
+                           // 4. Detect what has changed.
+                           strategy->detect();
+                           // 5. Evaluate it on the server, and apply the results.
+                         } while (!strategy->evaluate_and_apply());
+                         // 6. Publish the rows, and the checkpoint with them.
+                         strategy->publish();
+                       });
 
   // Only `delta` follows a point that advances.
   if (source.plan.delta() != nullptr) note_slice_end(point, trackers.get());
@@ -146,19 +146,19 @@ void Refresher::refresh_once(const control::Request& request) try {
   if (scanned || !workspace_.stays_open()) workspace_.close();  // a scan leaves large buffers behind
 } catch (...) {
   workspace_.close();
-  lease_is_sound_ = false;
+  lease_confirmed_ = false;
   throw;
 }
 
-bool Refresher::is_hurried(const control::Request& request) const {
-  return request.pace == Pace::continuous_busy && lease_is_sound_ && workspace_.is_open() &&
-         checked_.value().source.upstream.is_of_no_view();
+bool Refresher::may_skip_checks(const control::Request& request) const {
+  return request.pace == Pace::continuous_busy && lease_confirmed_ && workspace_.is_open() &&
+         checked_.value().source.upstream.has_no_upstream_view();
 }
 
 // Under a run of changes, round trips are most of a refresh, and what it publishes is checked against the
 // catalog anyway.
 const preflight::Preflight& Refresher::check(const control::Request& request) {
-  if (is_hurried(request) && since_checked_.elapsed() < kTrustedFor) {
+  if (may_skip_checks(request) && since_checked_.elapsed() < kTrustedFor) {
     checked_.value().source.catalog.deployment = mongo::describe_deployment(connections_.source());
     checked_->target_info.record = control::read_record(connections_.target(), id_);
     if (const auto& record = checked_->target_info.record;
@@ -189,13 +189,13 @@ void Refresher::take_lease(const control::Request& request) {
   mongo::Client& writer = connections_.target();
   const preflight::Preflight& checked = checked_.value();
   const std::optional<control::Record>& record = checked.target_info.record;
-  const bool taking = lease() == nullptr || !lease_is_sound_;
+  const bool taking = lease() == nullptr || !lease_confirmed_;
   if (taking) {
     fence_.reset();
     lease_ = std::make_unique<control::Lease>(writer, id_, workspace_.folder().identity(), config_.lease,
                                               hooks_ ? control::Holder::service : control::Holder::command,
                                               stop());
-    lease_is_sound_ = true;
+    lease_confirmed_ = true;
     if (hooks_) hooks_->on_lease();
   }
   lease_->check();
@@ -254,7 +254,7 @@ void Refresher::note_slice_end(const detect::ReadPoint& point, detect::Trackers*
 }
 
 void Refresher::note_failure(std::string_view state, const std::exception& error) {
-  // A standby's troubles are not the view's.
+  // A standby's error is not recorded on the view, which another worker may be keeping well.
   if (epoch_ && (lease() != nullptr || !control::is_held(connections_.target(), id_))) {
     control::note_failure(connections_.target(), id_, *epoch_, state, error.what());
   }

@@ -48,7 +48,7 @@ class Refresher {
   void refresh_once(const control::Request& request);
   const preflight::Preflight& check(const control::Request& request);
   // Whether this is one of a run of refreshes that may skip what the one before it has just done.
-  bool is_hurried(const control::Request& request) const;
+  bool may_skip_checks(const control::Request& request) const;
   void take_lease(const control::Request& request);
   std::unique_ptr<detect::Tracker> follow_stream(const detect::ReadPoint& point,
                                                  const control::Request& request);
@@ -67,7 +67,7 @@ class Refresher {
   strategy::Workspace workspace_;
   std::optional<StreamShare> stream_share_;
   std::unique_ptr<control::Lease> lease_;
-  bool lease_is_sound_ = false;  // nothing has failed since it was taken, so it names our session
+  bool lease_confirmed_ = false;  // nothing has failed since it was taken, so it names our session
   std::optional<control::Fence> fence_;
   std::optional<preflight::Preflight> checked_;
   Stopwatch since_checked_;

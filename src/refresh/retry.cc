@@ -33,9 +33,9 @@ void with_retries(config::Connections& connections, const std::string& view,
   }
 }
 
-void rescanning_if_need_be(std::optional<control::RescanReason> reason, detect::ReadPoint& point,
-                           publish::Checkpointer& checkpointer,
-                           const std::function<void(std::optional<control::RescanReason>& reason)>& work) {
+void with_rescan_fallback(std::optional<control::RescanReason> reason, detect::ReadPoint& point,
+                          publish::Checkpointer& checkpointer,
+                          const std::function<void(std::optional<control::RescanReason>& reason)>& work) {
   constexpr int kMostScans = 3;
   for (int scans = 0;;) {
     try {

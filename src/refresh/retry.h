@@ -15,8 +15,8 @@ void with_retries(config::Connections& connections, const std::string& view,
 
 // Runs `work`, which goes on from the last checkpoint unless it is given a reason to rescan, or finds one and
 // sets it. Where it turns out that it cannot go on, it is run again with that as the reason.
-void rescanning_if_need_be(std::optional<control::RescanReason> reason, detect::ReadPoint& point,
-                           publish::Checkpointer& checkpointer,
-                           const std::function<void(std::optional<control::RescanReason>& reason)>& work);
+void with_rescan_fallback(std::optional<control::RescanReason> reason, detect::ReadPoint& point,
+                          publish::Checkpointer& checkpointer,
+                          const std::function<void(std::optional<control::RescanReason>& reason)>& work);
 
 }  // namespace viewtide::refresh

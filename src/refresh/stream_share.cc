@@ -15,9 +15,9 @@ std::unique_ptr<detect::Tracker> StreamShare::follow(const preflight::SourceInfo
   return subscription_->tracker(source.catalog, source.plan, std::move(own), std::move(push));
 }
 
-void StreamShare::keep_pace(detect::ReadPoint& point, bson::Value checkpoint, bool hurried) {
+void StreamShare::rewind_if_busy(detect::ReadPoint& point, bson::Value checkpoint, bool busy) {
   const auto before = std::exchange(last_fixed_, {{point.time().value_or(bson::Timestamp{}), point.as_of()}});
-  if (!hurried || !before || !subscription_ || !point.reads_snapshots()) return;
+  if (!busy || !before || !subscription_ || !point.reads_snapshots()) return;
   const auto passed = subscription_->latest_passed();
   if (!passed || *passed <= std::max(before->time, checkpoint["time"].as_timestamp()) ||
       passed > point.time()) {

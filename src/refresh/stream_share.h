@@ -23,9 +23,9 @@ class StreamShare {
                                           std::unique_ptr<detect::Tracker> own, std::function<void()> push);
 
   // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a
-  // view that is `hurried` moves the point back to the changes that have arrived since `checkpoint`. It is
+  // view that is `busy` moves the point back to the changes that have arrived since `checkpoint`. It is
   // then as of the moment at which the refresh before it began.
-  void keep_pace(detect::ReadPoint& point, bson::Value checkpoint, bool hurried);
+  void rewind_if_busy(detect::ReadPoint& point, bson::Value checkpoint, bool busy);
 
  private:
   struct Moment {

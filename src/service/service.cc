@@ -16,7 +16,7 @@
 #include "refresh/retry.h"
 #include "service/http/http.h"
 #include "service/monitor.h"
-#include "service/worker.h"
+#include "service/view_runner.h"
 
 namespace viewtide::service {
 namespace {
@@ -26,11 +26,11 @@ using namespace std::chrono_literals;
 constexpr Duration kTimeToFinish = 2500ms;
 constexpr Duration kTimeToAbandon = 1500ms;
 
-bool is_kept_alike(const Worker& worker, const config::Config& config, config::View view) {
-  const config::Config& old = worker.config();
-  view.defined_at = worker.view().defined_at;
-  return view == worker.view() && config.uri == old.uri && config.target_uri == old.target_uri &&
-         config.state_dir == old.state_dir && config.lease == old.lease && !worker.has_stood_down();
+bool is_kept_alike(const ViewRunner& runner, const config::Config& config, config::View view) {
+  const config::Config& old = runner.config();
+  view.defined_at = runner.view().defined_at;
+  return view == runner.view() && config.uri == old.uri && config.target_uri == old.target_uri &&
+         config.state_dir == old.state_dir && config.lease == old.lease && !runner.has_stood_down();
 }
 
 // Throws if one of the views could not be kept, so that an edit never stops a view that is running.
@@ -51,30 +51,30 @@ class Service {
  public:
   explicit Service(config::Config config) {
     apply(std::move(config));
-    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(shared_.board, stop); });
+    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(shared_.statuses, stop); });
   }
 
   // The server may be slow to answer, and a signal must not wait for it.
   std::future<config::Config> check(config::Config loaded) const {
     // The same Uri has the same connections.
-    const auto old = shared_.board.config();
+    const auto old = shared_.statuses.config();
     if (loaded.uri == old->uri) loaded.uri = old->uri;
     if (loaded.target_uri == old->target_uri) loaded.target_uri = old->target_uri;
     std::vector<std::string> edited;
-    for (const Worker& worker : workers_) {
-      const auto view = std::ranges::find(loaded.views, worker.view().name, &config::View::name);
-      if (view != loaded.views.end() && !worker.is_failing() && !is_kept_alike(worker, loaded, *view)) {
+    for (const ViewRunner& runner : runners_) {
+      const auto view = std::ranges::find(loaded.views, runner.view().name, &config::View::name);
+      if (view != loaded.views.end() && !runner.is_failing() && !is_kept_alike(runner, loaded, *view)) {
         edited.push_back(view->name);
       }
     }
     return std::async(std::launch::async, checked, std::move(loaded), std::move(edited));
   }
 
-  // Only the workers of views that have changed are replaced. Changes nothing if it throws.
+  // Only the runners of views that have changed are replaced. Changes nothing if it throws.
   void apply(config::Config loaded) {
-    const auto old = shared_.board.config();
+    const auto old = shared_.statuses.config();
     const auto config = std::make_shared<const config::Config>(std::move(loaded));
-    if (!old) shared_.board.configure(config);
+    if (!old) shared_.statuses.configure(config);
     if (!old || old->listen != config->listen) {
       try {
         listen(config->listen);
@@ -83,39 +83,39 @@ class Service {
         throw;
       }
     }
-    shared_.board.configure(config);
+    shared_.statuses.configure(config);
     share_memory_among(config->views.size());
     if (!old || old->uri != config->uri) streams_ = std::make_shared<detect::SharedStreams>(config->uri);
 
-    std::list<Worker> kept;
+    std::list<ViewRunner> kept;
     for (const config::View& view : config->views) {
       const auto equivalent = std::ranges::find_if(
-          workers_, [&](const Worker& worker) { return is_kept_alike(worker, *config, view); });
-      equivalent == workers_.end() ? static_cast<void>(kept.emplace_back(shared_, config, view, streams_))
-                                   : kept.splice(kept.end(), workers_, equivalent);
+          runners_, [&](const ViewRunner& runner) { return is_kept_alike(runner, *config, view); });
+      equivalent == runners_.end() ? static_cast<void>(kept.emplace_back(shared_, config, view, streams_))
+                                   : kept.splice(kept.end(), runners_, equivalent);
     }
     retire_all();
-    workers_.swap(kept);
-    log::info("keeping " + counted(std::ssize(workers_), "view"));
+    runners_.swap(kept);
+    log::info("keeping " + counted(std::ssize(runners_), "view"));
   }
 
   void bury_retired() {
-    retired_.remove_if([](const Worker& worker) { return worker.has_stopped(); });
+    retired_.remove_if([](const ViewRunner& runner) { return runner.has_stopped(); });
   }
 
-  // A worker may be deep in a call to the server. Any step can be abandoned, so the process does not wait for
+  // A runner may be deep in a call to the server. Any step can be abandoned, so the process does not wait for
   // it.
   [[noreturn]] void exit() {
     retire_all();
-    const auto all_stopped = [&] { return std::ranges::all_of(retired_, &Worker::has_stopped); };
+    const auto all_stopped = [&] { return std::ranges::all_of(retired_, &ViewRunner::has_stopped); };
     for (const Stopwatch watch; !all_stopped() && watch.elapsed() < kTimeToFinish;) {
       std::this_thread::sleep_for(5ms);
     }
     const auto abandoning = std::async(std::launch::async, [&] {
-      for (const Worker& worker : retired_) {
-        if (worker.has_stopped()) continue;
-        config::Connections connections(worker.config());
-        control::abandon_lease(connections.target(), control::RecordId::of(worker.view()));
+      for (const ViewRunner& runner : retired_) {
+        if (runner.has_stopped()) continue;
+        config::Connections connections(runner.config());
+        control::abandon_lease(connections.target(), control::RecordId::of(runner.view()));
       }
     });
     log::info(abandoning.wait_for(kTimeToAbandon) == std::future_status::ready
@@ -127,19 +127,19 @@ class Service {
  private:
   void listen(const std::optional<config::Address>& address) {
     http_.reset();  // it may have the same port
-    if (address) http_ = std::make_unique<HttpServer>(*address, shared_.board, shared_.metrics);
+    if (address) http_ = std::make_unique<HttpServer>(*address, shared_.statuses, shared_.metrics);
     if (http_) log::info("the status page is at " + http_->url());
   }
 
   void retire_all() {
-    for (Worker& worker : workers_) worker.request_stop();
-    retired_.splice(retired_.end(), workers_);
+    for (ViewRunner& runner : runners_) runner.request_stop();
+    retired_.splice(retired_.end(), runners_);
   }
 
   ServiceState shared_;
   std::shared_ptr<detect::SharedStreams> streams_;
-  std::list<Worker> workers_;
-  std::list<Worker> retired_;  // asked to stop
+  std::list<ViewRunner> runners_;
+  std::list<ViewRunner> retired_;  // asked to stop
   std::unique_ptr<HttpServer> http_;
   std::jthread monitor_;
 };
@@ -158,15 +158,16 @@ void serve(const std::function<config::Config()>& load, LogFormat format) {
   Service service(load());
   std::future<config::Config> reloading;
   for (bool hung_up = false;; service.bury_retired()) {
-    const timespec patience =
+    const timespec majority_timeout =
         reloading.valid() || hung_up ? timespec{.tv_nsec = 10'000'000} : timespec{.tv_sec = 5};
-    const int received = sigtimedwait(&signals, nullptr, &patience);
+    const int received = sigtimedwait(&signals, nullptr, &majority_timeout);
     if (received == SIGTERM || received == SIGINT) service.exit();
     hung_up = hung_up || received == SIGHUP;
     try {
       if (!reloading.valid() && std::exchange(hung_up, false)) reloading = service.check(load());
-      if (reloading.valid() && reloading.wait_for(0s) == std::future_status::ready)
+      if (reloading.valid() && reloading.wait_for(0s) == std::future_status::ready) {
         service.apply(reloading.get());
+      }
     } catch (const Error& error) {
       log::error(fmt::format("keeping the old configuration, because the new one fails: {}", error.what()));
     }

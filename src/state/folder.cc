@@ -87,8 +87,9 @@ ScratchDirectory::ScratchDirectory() {
     path_ = fs::temp_directory_path() / (std::string(kScratchPrefix) + random_token());
     make_private_directory(path_);
     lock_ = locked(path_);
-    if (!lock_ && errno != ENOENT && errno != EWOULDBLOCK)
+    if (!lock_ && errno != ENOENT && errno != EWOULDBLOCK) {
       throw fs::filesystem_error("cannot lock", path_, {errno, std::system_category()});
+    }
   }
 }
 

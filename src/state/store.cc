@@ -313,9 +313,9 @@ void Store::commit_erasing(const std::string& prefix) {
 
 void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
 
-void Store::start_tidying() { database_->start_flush_of_log_over(kShortLog); }
+void Store::start_flushing_log() { database_->start_flush_of_log_over(kShortLog); }
 
-void Store::finish_tidying() {
+void Store::finish_flushing_log() {
   database_->start_flush_of_log_over(kLongLog);
   rocksdb::DB& db = *database_->db;
   // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing

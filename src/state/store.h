@@ -69,9 +69,9 @@ class Store {
 
   // For a store that is opened for one refresh at a time. Starts to turn the log into a table file, in the
   // background. Safe beside another thread's calls.
-  void start_tidying();
+  void start_flushing_log();
   // Waits for that, and leaves no log that would hold up the next opening.
-  void finish_tidying();
+  void finish_flushing_log();
 
  private:
   struct Database;

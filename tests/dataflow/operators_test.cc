@@ -130,7 +130,7 @@ TEST(Output, GivesAKeyToNeitherOfTwoRowsThatShareIt) {
 // Few ids and values, so that groups empty and best values leave all the time.
 TEST(Accumulators, GiveAfterAnyChangesWhatTheyGiveFromScratch) {
   constexpr std::array kAccumulators{
-#define ACCUMULATOR(name, factory, argument, n, order) std::pair(name, n),
+#define ACCUMULATOR(name, factory, argument, n, order, ...) std::pair(name, n),
 #include "plan/accumulators.def"
 #undef ACCUMULATOR
   };

@@ -35,7 +35,7 @@ class CronJob : public testing::Test {
     const Exited refused = view.project.run({"refresh", "--adopt", "v"});
     EXPECT_TRUE(ended(refused, 1, "would delete 5"));
     EXPECT_TRUE(view.db.find("v") == history);
-    const std::string advice = refused.err.substr(refused.err.rfind("[views."));
+    std::string advice = refused.err.substr(refused.err.rfind("[views."));
     view.project.configure(fmt::format("uri = '{}'\n{}", view.uri, advice));
     EXPECT_TRUE(ended(view.project.run({"refresh", "--adopt", "v"}), 0));
     EXPECT_TRUE(view.db.find("v") == history);

@@ -28,7 +28,7 @@ class ModelledStore : public testing::Test {
 
   void commit_and_reopen() {
     store_->commit();
-    store_->finish_tidying();
+    store_->finish_flushing_log();
     store_.reset();
     store_ = std::make_unique<state::Store>(directory_.path());
   }

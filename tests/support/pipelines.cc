@@ -133,8 +133,9 @@ class Composer {
     if (kind < 4) {
       return fmt::format("{{ {}: {{ n: 2, input: {} }} }}", random_.pick({"$minN", "$maxN"}), argument);
     }
-    if (kind == 4 && random_.below(3) == 0)
+    if (kind == 4 && random_.below(3) == 0) {
       return fmt::format("{{ $first: {{ $arrayElemAt: [[{}], 0] }} }}", argument);
+    }
     if (kind == 4) return fmt::format("{{ {}: {} }}", random_.pick({"$first", "$last", "$push"}), argument);
     if (kind == 5) {
       return fmt::format("{{ {}: {{ n: 2, input: {} }} }}", random_.pick({"$firstN", "$lastN"}), argument);

@@ -66,8 +66,9 @@ void Proxy::serve(int client) const {
        open && poll(ends.data(), ends.size(), -1) > 0;) {
     const bool is_reply = ends[0].revents == 0;
     std::string message = receive_message(is_reply ? server : client);
-    for (size_t at = 0; is_reply && (at = message.find(from_, at)) != std::string::npos;)
+    for (size_t at = 0; is_reply && (at = message.find(from_, at)) != std::string::npos;) {
       message.replace(at, to_.size(), to_);
+    }
     open = !message.empty() &&
            send(is_reply ? client : server, message.data(), message.size(), MSG_NOSIGNAL) > 0;
   }

@@ -28,7 +28,7 @@ class Site {
     return harness::Process(command, {{"VIEWTIDE_URI", cluster.uri()}}).wait();
   }
 
-  void restore(const fs::path& fixture) {
+  void restore(const fs::path& fixture) const {
     fs::copy(fixture / "state", project.state_path(), fs::copy_options::recursive);
     const bson::Owned collections = js(harness::read_file(fixture / "collections.js"));
     for (const auto& [name, collection] : collections) {

@@ -8,8 +8,7 @@ namespace viewtide::dataflow {
 
 AccumulatorFactory factory_for(const plan::Accumulator& plan) {
   static const std::map<std::string_view, AccumulatorFactory> factories{
-#define ACCUMULATOR(name, factory, argument, n, order) {name, factory},
-
+#define ACCUMULATOR(name, factory, argument, n, order, ...) {name, factory},
 #include "plan/accumulators.def"
 #undef ACCUMULATOR
   };

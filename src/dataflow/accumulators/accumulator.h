@@ -49,7 +49,7 @@ class Accumulator {
 };
 
 // The factories. `plan` must outlive the accumulator.
-#define ACCUMULATOR(name, factory, argument, n, order) \
+#define ACCUMULATOR(name, factory, argument, n, order, ...) \
   std::unique_ptr<Accumulator> factory(const plan::Accumulator& plan);
 #include "plan/accumulators.def"
 #undef ACCUMULATOR

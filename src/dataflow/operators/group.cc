@@ -23,12 +23,12 @@ constexpr size_t kBytesPerAccumulator = 160;
 
 class Group final : public InnerOperator {
  public:
-  Group(const plan::Group& plan, state::Store& store, size_t step, state::Queue& changed)
+  Group(const plan::Group& plan, state::Store& store, size_t op, state::Queue& changed)
       : plan_(plan),
         store_(store),
-        prefix_(state::prefix(state::Table::groups, step)),
+        prefix_(state::prefix(state::Table::groups, op)),
         changed_(changed),
-        overflow_(store, step),
+        overflow_(store, op),
         absent_key_(plan.lone_key_field.empty() ? bson::Owned(nullptr)
                                                 : bson::doc(plan.lone_key_field, nullptr)) {
     for (const plan::Accumulator& planned : plan.accumulators) factories_.push_back(factory_for(planned));
@@ -237,8 +237,9 @@ class Group final : public InnerOperator {
 
   // `stored` is empty for a group that does not exist.
   void decode(State& group, std::string_view stored) const {
-    for (size_t i = 0; i < factories_.size(); ++i)
+    for (size_t i = 0; i < factories_.size(); ++i) {
       group.accumulators.push_back(factories_[i](plan_.accumulators[i]));
+    }
     if (stored.empty()) return;
     ByteReader in(stored);
     group.variants.load(in);
@@ -289,9 +290,9 @@ class Group final : public InnerOperator {
 
 }  // namespace
 
-std::unique_ptr<InnerOperator> make_group(const plan::Group& plan, state::Store& store, size_t step,
+std::unique_ptr<InnerOperator> make_group(const plan::Group& plan, state::Store& store, size_t op,
                                           state::Queue& changed) {
-  return std::make_unique<Group>(plan, store, step, changed);
+  return std::make_unique<Group>(plan, store, op, changed);
 }
 
 }  // namespace viewtide::dataflow

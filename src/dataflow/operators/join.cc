@@ -90,7 +90,7 @@ void Join::remove_prober(std::string_view key, size_t step, std::string_view ori
   store_.batch().erase({probers_, key, bytes_of(step), origin});
 }
 
-void Join::spread(const std::function<void(size_t, std::string_view, std::string_view)>& dirty) {
+void Join::dirty_matching_rows(const std::function<void(size_t, std::string_view, std::string_view)>& dirty) {
   state::Scan key = changed_.scan();
   if (!key.valid()) return;
   const auto take = [&](state::Scan& probers, std::string_view prefix) {

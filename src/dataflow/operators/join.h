@@ -31,7 +31,7 @@ class Join final : public Operator {
   void remove_prober(std::string_view key, size_t step, std::string_view origin);
 
   // Calls `dirty(step, origin, packed _id)` for the probers of every key that has changed, as last committed.
-  void spread(const std::function<void(size_t, std::string_view, std::string_view)>& dirty);
+  void dirty_matching_rows(const std::function<void(size_t, std::string_view, std::string_view)>& dirty);
 
  private:
   void note_changed(std::string_view contribution);

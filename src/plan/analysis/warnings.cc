@@ -109,8 +109,9 @@ void warn_about_query(bson::Value query, const Stage& stage, Warnings& warnings)
     warn_about_query(value, stage, warnings);
     const std::string_view text = value.is(bson::Type::string) ? value.as_string() : "";
     if (text.size() < 2 || text[0] != '$' ||
-        (std::isalpha(static_cast<unsigned char>(text[1])) == 0 && text[1] != '$' && text[1] != '_'))
+        (std::isalpha(static_cast<unsigned char>(text[1])) == 0 && text[1] != '$' && text[1] != '_')) {
       continue;
+    }
     warnings.push_back(
         fmt::format("{0} compares with the text {1}, since a query evaluates nothing. To compare with its "
                     "value, write the "
@@ -122,8 +123,9 @@ void warn_about_query(bson::Value query, const Stage& stage, Warnings& warnings)
 void warn_about_queries(std::span<const Stage> stages, Warnings& warnings) {
   for (const Stage& stage : stages) {
     any_field(stage.document(), [&](const bson::Field& field) {
-      if (one_of(field.name, {"$match", "restrictSearchWithMatch"}))
+      if (one_of(field.name, {"$match", "restrictSearchWithMatch"})) {
         warn_about_query(field.value, stage, warnings);
+      }
       return false;
     });
   }

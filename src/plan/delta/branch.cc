@@ -49,7 +49,7 @@ bson::Owned Branch::traced(size_t count, bson::Value fields, bool sorted) const 
   return trace.finish_with(fields);
 }
 
-bson::Owned Branch::placing() const {
+bson::Owned Branch::sort_position() const {
   if (sorted_after_ == stages_.size()) return {};
   return traced(sorted_after_, {}, step_.sort_by.present());
 }

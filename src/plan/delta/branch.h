@@ -27,7 +27,7 @@ class Branch {
   // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
   Step finish(size_t op, bson::Value fields, bool as_they_are) const;
   // See Step::placing.
-  bson::Owned placing() const;
+  bson::Owned sort_position() const;
 
  private:
   struct Probe {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
+#include "bson/shell_parser.h"
 #include "plan/accumulator_table.h"
 #include "plan/rewrite/trace.h"
 
@@ -86,7 +87,10 @@ std::optional<Accumulator> plan_accumulator(const bson::Field& output, Arguments
   if (!form || (form->takes_n && !is_plain_count(call["n"]))) return std::nullopt;
 
   Accumulator accumulator{.field = std::string(output.name), .name = std::string(form->name)};
-  const Value argument = form->argument.empty() ? call : call[form->argument];
+  Owned argument = form->argument.empty() ? call : call[form->argument];
+  if (!form->check.empty()) {
+    argument = doc("$let", doc({{"vars", doc("value", argument)}, {"in", bson::parse_value(form->check)}}));
+  }
   if (form->name == "$count") {
     accumulator.constant = 1;
   } else if (argument.is_number()) {

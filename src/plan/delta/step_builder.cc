@@ -97,7 +97,7 @@ class StepBuilder {
       const size_t join = close(sides, {from_join.front().label(), std::move(plan.join)},
                                 bson::joined(plan.key, whole_row()));
       for (Step& step : std::span(steps_.steps).subspan(first_step)) {
-        step.side_of = step.side_of.value_or(join);
+        step.feeds_join = step.feeds_join.value_or(join);
       }
       for (Branch& branch : branches) branch.probe(join, plan.probe);
     }
@@ -159,7 +159,7 @@ class StepBuilder {
     steps_.operators.push_back(std::move(op));
     for (size_t i = 0; i < branches.size(); ++i) {
       Step& step = steps_.steps.emplace_back(branches[i].finish(number, fields, fields == whole_row()));
-      if (limits) step.placing = branches[i].placing();
+      if (limits) step.sort_position = branches[i].sort_position();
       if (branches.size() > 1) {
         step.branch = {static_cast<uint16_t>(branches[i].rank().value_or(i)), static_cast<uint16_t>(i)};
       }

@@ -92,7 +92,7 @@ struct Step {
   // For a step that feeds a $limit and has stages after its $sort. The server stops evaluating those once it
   // has enough rows, so an input on which they fail matters only if its place is early enough. This gives
   // that place: { _id: origin, order: ... }.
-  bson::Owned placing;
+  bson::Owned sort_position;
 
   // Members are in the order of their rank, their `order` field as `sort_by` has it, their branch and their
   // origin. $unionWith gives an operator several steps, its branches; those under one $sort share a rank.
@@ -105,7 +105,7 @@ struct Step {
 
   // The Join that it helps to follow. Its failures are then no fault of the view's, which may never meet
   // them.
-  std::optional<size_t> side_of;
+  std::optional<size_t> feeds_join;
 };
 
 // Both lists are in an order in which they can run: an operator's steps are adjacent, and come after all that

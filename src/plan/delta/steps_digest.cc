@@ -46,11 +46,12 @@ Owned encoded(const Join& join) {
 Owned encoded(const Output& /*output*/) { return tuple({"output"}); }
 
 Owned encoded(const Step& step) {
-  const auto& [input, upstream, op, labels, pipeline, probes, placing, sort_by, branch, side_of] = step;
+  const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, feeds_join] =
+      step;
   const auto [rank, number] = branch.value_or(Step::Branch{});
   return tuple({encoded(input), static_cast<int64_t>(upstream), static_cast<int64_t>(op), pipeline,
-                bson::array_of(probes), placing, sort_by, branch.has_value(), int32_t{rank}, int32_t{number},
-                encoded(side_of)});
+                bson::array_of(probes), sort_position, sort_by, branch.has_value(), int32_t{rank},
+                int32_t{number}, encoded(feeds_join)});
 }
 
 }  // namespace

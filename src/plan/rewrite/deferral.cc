@@ -45,8 +45,9 @@ Owned over_member(Value expression) {
     const std::string_view text = expression.is(bson::Type::string) ? expression.as_string() : "";
     if (is_path_within(text, whole)) return member + std::string(text.substr(whole.size()));
   }
-  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"}))
+  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"})) {
     return expression;
+  }
   if (const Value call = expression["$getField"]; call.present() && !call["input"].present()) {
     return doc("$getField", doc({{"field", over_member(call["field"].present() ? call["field"] : call)},
                                  {"input", member}}));
@@ -108,8 +109,9 @@ std::vector<Stage> with_arguments_deferred(const Stage& stage) {
 
 std::vector<Stage> defer_arguments(std::span<const Stage> stages) {
   std::vector<Stage> deferred;
-  for (const Stage& stage : stages)
+  for (const Stage& stage : stages) {
     std::ranges::move(with_arguments_deferred(stage), std::back_inserter(deferred));
+  }
   return deferred;
 }
 

@@ -36,7 +36,7 @@ Html edge(Place from, Place to) {
 }  // namespace
 
 // A view comes after all that it reads, so one pass places everything.
-Html draw_graph(const config::Config& config, const std::vector<Card>& cards) {
+Html draw_graph(const config::Config& config, const std::vector<ViewStatus>& cards) {
   std::map<mongo::Namespace, Place> places;
   std::map<int64_t, int64_t> rows_taken;
   int64_t height = 0;
@@ -53,7 +53,7 @@ Html draw_graph(const config::Config& config, const std::vector<Card>& cards) {
       column = std::max(column, places[input].column + 1);
     }
     const Place place = next_in(column);
-    const auto card = std::ranges::find(cards, view.name, &Card::view);
+    const auto card = std::ranges::find(cards, view.name, &ViewStatus::view);
     boxes += box(place, view.name, card == cards.end() ? "new" : card->status.state);
     for (const mongo::Namespace& input : view.reads) edges += edge(places[input], place);
     if (!config.target_uri) places[view.target] = place;

@@ -14,7 +14,7 @@ namespace {
 constexpr Duration kLongestSilence = std::chrono::seconds(5);
 constexpr const char* kText = "text/plain; charset=utf-8";
 
-void route(httplib::Server& server, const Board& board, const Metrics& metrics) {
+void route(httplib::Server& server, const StatusCache& statuses, const Metrics& metrics) {
   const auto serve = [&](const std::string& path, const char* type, std::function<std::string()> body) {
     server.Get(path, [type, body = std::move(body)](const httplib::Request& /*request*/,
                                                     httplib::Response& response) {
@@ -26,14 +26,14 @@ void route(httplib::Server& server, const Board& board, const Metrics& metrics) 
                                     });
     });
   };
-  serve("/", "text/html; charset=utf-8", [&] { return render_page(*board.config(), board.cards()); });
+  serve("/", "text/html; charset=utf-8", [&] { return render_page(*statuses.config(), statuses.cards()); });
   serve(R"(/page\.css)", "text/css", [] { return std::string(kPageStyle); });
   serve(R"(/page\.js)", "text/javascript", [] { return std::string(kChartLibrary) += kPageScript; });
   serve("/metrics", "text/plain; version=0.0.4; charset=utf-8",
-        [&] { return metrics.render(board.cards()); });
+        [&] { return metrics.render(statuses.cards()); });
   serve("/healthz", kText, [] { return "ok\n"; });
   server.Get("/readyz", [&](const httplib::Request& /*request*/, httplib::Response& response) {
-    const bool ready = board.since_contact().value_or(Duration::max()) < kLongestSilence;
+    const bool ready = statuses.since_contact().value_or(Duration::max()) < kLongestSilence;
     response.status = ready ? 200 : 503;
     response.set_content(ready ? "ok\n" : "MongoDB does not answer\n", kText);
   });
@@ -50,10 +50,10 @@ struct HttpServer::Listener {
   std::jthread thread;
 };
 
-HttpServer::HttpServer(const config::Address& address, const Board& board, const Metrics& metrics)
+HttpServer::HttpServer(const config::Address& address, const StatusCache& statuses, const Metrics& metrics)
     : listener_(std::make_unique<Listener>()) {
   httplib::Server& server = listener_->server;
-  route(server, board, metrics);
+  route(server, statuses, metrics);
 
   // The library's default lets two processes share a port, and each scrape would then reach either.
   server.set_socket_options([](int socket) {

@@ -3,17 +3,17 @@
 #include <memory>
 
 #include "config/config.h"
-#include "service/board.h"
 #include "service/http/metrics.h"
+#include "service/status_cache.h"
 
 namespace viewtide::service {
 
 // Serves the status page, /metrics, /healthz and /readyz from threads of its own, for as long as it lives. It
-// only reads the board, so no request reaches MongoDB.
+// only reads the status cache, so no request reaches MongoDB.
 class HttpServer {
  public:
   // Throws if it cannot listen there. Port 0 takes any free one.
-  HttpServer(const config::Address& address, const Board& board, const Metrics& metrics);
+  HttpServer(const config::Address& address, const StatusCache& statuses, const Metrics& metrics);
   ~HttpServer();
 
   const std::string& url() const { return url_; }

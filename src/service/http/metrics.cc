@@ -18,7 +18,7 @@ void add(Counters& family, const prometheus::Labels& labels, int64_t count) {
 }
 
 // Made anew for each scrape, so that a value that is not known, or a view that is gone, has no series.
-std::vector<prometheus::MetricFamily> gauges_of(const std::vector<Card>& cards) {
+std::vector<prometheus::MetricFamily> gauges_of(const std::vector<ViewStatus>& cards) {
   prometheus::Registry registry;
   const auto family = [&](const std::string& name, const std::string& help) -> auto& {
     return prometheus::BuildGauge().Name("viewtide_" + name).Help(help).Register(registry);
@@ -30,7 +30,7 @@ std::vector<prometheus::MetricFamily> gauges_of(const std::vector<Card>& cards) 
       family("oplog_headroom_seconds", "How far the view's checkpoint is ahead of the start of the oplog.");
   auto& quarantined = family("quarantined", "Documents, groups and rows that are left out of the view.");
   auto& held = family("lease_held", "1 if this process holds the view.");
-  for (const Card& card : cards) {
+  for (const ViewStatus& card : cards) {
     const prometheus::Labels view{{"view", card.view}};
     const admin::Status& status = card.status;
     for (const char* name :
@@ -106,7 +106,7 @@ void Metrics::note_work(const std::string& view, const control::Outcome& outcome
 
 void Metrics::note_failure(const std::string& view) { add(families_->failures, {{"view", view}}, 1); }
 
-std::string Metrics::render(const std::vector<Card>& cards) const {
+std::string Metrics::render(const std::vector<ViewStatus>& cards) const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(gauges_of(cards)) + serializer.Serialize(families_->registry.Collect());
 }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "service/board.h"
+#include "service/status_cache.h"
 
 namespace viewtide::service {
 
@@ -19,7 +19,7 @@ class Metrics {
   void note_failure(const std::string& view);
 
   // In Prometheus's text format.
-  std::string render(const std::vector<Card>& cards) const;
+  std::string render(const std::vector<ViewStatus>& cards) const;
 
  private:
   struct Families;

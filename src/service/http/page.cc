@@ -15,7 +15,7 @@ std::string or_dash(std::optional<Duration> duration) {
 
 Html badge(const std::string& state) { return Html::of(R"(<span class="badge {0}">{0}</span>)", state); }
 
-Html summary_row(const Card& card, int64_t number) {
+Html summary_row(const ViewStatus& card, int64_t number) {
   const admin::Status& status = card.status;
   return Html::of(
       R"(<tr><td><a href="#view{}">{}</a></td><td>{}</td><td>{}</td><td class="number">{}</td><td class="number">{}</td><td class="number">{}</td><td class="number">{}</td><td>{}</td></tr>)",
@@ -25,10 +25,10 @@ Html summary_row(const Card& card, int64_t number) {
 }
 
 // [time, lag, changes, rows] for each sample.
-std::string samples_of(const Card& card) {
+std::string samples_of(const ViewStatus& card) {
   std::vector<std::string> samples;
   samples.reserve(card.samples.size());
-  for (const Card::Sample& sample : card.samples) {
+  for (const ViewStatus::Sample& sample : card.samples) {
     samples.push_back(fmt::format("[{},{},{:.1f},{:.1f}]", sample.at.time_since_epoch().count(),
                                   sample.lag ? std::to_string(sample.lag->count()) : "null",
                                   sample.changes_per_second, sample.rows_per_second));
@@ -36,7 +36,7 @@ std::string samples_of(const Card& card) {
   return "[" + join(samples, ",") + "]";
 }
 
-Html recent_refreshes(const Card& card) {
+Html recent_refreshes(const ViewStatus& card) {
   Html rows;
   for (const bson::Owned& entry : card.history) {
     const control::Outcome outcome = control::Outcome::from_bson(entry);
@@ -53,7 +53,7 @@ Html recent_refreshes(const Card& card) {
       rows);
 }
 
-Html quarantine(const Card& card) {
+Html quarantine(const ViewStatus& card) {
   constexpr size_t kMostShown = 20;
   const std::span<const control::Rejection> all = card.status.quarantine;
   if (all.empty()) return {};
@@ -68,7 +68,7 @@ Html quarantine(const Card& card) {
   return Html::of(R"(<h3>In quarantine</h3><ul class="note">{}</ul>)", items);
 }
 
-Html details(const Card& card, int64_t number) {
+Html details(const ViewStatus& card, int64_t number) {
   const std::string& error = card.status.error;
   return Html::of(R"(<section id="view{}"><h2>{} {}</h2>{}<div class="charts" data-samples="{}">
 <figure><figcaption>Lag, in seconds</figcaption><div><canvas></canvas></div></figure>
@@ -80,16 +80,16 @@ Html details(const Card& card, int64_t number) {
 
 }  // namespace
 
-std::string render_page(const config::Config& config, const std::vector<Card>& cards) {
+std::string render_page(const config::Config& config, const std::vector<ViewStatus>& cards) {
   Html rows;
   Html sections;
   int64_t number = 0;
-  for (const Card& card : cards) {
+  for (const ViewStatus& card : cards) {
     rows += summary_row(card, ++number);
     sections += details(card, number);
   }
   const int64_t fresh =
-      std::ranges::count_if(cards, [](const Card& card) { return card.status.state == "fresh"; });
+      std::ranges::count_if(cards, [](const ViewStatus& card) { return card.status.state == "fresh"; });
   return Html::of(R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Viewtide</title><link rel="icon" href="data:,"><link rel="stylesheet" href="page.css"><script defer src="page.js"></script>

@@ -29,8 +29,9 @@ void BucketScan::write(std::optional<Date> cutoff, Guard guard) {
   DirtyBuckets dirty(writer_, cutoff);
   source.find_members(all.source_filter, dirty.adder(Why::read_again));
   find_written_buckets(writer_, [&](Bucket bucket) {
-    if (!frozen_through_ || !bucket.end || *bucket.end > *frozen_through_)
+    if (!frozen_through_ || !bucket.end || *bucket.end > *frozen_through_) {
       dirty.add(std::move(bucket), Why::read_again);
+    }
   });
   dirty.flush();
 }
@@ -77,8 +78,9 @@ void BucketScan::write_missing_history() {
   DirtyBuckets missing(writer_, std::nullopt);
   writer_.source().find_members(bson::doc(), [&](Bucket bucket) {
     if (!bucket.end || bucket.end > frozen_through_ ||
-        written.contains(digest(bson::ordered_key(bucket.key))))
+        written.contains(digest(bson::ordered_key(bucket.key)))) {
       return;
+    }
     missing.add(std::move(bucket), Why::read_again);
   });
   missing.flush();

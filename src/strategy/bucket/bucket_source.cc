@@ -122,8 +122,9 @@ bool BucketSource::find_former(std::span<const Value> documents, Value stages, c
       return {some.size(),
               [this, some](Value pipeline) { return evaluator_.over_rows(bson::array_of(some), pipeline); }};
     });
-    for (const dataflow::Evaluated& result : evaluation.results.documents)
+    for (const dataflow::Evaluated& result : evaluation.results.documents) {
       found(plan::bucket_from(result.document));
+    }
     all_evaluated = all_evaluated && !evaluation.error;
     documents = documents.subspan(evaluation.inputs);
   }

@@ -87,8 +87,9 @@ bool BucketStrategy::evaluate_and_apply() {
   if (backfill_) backfill();
   writer_.finish();
   outcome_.late_changes += dirty_.late_changes();
-  if (!rescan_ && outcome_.changes + outcome_.rows.written + outcome_.rows.deleted > 0)
+  if (!rescan_ && outcome_.changes + outcome_.rows.written + outcome_.rows.deleted > 0) {
     outcome_.mode = Mode::incremental;
+  }
   return true;
 }
 

@@ -39,8 +39,9 @@ void BucketWriter::write(Buckets buckets) {
     std::vector<Bucket> unsure(batch.begin(), batch.end());
     for (Bucket& bucket : unsure) bucket.occupied = false;
     if (source_.quarantine_failing(plan::select(source_.plan(), batch)) &&
-        !refusal_of([&] { merge(unsure); }))
+        !refusal_of([&] { merge(unsure); })) {
       continue;
+    }
     for (Bucket& bucket : unsure) put_off_.emplace(bson::ordered_key(bucket.key), std::move(bucket));
   }
 }
@@ -62,8 +63,9 @@ void BucketWriter::merge(Buckets buckets) {
 
   const auto found =
       unsure.empty() ? publish::QueryWriter::Survey{} : target_.survey(rows_of(unsure), Strays::remove);
-  if (found.differing > 0 || sure > aside)
+  if (found.differing > 0 || sure > aside) {
     target_.merge(rows_of(std::span(ordered).subspan(aside)), found.null_keys);
+  }
   if (beside.valid()) beside.get();
   counts_.written += found.differing + static_cast<int64_t>(sure);
   for (const Bucket& bucket : buckets) quarantine_.release(Kind::bucket, bucket.key);

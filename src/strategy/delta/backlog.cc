@@ -42,7 +42,7 @@ double Backlog::rescan_seconds(const LocalCheckpoint& costs) {
 
 // Nothing tells beforehand how long a listing will take. Giving up at half the cost of a rescan keeps the two
 // together under twice that, even if the last scan was slower than the next.
-Duration Backlog::worth_of_listing(const LocalCheckpoint& costs, int64_t own_rows) {
+Duration Backlog::listing_time_limit(const LocalCheckpoint& costs, int64_t own_rows) {
   constexpr double kShareOfRescan = 0.5;
   // What other views have written is waited for. Otherwise one large build would make every small view
   // rescan.
@@ -51,7 +51,7 @@ Duration Backlog::worth_of_listing(const LocalCheckpoint& costs, int64_t own_row
       kShareOfRescan * rescan_seconds(costs) + kSecondsPerOwnRow * static_cast<double>(own_rows)));
 }
 
-void Backlog::weigh(const LocalCheckpoint& costs, int64_t changes) {
+void Backlog::throw_if_rescan_is_quicker(const LocalCheckpoint& costs, int64_t changes) {
   if (changes < kEnoughToMeasure) return;
   // Changes are not throttled, so the time of a scan that is says nothing about them.
   const double guess = view_.max_documents_per_second ? 0 : kChangeToScanned * seconds_per_scanned(costs);

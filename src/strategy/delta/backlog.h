@@ -19,12 +19,12 @@ class Backlog {
 
   // For a detect::Slice. Other collections' writes can make even a few changes slow to find. `own_rows` is
   // how many of those writes are Viewtide's.
-  Duration worth_of_listing(const LocalCheckpoint& costs, int64_t own_rows);
+  Duration listing_time_limit(const LocalCheckpoint& costs, int64_t own_rows);
 
   // After each batch of changes that has been listed.
   void note_listed() { listing_seconds_ = watch_.seconds(); }
   // For so many that have yet to be applied. Throws detect::Discontinuity if a rescan is quicker.
-  void weigh(const LocalCheckpoint& costs, int64_t changes);
+  void throw_if_rescan_is_quicker(const LocalCheckpoint& costs, int64_t changes);
 
   // Notes what the refresh has cost. Call it at the end.
   void measure(const control::Outcome& outcome, LocalCheckpoint& costs) const;

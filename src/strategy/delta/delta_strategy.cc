@@ -67,7 +67,7 @@ void DeltaStrategy::prefetch_changes() {
   // A scan that was cut short has left the record's checkpoint behind.
   const auto worth = [this, &record]() -> std::optional<Duration> {
     if (state().checkpoint().since != record.checkpoint) return Duration::zero();
-    return worth_of_listing();
+    return listing_time_limit();
   };
   prefetched_ = {tracker_, {record.checkpoint, tracker_.position(), worth}};
 }
@@ -83,8 +83,9 @@ std::optional<RescanReason> DeltaStrategy::reason_to_distrust_state() const {
   if (local.definition != source_.plan.definition || local.inputs != source_.identity) {
     return because("the local state is of another definition or source");
   }
-  if (local.plan != plan_.digest)
+  if (local.plan != plan_.digest) {
     return because("the local state is laid out for another plan of the same pipeline");
+  }
   return std::nullopt;
 }
 
@@ -140,7 +141,7 @@ void DeltaStrategy::detect() {
   const bson::Owned end = tracker_.position();
   pass_.emplace(evaluator_.point());
   if (end != local.since) {
-    mark_dirty(*prefetched_.changes(tracker_, {local.since, end, [this] { return worth_of_listing(); }}));
+    mark_dirty(*prefetched_.changes(tracker_, {local.since, end, [this] { return listing_time_limit(); }}));
   }
   local.since = end;
   local.provenance = checkpointer_.provenance();
@@ -161,14 +162,16 @@ void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
     outcome_.changes += std::ssize(batch);
     repeated_ += std::ranges::count_if(batch, &detect::Change::repeated);
     backlog_.note_listed();
-    if (may_rescan_instead()) backlog_.weigh(state().checkpoint(), outcome_.changes - repeated_);
+    if (may_rescan_instead())
+      backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
     progress.advance(std::ssize(batch));
   }
 }
 
-std::optional<Duration> DeltaStrategy::worth_of_listing() {
+std::optional<Duration> DeltaStrategy::listing_time_limit() {
   const auto own_rows = may_rescan_instead() ? checkpointer_.rows_written_by_views() : std::nullopt;
-  return own_rows ? std::optional(backlog_.worth_of_listing(state().checkpoint(), *own_rows)) : std::nullopt;
+  return own_rows ? std::optional(backlog_.listing_time_limit(state().checkpoint(), *own_rows))
+                  : std::nullopt;
 }
 
 bool DeltaStrategy::evaluate_and_apply() {
@@ -199,7 +202,7 @@ bool DeltaStrategy::run_steps() {
       checkpointer_.fence().lease().check();
     }
     const auto& kind = plan_.dataflow.operators[op].kind;
-    if (std::holds_alternative<plan::Join>(kind)) dataflow.spread(op);
+    if (std::holds_alternative<plan::Join>(kind)) dataflow.dirty_matching_rows(op);
     if (std::holds_alternative<plan::Partitions>(kind)) recompute(context, steps[step]);
   }
   if (Phase& phase = state().checkpoint().phase; phase == Phase::scanning) phase = Phase::scanned;
@@ -227,7 +230,7 @@ void DeltaStrategy::publish() {
   const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
   outcome_.mode == Mode::idle&& checkpointer_.record().finished ? target_.commit(checkpoint)
                                                                 : publish_outbox(checkpoint);
-  if (!workspace_.stays_open()) state().store().finish_tidying();
+  if (!workspace_.stays_open()) state().store().finish_flushing_log();
 }
 
 void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
@@ -250,7 +253,7 @@ void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
   auto saving = std::async(std::launch::async, [&] {
     if (request_.pace != control::Request::Pace::continuous_busy) local_state.store().sync();
     // While the server writes the rows. Otherwise the next process would have to replay these commits.
-    if (!workspace_.stays_open()) local_state.store().start_tidying();
+    if (!workspace_.stays_open()) local_state.store().start_flushing_log();
   });
 
   target_.publish(outbox, local.version, checkpoint);
@@ -259,8 +262,9 @@ void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
   local.phase = Phase::following;
   backlog_.measure(outcome_, local);
   local_state.commit();
-  if (creating)
+  if (creating) {
     outbox.acknowledge_all(checkpointer_.fence().sequence(), quarantine_.ids(control::Rejection::Kind::row));
+  }
   pause_point("outbox_cleared");
 }
 

@@ -38,7 +38,7 @@ class DeltaStrategy final : public Strategy {
   // A scan that has begun goes on, and a backfill was asked for.
   bool may_rescan_instead() const { return is_following() && !request_.backfill; }
 
-  std::optional<Duration> worth_of_listing();
+  std::optional<Duration> listing_time_limit();
   void prefetch_changes();
   std::optional<control::RescanReason> reason_to_distrust_state() const;
   void begin();

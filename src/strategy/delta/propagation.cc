@@ -71,7 +71,7 @@ class StepRunner {
     const evaluate::Evaluation evaluation =
         step_.pipeline.present() ? evaluate(changed, first) : wrap(changed, first);
     if (!pass_.can_use_reading_of(step_)) return 0;
-    const bool rejected = evaluation.error && !step_.side_of;
+    const bool rejected = evaluation.error && !step_.feeds_join;
     if (rejected) {
       const bson::Owned id = changed.ids[first].present() ? changed.ids[first] : nullptr;
       context_.quarantine.add(

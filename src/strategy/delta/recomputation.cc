@@ -134,8 +134,9 @@ class Recomputation {
     const auto failures = op_.apply_limit(partition, control::Quarantine::kMostEntries + 1);
     if (failures.empty()) return op_.stale().erase(partition);
     const size_t first_step = std::ranges::find(plan.steps, last_.op, &plan::Step::op) - plan.steps.begin();
-    for (const auto& [branch, origin, id, error] : failures)
+    for (const auto& [branch, origin, id, error] : failures) {
       state_.dataflow().dirty(first_step + branch).push(origin, bson::pack(id));
+    }
     state_.store().commit();
     for (const auto& [branch, origin, id, error] : failures) {
       const plan::Step& step = plan.steps.at(first_step + branch);
@@ -199,8 +200,8 @@ class Recomputation {
   }
 
   void set_aside(control::Rejection rejection) {
-    last_.side_of ? state_.dataflow().dirty_every_row(*last_.side_of)
-                  : context_.quarantine.add(std::move(rejection));
+    last_.feeds_join ? state_.dataflow().dirty_every_row(*last_.feeds_join)
+                     : context_.quarantine.add(std::move(rejection));
     emptied_ = false;
   }
 

@@ -124,7 +124,7 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
 }
 
 void SourceStep::set_aside(const evaluate::Evaluation& evaluation, bson::Value id) {
-  if (step_.side_of) return state_.dataflow().defer_failure(number_, bson::ordered_key(id), id);
+  if (step_.feeds_join) return state_.dataflow().defer_failure(number_, bson::ordered_key(id), id);
   const std::string& error = evaluation.error.value();
   rejected_.reject(id,
                    step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
@@ -139,7 +139,8 @@ void SourceStep::scan(const Pass& pass) {
   Progress progress(context_.view.name + ": scanning", "documents", documents, checkpoint.scanned);
   pause_point("scan_started");
   SecondReader second(context_, step_);
-  // Trouble throws away the pages that were read ahead, and tends to come again.
+  // An error discards the pages that were read ahead, and tends to come again, so one reader goes on after
+  // it.
   for (bool doubled = documents >= kWorthTwoReaders && !context_.view.max_documents_per_second;
        is_scanning() && pass.is_current(); doubled = false) {
     evaluate::ReadAhead pages(checkpoint.scan_from, reader_, doubled ? &second.reader : nullptr);

@@ -17,7 +17,7 @@ class SourceStep {
   // Into the store's batch.
   void mark_dirty(bson::Value id);
   bool may_change_a_join() const {
-    return step_.side_of && (sweep_is_due_ || !state_.dataflow().dirty(number_).empty());
+    return step_.feeds_join && (sweep_is_due_ || !state_.dataflow().dirty(number_).empty());
   }
   // Reads the dirty documents, then whatever a build has yet to scan, and sweeps if that is due. It stops
   // early once the pass is no longer current.

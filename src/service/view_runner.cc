@@ -1,4 +1,4 @@
-#include "service/worker.h"
+#include "service/view_runner.h"
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ namespace {
 using Pace = control::Request::Pace;
 using namespace std::chrono_literals;
 
-// How often a worker with nothing due looks at its orders, or at another's lease.
+// How often a runner with nothing due looks for requests, or at another's lease.
 constexpr Duration kLookInterval = 500ms;
 constexpr Duration kReconcileRetry = 10min;
 // A collection that has just been replaced may still be filling, with documents that no refresh would see.
@@ -37,8 +37,8 @@ bool is_local(const std::exception& error) {
 
 }  // namespace
 
-Worker::Worker(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
-               std::shared_ptr<detect::SharedStreams> streams)
+ViewRunner::ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config,
+                       const config::View& view, std::shared_ptr<detect::SharedStreams> streams)
     : shared_(shared),
       config_(std::move(config)),
       view_(view),
@@ -47,7 +47,7 @@ Worker::Worker(ServiceState& shared, std::shared_ptr<const config::Config> confi
       poller_(*config_, mongo::Calls::brief),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void Worker::run(const std::stop_token& stop) {
+void ViewRunner::run(const std::stop_token& stop) {
   log_as(view_.name);
   shared_.metrics.add_view(view_.name);
   while (!stop.stop_requested()) {
@@ -61,22 +61,22 @@ void Worker::run(const std::stop_token& stop) {
   stopped_ = true;
 }
 
-void Worker::note_holding() {
+void ViewRunner::note_holding() {
   const bool held = refresher_ && refresher_->lease() != nullptr;
   if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
   if (held && std::exchange(standby_, std::nullopt)) {
     log::info(fmt::format("{}: took the view over", view_.name));
   }
   failing_ = !error_.empty();
-  shared_.board.note_worker(view_.name, held, error_);
+  shared_.statuses.note_worker(view_.name, held, error_);
 }
 
 // One ring is enough until the next refresh, which may be far off.
-void Worker::note_change() {
+void ViewRunner::note_change() {
   if (!changed_.exchange(true)) alarm_.ring();
 }
 
-Duration Worker::take_turn(const std::stop_token& stop) {
+Duration ViewRunner::take_turn(const std::stop_token& stop) {
   try {
     return std::min(work(stop), kLookInterval);
   } catch (const Stopped&) {
@@ -99,15 +99,17 @@ Duration Worker::take_turn(const std::stop_token& stop) {
   return kLookInterval;
 }
 
-void Worker::handle_failure(const std::exception& error) {
+void ViewRunner::handle_failure(const std::exception& error) {
   schedule_.failed(now());
-  if (error_ != error.what() && !held_)
+  if (error_ != error.what() && !held_) {
     admin::note_failure_to_start(connections_.target(), view_, error.what());
+  }
   connections_.reconnect();
   report_failure(error.what());
   local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
-  if (refresher_ && refresher_->lease() == nullptr)
+  if (refresher_ && refresher_->lease() == nullptr) {
     refresher_.reset();  // a command may need the state folder
+  }
   if (!refresher_ || local_failures_ < kMostLocalFailures) return;
   if (local_failures_ == kMostLocalFailures) {
     log::warn(fmt::format("{}: giving up the lease, since the trouble is this worker's own", view_.name));
@@ -116,7 +118,7 @@ void Worker::handle_failure(const std::exception& error) {
   standby_ = {.retry_at = now() + kTimeAside, .yielded = true};
 }
 
-Duration Worker::work(const std::stop_token& stop) {
+Duration ViewRunner::work(const std::stop_token& stop) {
   const auto requests = look();
   if (!requests) return kLookInterval;
   const auto job = std::ranges::find_if(requests->jobs,
@@ -141,7 +143,7 @@ Duration Worker::work(const std::stop_token& stop) {
 }
 
 // Its failures leave the schedule alone: no refresh has failed.
-std::optional<control::ServiceRequests> Worker::look() try {
+std::optional<control::ServiceRequests> ViewRunner::look() try {
   if (stood_down_) return std::nullopt;
   std::optional<control::ServiceRequests> requests;
   if (!is_held_by_another() && !yields_to_standby() && !waits_for_upstream()) {
@@ -160,7 +162,7 @@ std::optional<control::ServiceRequests> Worker::look() try {
   return std::nullopt;
 }
 
-bool Worker::is_held_by_another() {
+bool ViewRunner::is_held_by_another() {
   if (!standby_) return false;
   const control::RecordId id = control::RecordId::of(view_);
   const auto lease = control::read_lease(poller_.target(), id);
@@ -173,7 +175,7 @@ bool Worker::is_held_by_another() {
   return false;
 }
 
-bool Worker::yields_to_standby() {
+bool ViewRunner::yields_to_standby() {
   const auto load = held_ && !paused_ && refresher_ && refresher_->lease() != nullptr
                         ? refresher_->lease()->standby_load()
                         : std::nullopt;
@@ -185,7 +187,7 @@ bool Worker::yields_to_standby() {
 }
 
 // Built too early, a view would join nothing, and then need a rescan.
-bool Worker::waits_for_upstream() {
+bool ViewRunner::waits_for_upstream() {
   upstream_built_ = upstream_built_ || std::ranges::all_of(config_->views, [&](const config::View& other) {
                       return std::ranges::count(view_.upstream_views, other.name) == 0 ||
                              mongo::describe_collection(poller_.source(), other.target).exists();
@@ -193,7 +195,7 @@ bool Worker::waits_for_upstream() {
   return !upstream_built_;
 }
 
-void Worker::refresh() {
+void ViewRunner::refresh() {
   const Duration began = now();
   const Pace busy = changed_.exchange(false) ? Pace::continuous_busy : Pace::continuous_idle;
   const control::Outcome outcome =
@@ -224,7 +226,7 @@ void Worker::refresh() {
   report(outcome);
 }
 
-void Worker::reconcile() {
+void ViewRunner::reconcile() {
   const Duration interval = view_.reconcile.value();
   reconcile_due_ = now() + std::min(interval, kReconcileRetry);
   for (const control::Outcome& outcome : admin::reconcile(refresher_.value())) {
@@ -234,10 +236,10 @@ void Worker::reconcile() {
   reconcile_due_ = now() + (may_be_filling_ ? std::min(interval, kSecondLook) : interval);
 }
 
-void Worker::report(const control::Outcome& outcome) {
+void ViewRunner::report(const control::Outcome& outcome) {
   report_recovery();
   local_failures_ = 0;
-  shared_.board.note_work(view_.name, outcome);
+  shared_.statuses.note_work(view_.name, outcome);
   shared_.metrics.note_work(view_.name, outcome);
   if (outcome.drift && outcome.drift->total() > 0) {
     log::warn(fmt::format("{}: a reconciliation found and mended drift: {} missing, {} extra, {} different",
@@ -249,16 +251,16 @@ void Worker::report(const control::Outcome& outcome) {
   if (!routine) log::info(fmt::format("{}: {}", view_.name, outcome.describe()));
 }
 
-void Worker::report_recovery() {
+void ViewRunner::report_recovery() {
   if (!std::exchange(error_, "").empty()) log::info(fmt::format("{}: recovered", view_.name));
 }
 
-void Worker::report_failure(const std::string& error) {
+void ViewRunner::report_failure(const std::string& error) {
   shared_.metrics.note_failure(view_.name);
   if (std::exchange(error_, error) != error) log::error(fmt::format("{}: {}", view_.name, error));
 }
 
-void Worker::let_go() {
+void ViewRunner::let_go() {
   refresher_.reset();
   schedule_ = {};
   reconcile_due_.reset();

@@ -7,27 +7,27 @@
 #include "control/service_requests.h"
 #include "refresh/refresher.h"
 #include "service/alarm.h"
-#include "service/board.h"
 #include "service/http/metrics.h"
 #include "service/lease_balancer.h"
 #include "service/schedule.h"
+#include "service/status_cache.h"
 
 namespace viewtide::service {
 
-// What a process's workers share. It outlives them.
+// What a service's view runners share. It outlives them.
 struct ServiceState {
-  Board board;
+  StatusCache statuses;
   Metrics metrics;
   LeaseBalancer balancer;
 };
 
 // Keeps one view on its schedule, or stands by for it. Each has its own thread and connections, so that no
 // view holds up another.
-class Worker {
+class ViewRunner {
  public:
   // `view` is one of the configuration's.
-  Worker(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
-         std::shared_ptr<detect::SharedStreams> streams);
+  ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
+             std::shared_ptr<detect::SharedStreams> streams);
 
   // These are thread-safe.
   const config::Config& config() const { return *config_; }

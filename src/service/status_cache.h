@@ -11,7 +11,7 @@
 namespace viewtide::service {
 
 // What is known of one view.
-struct Card {
+struct ViewStatus {
   struct Sample {
     Date at;
     std::optional<Duration> lag;
@@ -26,26 +26,26 @@ struct Card {
   bool held = false;  // by this process
 };
 
-// Where the workers and the monitor leave what the page and the metrics show. Thread-safe.
-class Board {
+// Where the runners and the monitor leave what the page and the metrics show. Thread-safe.
+class StatusCache {
  public:
   void configure(std::shared_ptr<const config::Config> config);
   std::shared_ptr<const config::Config> config() const;
 
-  // From a view's worker. The error is empty once a refresh succeeds.
+  // From a view's runner. The error is empty once a refresh succeeds.
   void note_work(const std::string& view, const control::Outcome& outcome);
   void note_worker(const std::string& view, bool held, const std::string& error);
   // From the monitor.
   void note_status(const std::string& view, admin::Status status, std::vector<bson::Owned> history);
 
   // In the configuration's order. Lag goes on growing while MongoDB is out of reach.
-  std::vector<Card> cards() const;
+  std::vector<ViewStatus> cards() const;
   // Since the monitor last got an answer, if it ever has.
   std::optional<Duration> since_contact() const;
 
  private:
   struct Entry {
-    Card card;
+    ViewStatus card;
     std::string error;  // also one that could not be written to the record
     Stopwatch since_status;
     int64_t changes = 0;  // since the last sample

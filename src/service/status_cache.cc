@@ -1,4 +1,4 @@
-#include "service/board.h"
+#include "service/status_cache.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 
 namespace viewtide::service {
 
-void Board::configure(std::shared_ptr<const config::Config> config) {
+void StatusCache::configure(std::shared_ptr<const config::Config> config) {
   const std::lock_guard lock(mutex_);
   config_ = std::move(config);
   std::map<std::string, Entry> kept;
@@ -17,31 +17,32 @@ void Board::configure(std::shared_ptr<const config::Config> config) {
   entries_ = std::move(kept);
 }
 
-std::shared_ptr<const config::Config> Board::config() const {
+std::shared_ptr<const config::Config> StatusCache::config() const {
   const std::lock_guard lock(mutex_);
   return config_;
 }
 
-void Board::note_work(const std::string& view, const control::Outcome& outcome) {
+void StatusCache::note_work(const std::string& view, const control::Outcome& outcome) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[view];
   entry.changes += outcome.changes;
   entry.rows += outcome.rows.written + outcome.rows.deleted;
 }
 
-void Board::note_worker(const std::string& view, bool held, const std::string& error) {
+void StatusCache::note_worker(const std::string& view, bool held, const std::string& error) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[view];
   entry.card.held = held;
   entry.error = error;
 }
 
-void Board::note_status(const std::string& view, admin::Status status, std::vector<bson::Owned> history) {
+void StatusCache::note_status(const std::string& view, admin::Status status,
+                              std::vector<bson::Owned> history) {
   constexpr size_t kMostSamples = 600;
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[view];
   const double seconds = std::exchange(entry.since_status, {}).seconds();
-  std::deque<Card::Sample>& samples = entry.card.samples;
+  std::deque<ViewStatus::Sample>& samples = entry.card.samples;
   samples.push_back({std::chrono::floor<Duration>(std::chrono::system_clock::now()), status.lag,
                      static_cast<double>(std::exchange(entry.changes, 0)) / seconds,
                      static_cast<double>(std::exchange(entry.rows, 0)) / seconds});
@@ -51,11 +52,11 @@ void Board::note_status(const std::string& view, admin::Status status, std::vect
   since_contact_.emplace();
 }
 
-std::vector<Card> Board::cards() const {
+std::vector<ViewStatus> StatusCache::cards() const {
   // The record is read again well within this, and until then the view is most likely moving on.
   constexpr Duration kUsualAge = std::chrono::seconds(10);
   const std::lock_guard lock(mutex_);
-  std::vector<Card> cards;
+  std::vector<ViewStatus> cards;
   for (const config::View& view : config_->views) {
     const Entry& entry = entries_.at(view.name);
     admin::Status& status = cards.emplace_back(entry.card).status;
@@ -70,7 +71,7 @@ std::vector<Card> Board::cards() const {
   return cards;
 }
 
-std::optional<Duration> Board::since_contact() const {
+std::optional<Duration> StatusCache::since_contact() const {
   const std::lock_guard lock(mutex_);
   return since_contact_ ? std::optional(since_contact_->elapsed()) : std::nullopt;
 }
