@@ -36,8 +36,9 @@ void monitor(StatusCache& statuses, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const auto config = statuses.config();
     config::Connections connections(*config, mongo::Calls::brief);
-    while (!stop.stop_requested() && config == statuses.config())
+    while (!stop.stop_requested() && config == statuses.config()) {
       read_all(statuses, *config, connections, stop);
+    }
   }
 }
 

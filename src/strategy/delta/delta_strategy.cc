@@ -162,8 +162,9 @@ void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
     outcome_.changes += std::ssize(batch);
     repeated_ += std::ranges::count_if(batch, &detect::Change::repeated);
     backlog_.note_listed();
-    if (may_rescan_instead())
+    if (may_rescan_instead()) {
       backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
+    }
     progress.advance(std::ssize(batch));
   }
 }
