@@ -3,15 +3,14 @@
 #include <string>
 #include <string_view>
 
-#include "bson/shell_scanner.h"
+#include "bson/shell/scanner.h"
 #include "bson/value.h"
 
-// Reads values and pipelines as people paste them from mongosh, Compass or Extended JSON. Runs no code.
-// Throws SyntaxError.
+// Reads values and pipelines as people paste them from mongosh, Compass, Extended JSON, Node.js or Python.
+// Nothing in the text can reach outside it. Throws SyntaxError.
 namespace viewtide::bson {
 
 constexpr size_t kMaxTextBytes = size_t{1} << 20U;
-constexpr int kMaxNesting = 100;
 
 Owned parse_value(std::string_view text);
 

@@ -1,5 +1,7 @@
 // Pipelines and values as people paste them.
 
+#include <fmt/core.h>
+
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -36,6 +38,116 @@ TEST(Parser, ReadsEveryWayOfPastingOnePipeline) {
       bson::parse_pipeline("db.getSiblingDB('shop').logs.old.aggregate([], { let: { a: 1 } })");
   EXPECT_EQ(pasted.database + " " + pasted.collection + " " + bson::to_text(pasted.options),
             "shop logs.old { let: { a: 1 } }");
+}
+
+TEST(Parser, ReadsApplicationCode) {
+  // With the database and the collection that each names.
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"const rows = await db.collection('orders').aggregate([{ $match: { a: 1 } }]).toArray();", ".orders"},
+      {"await Order.aggregate([{ $match: { a: 1 } }]).allowDiskUse(true).exec()", "."},
+      {"await this.orders.aggregate<Row[]>([{ $match: { a: 1 } }]).session(session)", "."},
+      {"'use strict';\nmodule.exports = [{ $match: { a: 1 } }];", "."},
+      {"const pipeline = [{ $match: { a: 1 } }], other = [];\nmodule.exports = { other, pipeline }", "."},
+      {"import type { PipelineStage } from 'mongoose';\ninterface Row { a: number }\ntype Rows = Array<Row>\n"
+       "export const pipeline: PipelineStage[] = [{ $match: { a: 1 as const } }];\nexport const limit = 5;",
+       "."},
+      {"export default [{ $match: { a: 1 } }] satisfies Document[]", "."},
+      {"const { MongoClient } = require('mongodb');\nconst client = new MongoClient(process.env.URI);\n"
+       "async function main() {\n  await client.connect();\n  const db = client.db('shop');\n"
+       "  await db.collection('orders').aggregate([{ $match: { a: 1 } }]).toArray();\n  await "
+       "client.close();\n}\n"
+       "main().catch(console.error);",
+       "shop.orders"},
+      {"from pymongo import MongoClient\nimport os\n\ndb = MongoClient(os.environ['URI'])['shop']  # it's "
+       "ours\n"
+       "field = 'a'\nrows = list(db.orders.aggregate(pipeline=[{'$match': {field: 1}}], allowDiskUse=True))",
+       "shop.orders"},
+      {"def only(field: str, value=1) -> dict:\n    \"\"\"Don't mind this.\"\"\"\n    query = {field: "
+       "value}\n"
+       "    return {\"$match\": query}\n\npipeline = "
+       "[only(field='a')]\nclient.shop['orders'].aggregate(pipeline)",
+       "shop.orders"},
+  };
+  for (const auto& [text, source] : cases) {
+    SCOPED_TRACE(text);
+    const bson::PastedPipeline pasted = bson::parse_pipeline(text);
+    EXPECT_EQ(bson::to_text(pasted.stages), "[{ $match: { a: 1 } }]");
+    EXPECT_EQ(pasted.database + "." + pasted.collection, source);
+  }
+  EXPECT_EQ(bson::to_text(
+                bson::parse_pipeline("M.aggregate([]).collation({ locale: 'fr' }).option({ let: { a: 1 } })")
+                    .options),
+            "{ collation: { locale: 'fr' }, let: { a: 1 } }");
+  EXPECT_EQ(bson::to_text(bson::parse_pipeline("db.a.aggregate([], let={'a': None})").options),
+            "{ let: { a: null } }");
+}
+
+// What the last stage, a $set, has.
+std::string fields_set_by(const std::string& text) {
+  return bson::to_text(bson::elements_of(bson::parse_pipeline(text).stages).back().first());
+}
+
+TEST(Parser, BuildsAPipelineFromParts) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"const base = { a: 1, b: 2 }, c = 3, key = 'd'\n[...[{ $skip: 1 }], { $set: { ...base, a: 5, c, "
+       "[key]: 4, [`${key}_${c}`]: `$${key}.x` } }]",
+       "{ a: 5, b: 2, c: 3, d: 4, d_3: '$d.x' }"},
+      {"const sum = (field: string, by = 2): Document => ({ $sum: { $multiply: ['$' + field, by] } });\n[{ "
+       "$set: { a: sum('x') } }]",
+       "{ a: { $sum: { $multiply: ['$x', 2] } } }"},
+      {"const stages = of({ days: 2 })\nfunction of({ days, unit = 'ms' }, ...more) { const ms = days * "
+       "864e5; return [{ $set: { [unit]: ms, more } }] }\nstages",
+       "{ ms: 172800000, more: [] }"},
+      {"const twice = f => x => f(f(x)), settings = { limits: [1, 2] };\n[{ $set: { a: twice(n => n * "
+       "3)(settings.limits[1]) } }]",
+       "{ a: 18 }"},
+      {"const unused = () => { for (;;) {} }\n[{ $set: { id: new "
+       "mongoose.Types.ObjectId('65b9f0c2a1d4e3b2c1a09f87'), f: function (n) { if (n) return '}' } } }]",
+       read_back(
+           "{ id: ObjectId('65b9f0c2a1d4e3b2c1a09f87'), f: Code(\"function (n) { if (n) return '}' }\") }")},
+      {"x = 'n'\n[{'$set': {**{'a': True}, f'{x}_2': f'${x}', 'half': 4 / 2, 'digits': '\\d', 'raw': r'\\n', "
+       "'order': SON([('b', -1)])}}]",
+       R"({ a: true, n_2: '$n', half: 2.0, digits: '\\d', raw: '\\n', order: { b: -1 } })"},
+      {"[{'$set': {'a': datetime(2024, 1, 31), 'b': datetime.datetime(2024, 1, 31, 9, 30, "
+       "tzinfo=timezone.utc) - timedelta(days=1)}}]",
+       read_back("{ a: ISODate('2024-01-31'), b: ISODate('2024-01-30T09:30Z') }")},
+  };
+  for (const auto& [text, fields] : cases) EXPECT_EQ(fields_set_by(text), fields) << text;
+}
+
+TEST(Parser, RefusesWhatOnlyTheApplicationCanWorkOut) {
+  // Each at the `@`, which is taken out.
+  for (std::string text : {
+           "const p = [];\np.push@({ $limit: 1 });",
+           "[{ $limit: @process.env.LIMIT }]",
+           "const n = 1;\n[{ $limit: n @? 1 : 2 }]",
+           "['a'].map@(f => ({ $unset: f }))",
+           "@for (const f of fields) {}",
+           "function f(a) {\n  @if (a) return [];\n}\nf(1)",
+           "const p = [{}];\n@p[0].$limit = 1",
+           "import { stages } from './stages'\n[...@stages]",
+           "await db.totals.deleteMany@({})",
+           "db.a.aggregate([]).forEach@(printjson)",
+           "[{'$unset': f} @for f in fields]",
+           "const f = n => f(@n + 1)\nf(0)",
+       }) {
+    const size_t at = text.find('@');
+    const std::string error = syntax_error_in(text.erase(at, 1));
+    EXPECT_TRUE(contains(error, "print the finished array")) << text;
+    if (!text.ends_with("f(0)")) {
+      EXPECT_TRUE(error.starts_with(std::to_string(at) + ":")) << text << error;
+    }
+  }
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"[{'$match': {'at': {'$gt': datetime.utcnow() - timedelta(days=1)}}}]", "$$NOW"},
+      {"[{'$match': {'at': datetime(2024, 2, 30)}}]", "cannot read"},
+      {"[{'$match': {'at': datetime(2024, 1, 1, tzinfo=ZoneInfo('Asia/Tokyo'))}}]", "ZoneInfo()"},
+      {"[{'$limit': 10 // 2,\n}]  # half", "// divides"},
+      {"status = 'paid'\n[{'$match': {status: status}}]", "Write the field's name in quotes"},
+      {"db.a.aggregate([])\ndb.b.aggregate([])", "a second call of aggregate"},
+      {"const f = (a, b) => [{ $limit: b }]\nf(1)", "`b` is not defined"},
+  };
+  for (const auto& [text, message] : cases) EXPECT_TRUE(contains(syntax_error_in(text), message)) << text;
 }
 
 TEST(Parser, ReadsLiterals) {
@@ -105,6 +217,17 @@ TEST(Parser, RefusesWhatIsPastItsLimits) {
   std::string doubling = "const a = [1, 1]";
   for (int i = 0; i < 60; ++i) doubling += "\nconst a = [a, a]";
   EXPECT_TRUE(contains(syntax_error_in(doubling), "more than 8 MiB"));
+  std::string calls = "const f0 = () => 1";
+  for (int i = 0; i < 60; ++i) calls += fmt::format("\nconst f{} = () => f{}() + f{}()", i + 1, i, i);
+  EXPECT_TRUE(contains(syntax_error_in(calls + "\nf60()"), "more than 200000 steps"));
+  std::string sum = "[{ $limit: 1";
+  for (int i = 0; i < 300'000; ++i) sum += "+1";
+  EXPECT_EQ(syntax_error_in(sum + " }]"), "accepted: [{ $limit: 300001 }]");
+  for (const std::string opening : {"(", "() => ", "function () { return ", "`${", "const a: A<"}) {
+    std::string deep;
+    for (int i = 0; i < 20'000; ++i) deep += opening == "const a: A<" && i > 0 ? "A<" : opening;
+    EXPECT_FALSE(contains(syntax_error_in(deep), "accepted"));
+  }
 }
 
 TEST(Durations, AreReadAsPeopleWriteThem) {

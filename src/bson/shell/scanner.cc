@@ -1,4 +1,4 @@
-#include "bson/shell_scanner.h"
+#include "bson/shell/scanner.h"
 
 #include <fmt/core.h>
 #include <tao/pegtl.hpp>
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "bson/builder.h"
-#include "bson/shell_constructors.h"
+#include "bson/shell/constructors.h"
 
 namespace viewtide::bson {
 namespace {
@@ -19,10 +19,12 @@ namespace peg = tao::pegtl;
 // The second half arrives with text copied from web pages and chat.
 struct Space : peg::sor<peg::space, peg::utf8::one<0xA0, 0x200B, 0x2028, 0x2029, 0x202F, 0x3000, 0xFEFF>,
                         peg::utf8::range<0x2000, 0x200A>> {};
-struct Comment : peg::sor<peg::seq<peg::two<'/'>, peg::until<peg::sor<peg::one<'\n', '\r'>, peg::eof>>>,
+struct LineEnd : peg::until<peg::sor<peg::one<'\n', '\r'>, peg::eof>> {};
+struct Comment : peg::sor<peg::seq<peg::two<'/'>, LineEnd>,
                           peg::seq<peg::string<'/', '*'>, peg::until<peg::string<'*', '/'>>>> {};
-struct Gap : peg::star<peg::sor<Space, Comment>> {};
-
+struct HashComment : peg::seq<peg::one<'#'>, LineEnd> {};
+struct JavaScriptGap : peg::star<peg::sor<Space, Comment>> {};
+struct PythonGap : peg::star<peg::sor<Space, peg::seq<peg::one<'\\'>, peg::eol>>> {};
 struct CurlyQuote : peg::utf8::range<0x2018, 0x201F> {};
 struct Letter
     : peg::sor<peg::identifier_first, peg::one<'$'>,
@@ -42,6 +44,9 @@ template <char Close>
 struct UpTo : peg::until<peg::one<Close>, peg::sor<Escape, peg::not_one<'\n'>>> {};
 struct String : peg::sor<peg::seq<peg::one<'"'>, UpTo<'"'>>, peg::seq<peg::one<'\''>, UpTo<'\''>>,
                          peg::seq<peg::one<'`'>, peg::until<peg::one<'`'>, peg::sor<Escape, peg::any>>>> {};
+template <char Quote>
+struct Tripled : peg::seq<peg::three<Quote>, peg::until<peg::three<Quote>, peg::sor<Escape, peg::any>>> {};
+struct LongString : peg::sor<Tripled<'"'>, Tripled<'\''>> {};
 struct RegexPart : peg::sor<Escape, peg::seq<peg::one<'['>, UpTo<']'>>, peg::not_one<'\n', '['>> {};
 struct Regex : peg::seq<peg::one<'/'>, peg::until<peg::one<'/'>, RegexPart>, peg::star<peg::alpha>> {};
 
@@ -79,7 +84,7 @@ std::optional<uint32_t> take_code_point(std::string_view& text) {
 }
 
 // Decodes the escape whose backslash was just taken.
-bool take_escape(std::string_view& text, std::string& out) {
+bool take_escape(std::string_view& text, Language language, std::string& out) {
   constexpr std::string_view kLetters = "ntrbfv0";
   constexpr std::string_view kMeanings{"\n\t\r\b\f\v\0", kLetters.size()};
   const char letter = text[0];
@@ -89,6 +94,12 @@ bool take_escape(std::string_view& text, std::string& out) {
     return code && peg::unescape::utf8_append_utf32(out, *code);
   }
   const size_t known = kLetters.find(letter);
+  // JavaScript reads '\d' as 'd', and Python keeps the backslash.
+  if (language == Language::python && known == std::string_view::npos &&
+      std::string_view("\n\\'\"").find(letter) == std::string_view::npos) {
+    if (letter == 'a' || letter == 'N' || letter == 'U' || (letter >= '1' && letter <= '7')) return false;
+    out += '\\';
+  }
   if (letter != '\n') out += known == std::string_view::npos ? letter : kMeanings[known];
   return true;
 }
@@ -99,8 +110,27 @@ std::string without_carriage_returns(std::string_view text) {
   return clean;
 }
 
-// Inside a function only braces matter, so anything that may hide one is passed over whole. Returns 0 where
-// such a thing is never closed.
+std::string unescaped(size_t offset, std::string_view written, Language language) {
+  const std::string source = without_carriage_returns(written);
+  std::string text;
+  for (std::string_view body = source; !body.empty();) {
+    const char letter = body[0];
+    body.remove_prefix(1);
+    if (letter != '\\') {
+      text += letter;
+    } else if (body.empty() || !take_escape(body, language, text)) {
+      throw SyntaxError(offset, "this string has a broken \\u or \\x escape, or one that is not supported");
+    }
+  }
+  return text;
+}
+
+[[noreturn]] void fail_at_open_string(size_t offset, char quote) {
+  throw SyntaxError(offset, fmt::format("this string is never closed; end it with {}", quote));
+}
+
+// Where only brackets matter, anything that may hide one is passed over whole. Returns 0 where such a thing
+// is never closed.
 size_t opaque_size(std::string_view text, std::string_view before) {
   if (text.starts_with("//") || text.starts_with("/*")) return matched<Comment>(text);
   if (text[0] == '/' && (before.ends_with("return") ||
@@ -112,21 +142,51 @@ size_t opaque_size(std::string_view text, std::string_view before) {
 
 }  // namespace
 
-ShellScanner::ShellScanner(std::string_view text) : text_(text) { take(0); }
+void refuse_code(size_t offset, std::string_view what) {
+  throw SyntaxError(
+      offset, fmt::format("{}. Viewtide reads only constants and functions that return a value. Have the "
+                          "application print the finished array, and paste that: "
+                          "console.log(BSON.EJSON.stringify(pipeline)) in Node.js, or "
+                          "print(bson.json_util.dumps(pipeline)) in Python",
+                          what));
+}
+
+ShellScanner::ShellScanner(std::string_view text, Language language) : text_(text), language_(language) {
+  take(0);
+}
 
 std::string_view ShellScanner::take(size_t size) {
   const std::string_view token = rest().substr(0, size);
-  offset_ += size;
-  offset_ += matched<Gap>(rest());
+  last_end_ = offset_ += size;
+  while (true) {
+    offset_ += language_ == Language::python ? matched<PythonGap>(rest()) : matched<JavaScriptGap>(rest());
+    if (!at("#")) break;
+    has_seen_hash_comment_ = true;
+    offset_ += matched<HashComment>(rest());
+  }
   if (at("/*")) throw SyntaxError(offset_, "this comment is never closed; end it with */");
+  if (at("//")) throw SyntaxError(offset_, "in Python, // divides; write the quotient, or # for a comment");
   return token;
+}
+
+bool ShellScanner::at_word(std::string_view word) const {
+  return at(word) && matched<Name>(rest()) == word.size();
+}
+
+std::optional<size_t> ShellScanner::indentation() const {
+  const std::string_view gap = text_.substr(last_end_, offset_ - last_end_);
+  const size_t newline = gap.rfind('\n');
+  if (newline != std::string_view::npos) return gap.size() - newline - 1;
+  return last_end_ == 0 ? std::optional(gap.size()) : std::nullopt;
+}
+
+std::string ShellScanner::text_since(size_t offset) const {
+  return without_carriage_returns(text_.substr(offset, last_end_ - offset));
 }
 
 bool ShellScanner::accept(std::string_view symbol) { return at(symbol) && !take(symbol.size()).empty(); }
 
-bool ShellScanner::accept_word(std::string_view word) {
-  return at(word) && matched<Name>(rest()) == word.size() && accept(word);
-}
+bool ShellScanner::accept_word(std::string_view word) { return at_word(word) && accept(word); }
 
 std::optional<std::string_view> ShellScanner::accept_name() {
   const size_t size = matched<Name>(rest());
@@ -134,28 +194,38 @@ std::optional<std::string_view> ShellScanner::accept_name() {
 }
 
 std::optional<std::string> ShellScanner::accept_string() {
-  if (!at("\"") && !at("'") && !at("`")) return std::nullopt;
   const size_t start = offset_;
-  const size_t size = matched<String>(rest());
-  if (size == 0) {
-    throw SyntaxError(start, fmt::format("this string is never closed; end it with {}", rest()[0]));
-  }
-  const bool is_template = at("`");
-  const std::string source = without_carriage_returns(take(size).substr(1, size - 2));
-  std::string text;
-  for (std::string_view body = source; !body.empty();) {
-    if (is_template && body.starts_with("${")) {
-      throw SyntaxError(start, "${...} in a template string is not evaluated; write the value itself");
+  const bool raw = at("r\"") || at("r'");
+  const std::string_view quoted = rest().substr(raw ? 1 : 0);
+  if (!quoted.starts_with('"') && !quoted.starts_with('\'')) return std::nullopt;
+  const size_t quotes = quoted.starts_with(std::string(3, quoted[0])) ? 3 : 1;
+  const size_t size = quotes == 3 ? matched<LongString>(quoted) : matched<String>(quoted);
+  if (size == 0) fail_at_open_string(start, quoted[0]);
+  take(size + (raw ? 1 : 0));
+  const std::string_view body = quoted.substr(quotes, size - 2 * quotes);
+  return raw ? without_carriage_returns(body) : unescaped(start, body, language_);
+}
+
+std::optional<ShellScanner::Piece> ShellScanner::accept_first_piece() {
+  if (at("f\"") || at("f'")) return next_piece(text_[++offset_]);
+  return at("`") ? std::optional(next_piece('`')) : std::nullopt;
+}
+
+ShellScanner::Piece ShellScanner::next_piece(char quote) {
+  const std::string_view opening = quote == '`' ? "${" : "{";
+  std::string written;
+  for (std::string_view text = rest().substr(1); !text.empty();) {
+    const bool doubled = quote != '`' && (text.starts_with("{{") || text.starts_with("}}"));
+    if (const bool last = text[0] == quote; last || (!doubled && text.starts_with(opening))) {
+      Piece piece{unescaped(offset_, written, language_), quote, last};
+      take(rest().size() - text.size() + (last ? 1 : opening.size()));
+      return piece;
     }
-    const char letter = body[0];
-    body.remove_prefix(1);
-    if (letter != '\\') {
-      text += letter;
-    } else if (body.empty() || !take_escape(body, text)) {
-      throw SyntaxError(start, "this string has a broken \\u or \\x escape");
-    }
+    const std::string_view part = text.substr(0, text[0] == '\\' ? 2 : 1);
+    written += part;
+    text.remove_prefix(doubled ? 2 : part.size());
   }
-  return text;
+  fail_at_open_string(offset_, quote);
 }
 
 std::optional<Owned> ShellScanner::accept_number() {
@@ -189,30 +259,34 @@ std::optional<Owned> ShellScanner::accept_regex() {
   return construct(start, "RegExp", {token.substr(1, close - 1), token.substr(close + 1)});
 }
 
-std::optional<Owned> ShellScanner::accept_function() {
-  const size_t start = offset_;
-  if (!accept_word("function")) return std::nullopt;
+bool ShellScanner::skip_brackets() {
+  if (!at("(") && !at("[") && !at("{")) return false;
   int depth = 0;
-  std::string_view before = "function";
-  while (!at_end()) {
-    const char letter = rest()[0];
-    if (letter == '{') ++depth;
-    if (letter == '}' && --depth == 0) {
-      const std::string code = without_carriage_returns(text_.substr(start, offset_ + 1 - start));
-      take(1);
-      return construct(start, "Code", {code});
+  std::string_view before = "(";
+  for (std::string_view text = rest(); !text.empty();) {
+    const char letter = text[0];
+    if (letter == '(' || letter == '[' || letter == '{') ++depth;
+    if ((letter == ')' || letter == ']' || letter == '}') && --depth == 0) {
+      take(rest().size() - text.size() + 1);
+      return true;
     }
-    const size_t size = opaque_size(rest(), before);
+    const size_t size = opaque_size(text, before);
     if (size == 0) break;
-    offset_ += size;
-    if (letter > ' ') before = text_.substr(0, offset_);
+    text.remove_prefix(size);
+    if (letter > ' ') before = text_.substr(0, text_.size() - text.size());
   }
-  throw SyntaxError(start, "this function is never closed; end it with }, or give it as a string");
+  return false;
 }
 
 void ShellScanner::fail_expecting(std::string_view wanted) const {
   if (matched<CurlyQuote>(rest()) > 0) {
     throw SyntaxError(offset_, "this is a curly quote, as word processors type them; use ' or \"");
+  }
+  for (const std::string_view code : {"?", "&&", "||", "<", ">", "==", "!", "+=", "-=", "++"}) {
+    if (at(code)) refuse_code(offset_, fmt::format("`{}` cannot be evaluated", code));
+  }
+  for (const std::string_view code : {"if", "for", "in", "and", "or"}) {
+    if (at_word(code)) refuse_code(offset_, fmt::format("`{}` cannot be evaluated", code));
   }
   const size_t size =
       std::max({matched<Name>(rest()), matched<String>(rest()), matched<peg::utf8::any>(rest())});

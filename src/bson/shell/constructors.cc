@@ -1,4 +1,4 @@
-#include "bson/shell_constructors.h"
+#include "bson/shell/constructors.h"
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
@@ -14,7 +14,7 @@
 #include "bson/builder.h"
 #include "bson/decimal.h"
 #include "bson/print.h"
-#include "bson/shell_scanner.h"
+#include "bson/shell/scanner.h"
 
 namespace viewtide::bson {
 namespace {
@@ -156,6 +156,7 @@ constexpr auto kConstructors = std::to_array<Constructor>({
     {"Date", make_javascript_date, "'2024-01-31T09:30:00Z'"},
     {"ObjectId", make_object_id, "'65b9f0c2a1d4e3b2c1a09f87'"},
     {"ObjectID", make_object_id, "'65b9f0c2a1d4e3b2c1a09f87'"},
+    {"ObjectId.createFromHexString", make_object_id, "'65b9f0c2a1d4e3b2c1a09f87'"},
     {"NumberInt", make_int32, "5"},
     {"Int32", make_int32, "5"},
     {"NumberLong", make_int64, "'5'"},
@@ -181,13 +182,17 @@ constexpr auto kConstructors = std::to_array<Constructor>({
 }  // namespace
 
 Owned construct(size_t offset, std::string_view name, const std::vector<Owned>& arguments) {
-  const auto* constructor = std::ranges::find(kConstructors, name, &Constructor::name);
+  // It may be named through its module, as in mongoose.Types.ObjectId.
+  const auto* constructor = std::ranges::find_if(kConstructors, [&](const Constructor& known) {
+    return name == known.name || name.ends_with(fmt::format(".{}", known.name));
+  });
   if (constructor == kConstructors.end()) {
     std::vector<std::string_view> names;
     names.reserve(kConstructors.size());
     for (const Constructor& known : kConstructors) names.push_back(known.name);
-    throw SyntaxError(offset, fmt::format("{}() is not a known constructor; the nearest is {}()",
-                                          shortened(name, 40), nearest(name, names)));
+    refuse_code(offset,
+                fmt::format("{}() is neither defined here nor a known constructor; the nearest is {}()",
+                            shortened(name, 40), nearest(name, names)));
   }
   if (Arguments given; arguments.size() <= given.size()) {
     std::ranges::copy(arguments, given.begin());
