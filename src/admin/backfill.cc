@@ -91,8 +91,11 @@ control::Outcome backfill_view(refresh::Refresher& refresher, const Backfill& ba
     throw UsageError(fmt::format("{}: `backfill` needs the view's `time_field`", view.defined_at));
   }
   if (backfill.thaw && !view.freeze_after) throw UsageError("--thaw is for views with `freeze_after`");
+  // Local state does not know which of its rows the target has frozen in another form, so only a rescan thaws
+  // them.
+  const plan::Strategy strategy = preflight::inspect_source(connections.source(), view).plan.strategy();
   const bool in_one_go =
-      preflight::inspect_source(connections.source(), view).plan.strategy() == plan::Strategy::full;
+      strategy == plan::Strategy::full || (backfill.thaw && strategy == plan::Strategy::delta);
   const BackfillRanges ranges(connections.source(), view);
   const Owned example = ranges.example();
   if (!example.present() && !backfill.thaw) {

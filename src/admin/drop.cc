@@ -21,15 +21,16 @@ Dropped drop_view(config::Connections& connections, const config::Config& config
   if (record) {
     control::Lease lease(client, id, folder.identity(), config.lease);
     // Raising the epoch first keeps a paused worker from writing the target back into being.
-    const control::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
-                               {record->target, record->definition, record->strategy, record->adopting,
-                                record->merging, record->as_written});
+    control::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
+                         {record->footprint, record->definition, record->strategy, record->adopting,
+                          record->merging, record->as_written});
     if (record->merging) publish::stop_merges(client, id);
     const mongo::Namespace target{id.database, record->contents.target};
-    if (!target.collection.empty() &&
-        mongo::describe_collection(client, target).uuid == record->contents.target_uuid) {
+    const mongo::Collection found =
+        target.collection.empty() ? mongo::Collection() : mongo::describe_collection(client, target);
+    if (found.exists() && found.uuid == record->contents.target_uuid) {
       dropped.target = target;
-      if (fate == TargetFate::remove) client.run_durably(id.database, doc("drop", target.collection));
+      if (fate == TargetFate::remove) dropped.removed = publish::remove_from_target(fence, *record, found);
     }
     control::drop_scratch_collections(client, id, INT64_MAX);
 

@@ -61,7 +61,7 @@ bson::Owned normalized(Value row, const plan::Plan& plan) {
   std::ranges::stable_sort(fields, {}, &bson::Field::name);
   bson::DocumentBuilder document;
   for (const auto& [name, value] : fields) {
-    if (value.is(Type::date) && one_of(name, plan.now_fields)) {
+    if (value.is(Type::date) && one_of(name, plan.writes.now_fields)) {
       document.add(name, Date());
     } else if (value.is(Type::array) && one_of(name, plan.set_fields)) {
       std::vector<Value> members = bson::elements_of(value);

@@ -12,9 +12,12 @@
 #include "dataflow/row_key.h"
 #include "evaluate/server_evaluator.h"
 #include "evaluate/whole_run.h"
+#include "mongo/filters.h"
 #include "plan/rewrite/omissions.h"
 #include "preflight/freezing.h"
 #include "preflight/inspection.h"
+#include "preflight/target_check.h"
+#include "publish/row_changes.h"
 #include "refresh/retry.h"
 #include "state/folder.h"
 #include "state/layout.h"
@@ -35,13 +38,19 @@ Value row_in(const state::Scan& entry) { return {bson::Type::document, entry.val
 class Comparison {
  public:
   // The rows with the key values `refused` are in quarantine, and are not expected.
-  Comparison(const config::View& view, const plan::Plan& plan, const Scope& scope,
+  Comparison(publish::RowMerger merger, const plan::Plan& plan, const Scope& scope,
              std::span<const Value> refused)
-      : plan_(plan), scope_(scope), key_(view.key), store_(directory_.path()) {
+      : merger_(std::move(merger)), plan_(plan), scope_(scope), store_(directory_.path()) {
     for (const Value values : refused) refused_.emplace(dataflow::RowKey::encode(values), false);
   }
 
+  const publish::RowMerger& merger() const { return merger_; }
+
   void expect(Value row) {
+    plan::Paths fields;
+    merger_.find_new_fields(row, fields);
+    merger_.own(fields);
+    if (!merger_.can_match(key_.values_of(row))) return;
     ++verification_.rows;
     if (key_.needs_made_id(row)) {
       has_unkeyed_ = true;
@@ -58,10 +67,12 @@ class Comparison {
   void observe(Value row) {
     if (!std::exchange(observing_, true)) store_.commit();
     const std::string key = dataflow::RowKey::encode(key_.values_of(row));
+    if (refused_.contains(key) && merger_.withdrawn(row) == row) return;
     if (!has_unkeyed_ || store_.scan({state::prefix(Table::expected), key}).valid()) {
       return file(Table::observed, key, row);
     }
-    file(Table::stray, equivalence_key(normalized(bson::with(row, "_id", {}), plan_)), row);
+    file(Table::stray, equivalence_key(normalized(bson::with(merger_.our_part_of(row), "_id", {}), plan_)),
+         row);
   }
 
   Verification finish() {
@@ -88,13 +99,33 @@ class Comparison {
     return entry.key().substr(0, entry.key().size() - sizeof serial_);
   }
 
-  bool rows_equivalent(Value expected, Value actual) const {
-    return expected == actual ||
-           equivalent(
-               normalized(expected, plan_),
-               normalized(expected["_id"].present() ? bson::Owned(actual) : bson::with(actual, "_id", {}),
-                          plan_),
-               plan_);
+  bool documents_equivalent(Value wanted, Value actual) const {
+    return wanted == actual || equivalent(normalized(wanted, plan_), normalized(actual, plan_), plan_);
+  }
+
+  bool is_written(Value row, Value actual) const try {
+    return row == actual || documents_equivalent(merger_.updated(actual, row, std::nullopt), actual);
+  } catch (const publish::Unmergeable&) {
+    return false;
+  }
+
+  void note_unwritten(Value row, Value actual) {
+    merger_.holds_row(actual) ? note(verification_.different, row, actual)
+                              : note(verification_.missing, row, {});
+  }
+
+  void note_row_without_document(Value row) {
+    if (!merger_.owns().inserts || may_be_missing_-- > 0) return static_cast<void>(--verification_.rows);
+    note(verification_.missing, row, {});
+  }
+
+  void note_document_without_row(Value actual) try {
+    const bson::Owned wanted = merger_.vacated(actual);
+    if (documents_equivalent(wanted, actual)) return;
+    wanted.present() && merger_.holds_row(wanted) ? note_unwritten(wanted, actual)
+                                                  : note(verification_.extra, {}, actual);
+  } catch (const publish::Unmergeable&) {
+    note(verification_.different, {}, actual);
   }
 
   template <typename Pairs>
@@ -103,33 +134,37 @@ class Comparison {
     state::Scan actual = store_.scan({state::prefix(actual_table)});
     while (expected.valid() || actual.valid()) {
       const bool both = expected.valid() && actual.valid();
-      const bool same = both && rows_equivalent(row_in(expected), row_in(actual));
+      const bool same = both && (expected_table == Table::unkeyed || key_in(expected) == key_in(actual)) &&
+                        is_written(row_in(expected), row_in(actual));
       if (both && pairs(key_in(expected), key_in(actual), same)) {
-        if (!same) note(verification_.different, row_in(expected), row_in(actual));
+        if (!same) note_unwritten(row_in(expected), row_in(actual));
         expected.next();
         actual.next();
       } else if (both ? key_in(expected) < key_in(actual) : expected.valid()) {
-        may_be_missing_-- > 0 ? static_cast<void>(--verification_.rows)
-                              : note(verification_.missing, row_in(expected), {});
+        note_row_without_document(row_in(expected));
         expected.next();
       } else {
-        note(verification_.extra, {}, row_in(actual));
+        note_document_without_row(row_in(actual));
         actual.next();
       }
     }
   }
 
-  void note(int64_t& count, Value expected, Value actual) {
+  // The application's own fields are neither shown nor counted.
+  void note(int64_t& count, Value row, Value document) {
     constexpr size_t kMostSuspects = 100'000;
+    const bson::Owned expected = merger_.our_part_of(row);
+    const bson::Owned actual = merger_.our_part_of(document);
     const std::string suspect = digest(actual.present() ? actual.bytes() : key_.values_of(expected).bytes());
     if (scope_.suspects && !scope_.suspects->contains(suspect)) return;
     if (verification_.suspects.size() < kMostSuspects) verification_.suspects.insert(suspect);
     if (++count <= kExamplesOfEachKind) verification_.examples.push_back({expected, actual});
   }
 
+  publish::RowMerger merger_;
   const plan::Plan& plan_;
   const Scope& scope_;
-  dataflow::RowKey key_;
+  const dataflow::RowKey& key_ = merger_.key();
   state::ScratchDirectory directory_;
   state::Store store_;
   std::map<std::string, bool> refused_;  // by key: whether the pipeline has given such a row
@@ -139,6 +174,17 @@ class Comparison {
   bool observing_ = false;
   Verification verification_;
 };
+
+bson::Owned matching(bson::Value query) { return bson::array({bson::doc("$match", query)}); }
+
+int64_t count(mongo::Client& client, const mongo::Namespace& collection, bson::Value query) {
+  const bson::Owned pipeline =
+      bson::concatenated(matching(query), bson::array({bson::doc("$count", "count")}));
+  return mongo::Cursor(client, collection.database, mongo::aggregate_command(collection, pipeline))
+      .batch()
+      .first()["count"]
+      .as_int64();
+}
 
 // What the view has in quarantine.
 struct LeftOut {
@@ -172,7 +218,8 @@ Verification verify_view(config::Connections& connections, const config::View& v
     preflight::validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
     if (scope.time) point.go_back_to(*scope.time, point.as_of());
-    const auto record = control::read_record(connections.target(), control::RecordId::of(view));
+    const preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
+    const auto& record = target_info.record;
     const LeftOut left_out(view, source.plan, record);
     const plan::Plan& plan = source.plan;
     const plan::WholePipeline whole =
@@ -181,23 +228,27 @@ Verification verify_view(config::Connections& connections, const config::View& v
     // Frozen rows are history, which the source may no longer have.
     const auto cutoff = preflight::Freezing::of(view, plan, record, point.as_of()).cutoff;
     const auto unfrozen = [&](std::string_view at) {
-      if (!cutoff) return bson::array();
-      const plan::BucketPlan& buckets = *source.plan.bucket();
-      return bson::array(
-          {bson::doc("$match", bson::doc("$expr", buckets.ends_after(buckets.row_key(at), *cutoff)))});
+      return bson::doc("$expr", cutoff ? plan.row_period.value().ends_after(*cutoff, at) : bson::Owned());
     };
+    const publish::RowMerger merger(preflight::ownership_so_far(connections.target(), plan, target_info),
+                                    view.when_absent, plan.writes);
+
     control::Quarantine quarantine(view.on_error);
     for (const control::Rejection& document : left_out.documents) quarantine.add(document);
     evaluate::WholeRun::until_done([&] {
-      Comparison comparison(view, plan, scope, left_out.rows);
-      evaluate::WholeRun(*evaluator, view.name, whole, quarantine, unfrozen(whole.wraps_rows ? "row." : ""))
+      Comparison comparison(merger, plan, scope, left_out.rows);
+      evaluate::WholeRun(*evaluator, view.name, whole, quarantine,
+                         cutoff ? matching(unfrozen(whole.wraps_rows ? "row." : "")) : bson::array())
           .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
       pause_point("expected");
       preflight::check_not_replaced(connections.source(), source);
       const int64_t stored = mongo::estimate_count(connections.target(), view.target);
       Progress progress(view.name + ": comparing", "rows", stored);
-      mongo::Cursor(connections.target(), view.target.database,
-                    mongo::aggregate_command(view.target, unfrozen("")))
+      const bson::Owned projection = publish::RowFormat{comparison.merger()}.projection();
+      const bson::Owned stages = bson::concatenated(
+          matching(mongo::all_of({view.owns_rows, unfrozen("")})),
+          bson::array({projection.present() ? bson::doc("$project", projection) : bson::Owned()}));
+      mongo::Cursor(connections.target(), view.target.database, mongo::aggregate_command(view.target, stages))
           .for_each([&](Value row) {
             comparison.observe(row);
             progress.advance(1);
@@ -205,8 +256,9 @@ Verification verify_view(config::Connections& connections, const config::View& v
       verification = comparison.finish();
       verification.at_given_time = scope.time && point.reads_snapshots() && point.generation() == 0;
       if (cutoff) {
-        verification.frozen =
-            std::max<int64_t>(0, stored - (verification.rows - verification.missing + verification.extra));
+        const bson::Owned frozen =
+            mongo::all_of({comparison.merger().scope(), bson::doc("$nor", bson::array({unfrozen("")}))});
+        verification.frozen = count(connections.target(), view.target, frozen);
       }
       verification.quarantined = static_cast<int64_t>(quarantine.size()) + left_out.size();
       if (plan.full() != nullptr) verification.unrepeatable = plan.full()->unrepeatable;

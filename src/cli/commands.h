@@ -7,6 +7,7 @@
 namespace viewtide::cli {
 
 Exit run_init(const Arguments& arguments);
+Exit run_check(Invocation& invocation);
 Exit run_explain(Invocation& invocation);
 Exit run_refresh(Invocation& invocation);
 Exit run_rebuild(Invocation& invocation);

@@ -26,7 +26,11 @@ Exit drop(Invocation& invocation, const std::string& name) {
       invocation.connections(), config, id, deleting ? admin::TargetFate::remove : admin::TargetFate::keep);
 
   std::string text = dropped.had_record ? "dropped" : "nothing was on record";
-  if (dropped.target) {
+  if (dropped.target && dropped.removed && dropped.removed != publish::Removed::collection) {
+    text += fmt::format("; its {} were removed from {}",
+                        dropped.removed == publish::Removed::rows ? "rows" : "fields",
+                        dropped.target->full_name());
+  } else if (dropped.target) {
     text += fmt::format("; {} {}", dropped.target->full_name(), deleting ? "was deleted" : "stays");
   } else if (deleting) {
     text += "; it had no target of its own to delete";

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/plan_text.h"
 #include "preflight/rollup_advice.h"
+#include "preflight/target_check.h"
 #include "publish/indexes.h"
 
 namespace viewtide::cli {
@@ -17,11 +18,14 @@ namespace {
 Lines warnings_about_target(mongo::Client& client, const config::View& view,
                             const preflight::SourceInfo& source, const preflight::TargetInfo& target_info) {
   try {
-    if (preflight::check_target(client, view, source, target_info) != preflight::Ownership::foreign) {
-      return {};
+    const plan::Ownership& owns = source.plan.writes.owns();
+    if (!owns.inserts && !target_info.target.exists()) {
+      return {fmt::format("{} does not exist yet, so every row is discarded", view.target.full_name())};
     }
-    return {fmt::format("{} holds rows that this view did not write; `refresh` needs --adopt",
-                        view.target.full_name())};
+    if (preflight::check_target(client, view, source, target_info) != preflight::Occupancy::foreign)
+      return {};
+    return {fmt::format("{} holds {} that this view did not write; `refresh` needs --adopt",
+                        view.target.full_name(), preflight::describe_claim(owns))};
   } catch (const mongo::Error&) {
     throw;
   } catch (const Error& refusal) {
@@ -70,6 +74,7 @@ Exit explain(Invocation& invocation, const config::View& view) {
   const plan::Plan& plan = source.plan;
 
   const Lines steps = describe_steps(view, source);
+  const Lines owns = describe_ownership(view, plan.writes);
   const Lines graph = draw_dependencies(invocation.config(), view);
   Lines warnings = preflight::warnings_about(connections.source(), view, source);
   if (objection) warnings.push_back(*objection);
@@ -94,8 +99,9 @@ Exit explain(Invocation& invocation, const config::View& view) {
     if (!one_of(input.name, view.reads)) reads.push_back(input.name.full_name());
   }
   const auto advised = static_cast<ptrdiff_t>(indexes.size());
-  for (const bson::Owned& index : publish::missing_indexes(
-           publish::wanted_indexes(view), mongo::list_indexes(connections.target(), target_info.target))) {
+  for (const bson::Owned& index :
+       publish::missing_indexes(publish::wanted_indexes(view, plan.writes.owns()),
+                                mongo::list_indexes(connections.target(), target_info.target))) {
     indexes.push_back(fmt::format("{} on {}, which `refresh` creates", bson::to_text(index["key"]),
                                   view.target.full_name()));
   }
@@ -110,11 +116,12 @@ Exit explain(Invocation& invocation, const config::View& view) {
                  {"depends_on", bson::array_of(view.upstream_views)},
                  {"target", view.target.full_name()},
                  {"key", bson::array_of(view.key)},
-                 {"stamps", bson::array_of(plan.now_fields)},
+                 {"owns", bson::array_of(owns)},
+                 {"stamps", bson::array_of(plan.writes.now_fields)},
                  {"missing_indexes", bson::array_of(indexes)}}),
       view.name + section("strategy", {fmt::format("{}: {}", name_of(plan.strategy()), plan.reason)}) +
-          section("reads", reads) + section("graph", graph) + section("steps", steps) +
-          section("$$NOW in", plan.now_fields) +
+          section("reads", reads) + section("owns", owns) + section("graph", graph) +
+          section("steps", steps) + section("$$NOW in", plan.writes.now_fields) +
           section("indexes", {indexes.begin() + advised, indexes.end()}) + section("warnings", warnings));
   return Exit::done;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "plan/target/view_graph.h"
 
 namespace viewtide::cli {
 namespace {
@@ -26,8 +27,10 @@ Exit exit_for(const std::exception& error) {
 
 }  // namespace
 
-Invocation::Invocation(const Arguments& arguments)
-    : arguments_(arguments), config_(config::load(arguments.config_path)), connections_(config_) {}
+Invocation::Invocation(const Arguments& arguments, config::Server server)
+    : arguments_(arguments),
+      config_(plan::link_views(config::load(arguments.config_path, server))),
+      connections_(config_) {}
 
 void Invocation::require_names(std::string_view what) const {
   if (arguments_.views.empty()) {

@@ -33,7 +33,7 @@ struct Arguments {
 // views.
 class Invocation {
  public:
-  explicit Invocation(const Arguments& arguments);
+  Invocation(const Arguments& arguments, config::Server server);
 
   const Arguments& arguments() const { return arguments_; }
   const config::Config& config() const { return config_; }

@@ -28,6 +28,8 @@ class CommandLine {
     add_common_options(*app_.add_subcommand("init", "Write a commented starter file")->callback([this] {
       exit_ = run_init(arguments_);
     }));
+    add("check", "Read and plan the configuration with no server, as a CI job would", run_check,
+        config::Server::not_needed);
     add("explain", "Show how each view is kept, and why; writes nothing", run_explain);
     add_adopt(add("refresh", "Bring views up to date; builds them the first time", run_refresh));
     add("run", "Keep views on their schedules until SIGTERM, and serve a status page and metrics",
@@ -54,7 +56,8 @@ class CommandLine {
     backfill.add_flag("--thaw", arguments_.thaw,
                       "Rewrite frozen buckets too, from what the source still has");
     add("drop", "Forget a view's state and records", run_drop)
-        .add_flag("--delete-target", arguments_.delete_target, "Drop the target collection too");
+        .add_flag("--delete-target", arguments_.delete_target,
+                  "Also remove the view's rows or fields from its target");
   }
 
   Exit run(int count, char** words) {
@@ -77,16 +80,17 @@ class CommandLine {
                      "Print one JSON object per view and line; for `run`, log as JSON");
   }
 
-  CLI::App& add(const std::string& name, const std::string& description, Exit (*run)(Invocation&)) {
+  CLI::App& add(const std::string& name, const std::string& description, Exit (*run)(Invocation&),
+                config::Server server = config::Server::needed) {
     CLI::App& command = *app_.add_subcommand(name, description);
     add_common_options(command);
     command.add_option("VIEW", arguments_.views, "The views to work on");
-    command.callback([this, run] { exit_ = run(invocation_.emplace(arguments_)); });
+    command.callback([this, run, server] { exit_ = run(invocation_.emplace(arguments_, server)); });
     return command;
   }
 
   CLI::App& add_adopt(CLI::App& command) {
-    command.add_flag("--adopt", arguments_.adopt, "Take over a target that already holds rows");
+    command.add_flag("--adopt", arguments_.adopt, "Take over rows or fields that already hold values");
     return command;
   }
 

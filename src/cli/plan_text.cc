@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "bson/print.h"
 
 namespace viewtide::cli {
 namespace {
@@ -69,14 +70,26 @@ void draw_inputs(const config::Config& config, const config::View& view, const s
                  std::set<std::string>& drawn, Lines& lines) {
   for (const mongo::Namespace& input : view.reads) {
     const bool last = input == view.reads.back();
-    const auto writer = std::ranges::find(config.views, input, &config::View::target);
-    const bool is_view = writer != config.views.end() && one_of(writer->name, view.upstream_views);
+    const auto writer = std::ranges::find_if(config.views, [&](const config::View& other) {
+      return other.target == input && one_of(other.name, view.upstream_views);
+    });
+    const bool is_view = writer != config.views.end();
     lines.push_back(fmt::format("{}{} {}", indent, last ? "└─" : "├─",
                                 is_view ? writer->name + " (view)" : input.full_name()));
     if (is_view && drawn.insert(writer->name).second) {
       draw_inputs(config, *writer, indent + (last ? "   " : "│  "), drawn, lines);
     }
   }
+}
+
+std::string describe_absence(const config::View& view, const plan::Ownership& owns) {
+  using Action = config::WhenAbsent::Action;
+  if (view.when_absent.action == Action::keep) return "is kept as it is";
+  if (view.when_absent.action == Action::give_values)
+    return "gets " + bson::to_brief_text(view.when_absent.values);
+  if (!owns.has_fields()) return "is deleted";
+  return owns.inserts ? "loses the view's fields, and is deleted if it has no others"
+                      : "loses the view's fields";
 }
 
 }  // namespace
@@ -101,11 +114,40 @@ Lines describe_steps(const config::View& view, const preflight::SourceInfo& sour
     return lines;
   }
   lines.emplace_back("recompute their buckets on the server, each from its whole membership");
-  lines.push_back(fmt::format("$merge the rows into {}, by {}, and delete those of emptied buckets",
-                              view.target.full_name(), join(view.key)));
-  if (view.freeze_after) {
+  lines.push_back(plan.writes.owns().is_whole_collection()
+                      ? fmt::format("$merge the rows into {}, by {}, and delete those of emptied buckets",
+                                    view.target.full_name(), join(view.key))
+                      : publish);
+  return lines;
+}
+
+Lines describe_ownership(const config::View& view, const plan::WritePlan& writes) {
+  const plan::Ownership& owns = writes.owns();
+  const std::string documents =
+      fmt::format("the documents of {}{}", view.target.full_name(),
+                  owns.filter.present() ? " that match " + bson::to_brief_text(owns.filter) : "");
+  Lines lines;
+  if (!owns.has_fields() || owns.replaces) {
+    lines.push_back(documents + ", whole: a row replaces its document, and so erases any other field");
+  } else {
+    const bool is_listed = owns.kind == plan::Ownership::Kind::listed_fields;
+    const std::string listed = owns.paths.empty() ? "no field but the key"
+                                                  : plan::quoted_list({owns.paths.begin(), owns.paths.end()});
     lines.push_back(
-        fmt::format("leave a bucket alone from {} after its end", format_duration(*view.freeze_after)));
+        fmt::format("{} in {}", is_listed ? listed : "each field that the pipeline gives,", documents));
+    lines.emplace_back("leaves every other field alone, and mends its own if something else changes them");
+  }
+  if (owns.filter.present()) lines.emplace_back("leaves every other document alone");
+  lines.push_back(
+      owns.inserts
+          ? fmt::format("a row goes to the document with its {}, which is inserted if there is none",
+                        join(view.key))
+          : fmt::format("a row goes to the document with its {}; never inserts or deletes a document",
+                        join(view.key)));
+  lines.push_back("a document for which the pipeline gives no row " + describe_absence(view, owns));
+  if (view.freeze_after) {
+    lines.push_back(fmt::format("leaves a row alone from {} after the end of its period",
+                                format_duration(*view.freeze_after)));
   }
   return lines;
 }

@@ -15,4 +15,7 @@ Lines describe_steps(const config::View& view, const preflight::SourceInfo& sour
 // The tree of what a view reads, down to the collections. Empty unless it reads another view.
 Lines draw_dependencies(const config::Config& config, const config::View& view);
 
+// What the view writes in its target, and what it leaves alone.
+Lines describe_ownership(const config::View& view, const plan::WritePlan& writes);
+
 }  // namespace viewtide::cli

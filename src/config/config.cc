@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <map>
-#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -63,8 +61,9 @@ std::optional<Address> parse_listen(const std::string& text) {
   return address;
 }
 
-Config read_common(const Setting& root) {
-  const auto uri = read_overridable(root, "uri", parse_uri);
+Config read_common(const Setting& root, Server server) {
+  auto uri = read_overridable(root, "uri", parse_uri);
+  if (!uri && server == Server::not_needed) uri.emplace("mongodb://unknown.invalid/unknown");
   if (!uri) {
     throw UsageError(
         fmt::format("{}: set `uri` at the top of the file, or $VIEWTIDE_URI", root.file().path()));
@@ -78,51 +77,6 @@ Config read_common(const Setting& root) {
   config.listen = read_overridable(root, "listen", parse_listen).value_or(config.listen);
   return config;
 }
-
-// Sorts views so that each follows the views whose targets it reads.
-class Ordering {
- public:
-  Ordering(const std::vector<View>& views, bool targets_are_readable)
-      : targets_are_readable_(targets_are_readable) {
-    for (const View& view : views) {
-      const auto [entry, added] = writers_.emplace(view.target, &view);
-      if (added) continue;
-      throw UsageError(fmt::format("{}: views `{}` and `{}` both write to {}; give each a target of its own",
-                                   view.defined_at, entry->second->name, view.name, view.target.full_name()));
-    }
-    for (const View& view : views) place(view);
-  }
-
-  std::vector<View> take() { return std::move(ordered_); }
-
- private:
-  void place(const View& view) {
-    if (placed_.contains(&view)) return;
-    const bool cycle = one_of(view.name, path_);
-    path_.push_back(view.name);
-    if (cycle) {
-      throw UsageError(fmt::format("{}: views read one another in a cycle ({}); change one of their sources",
-                                   view.defined_at, join(path_, " reads ")));
-    }
-    for (const mongo::Namespace& input : view.reads) {
-      if (targets_are_readable_ && writers_.contains(input)) place(*writers_.at(input));
-    }
-    path_.pop_back();
-    placed_.insert(&view);
-    ordered_.push_back(view);
-    for (const mongo::Namespace& input : view.reads) {
-      if (!targets_are_readable_ || !writers_.contains(input)) continue;
-      ordered_.back().upstream_views.push_back(writers_.at(input)->name);
-      if (input == view.source) ordered_.back().source_view = writers_.at(input)->name;
-    }
-  }
-
-  bool targets_are_readable_;
-  std::map<mongo::Namespace, const View*> writers_;
-  std::set<const View*> placed_;
-  std::vector<std::string> path_;
-  std::vector<View> ordered_;
-};
 
 }  // namespace
 
@@ -140,21 +94,19 @@ Duration View::allowed_lag(Strategy chosen) const {
                                                               : std::chrono::minutes(1));
 }
 
-Config load(const std::string& path) {
+Config load(const std::string& path, Server server) {
   if (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && !unreadable) {
     throw UsageError(
         fmt::format("{} does not exist; write one with `viewtide init`, or name another with -c", path));
   }
   const Setting root = Setting::parse(TextFile(path));
   root.allow_only({"uri", "target_uri", "database", "state_dir", "lease", "listen", "views", "sources"});
-  Config config = read_common(root);
-  std::vector<View> views;
+  Config config = read_common(root, server);
   for (const Setting& table : root["views"].entries()) {
-    if (views.size() == kMostViews) table.fail("a file holds at most 1000 views; split it");
-    views.push_back(read_view(table, config));
+    if (config.views.size() == kMostViews) table.fail("a file holds at most 1000 views; split it");
+    config.views.push_back(read_view(table, config));
   }
-  read_sources(root["sources"], views);
-  config.views = Ordering(views, !config.target_uri).take();
+  read_sources(root["sources"], config.views);
   return config;
 }
 

@@ -52,19 +52,32 @@ struct Watermark {
   bool operator==(const Watermark&) const = default;
 };
 
+// What becomes of a target's document for which the pipeline gives no row.
+struct WhenAbsent {
+  enum class Action { remove, keep, give_values };
+  Action action = Action::remove;
+  bson::Owned values;
+  bool is_stated = false;  // the user has written it down, and so agrees to what it erases
+  bool operator==(const WhenAbsent&) const = default;
+};
+
 struct View {
   std::string name;
   std::string defined_at;   // file:line, for messages
   mongo::Namespace source;  // has no collection when the pipeline starts with $documents
   mongo::Namespace target;
-  bson::Owned pipeline;  // without a closing $merge or $out
-  bool ended_in_merge = false;
-  bson::Owned options;  // aggregate's second argument
+  bson::Owned pipeline;          // without a closing $merge or $out
+  bson::Owned closing;           // that stage, if there was one
+  bool has_own_cluster = false;  // the target is on that of `target_uri`
+  bson::Owned options;           // aggregate's second argument
   // Every collection that the pipeline reads, the source first.
   std::vector<mongo::Namespace> reads;
-  std::optional<std::string> source_view;   // the view whose target is the source, if there is one
-  std::vector<std::string> upstream_views;  // those whose targets are among `reads`
+  // These two are filled in by plan::link_views.
+  std::optional<std::string> source_view;   // the view that makes the source's documents, if there is one
+  std::vector<std::string> upstream_views;  // those that write what this one reads
   std::vector<std::string> key{"_id"};
+  WhenAbsent when_absent;
+  bson::Owned owns_rows;             // a query; missing if every document is the view's
   std::optional<Strategy> strategy;  // unset for "auto"
   std::vector<bson::Owned> indexes;
   std::optional<Duration> refresh;  // zero for "continuous"; unset where the strategy decides
@@ -99,12 +112,13 @@ struct Config {
   std::string state_dir;
   Duration lease{15'000};
   std::optional<Address> listen = Address{"127.0.0.1", 9184};
-  // A view comes after every view whose target it reads.
+  // In the file's order, until plan::link_views puts each after those that it reads.
   std::vector<View> views;
   Stopwatch since_loaded;
 };
 
 // Reads the file and the VIEWTIDE_* variables. Throws UsageError, naming the file and the line.
-Config load(const std::string& path);
+enum class Server { needed, not_needed };
+Config load(const std::string& path, Server server = Server::needed);
 
 }  // namespace viewtide::config

@@ -30,28 +30,6 @@ void collect_joined(bson::Value pipeline, const std::string& database, std::vect
   }
 }
 
-void check_merge_replaces(bson::Value merge) {
-  const bson::Value matched = merge["whenMatched"];
-  if (matched.is(bson::Type::array)) {
-    throw UsageError(
-        "the closing $merge has a pipeline as `whenMatched`, which adds to what the target holds and so "
-        "counts twice when it is repeated. Compute the whole result in the pipeline, with no filter on "
-        "recent documents, and remove `whenMatched`");
-  }
-  if (matched.present() && !one_of(matched.as_string(), {"replace", "merge"})) {
-    throw UsageError(
-        fmt::format("the closing $merge has whenMatched: '{}', so a row could never change. Use 'replace'",
-                    matched.as_string()));
-  }
-  if (const bson::Value unmatched = merge["whenNotMatched"];
-      unmatched.present() && unmatched.as_string() != "insert") {
-    throw UsageError(
-        fmt::format("the closing $merge has whenNotMatched: '{}', so the target would not hold the whole "
-                    "result. Use 'insert', with a collection that only this view writes",
-                    unmatched.as_string()));
-  }
-}
-
 }  // namespace
 
 std::vector<mongo::Namespace> joined_collections(bson::Value pipeline, const std::string& database) {
@@ -68,11 +46,11 @@ Closing split_closing_stage(bson::Value pipeline, const std::string& database) {
     if (body["timeseries"].present()) {
       throw UsageError("a target cannot be a time-series collection; remove `timeseries`");
     }
-    check_merge_replaces(body);
+
     closing.target = named_by(body["into"].present() ? body["into"] : body, database);
     if (body["on"].is(bson::Type::string)) closing.key.emplace_back(body["on"].as_string());
     for (const bson::Field& field : body["on"]) closing.key.emplace_back(field.value.as_string());
-    closing.merges = stages.back().first_name() == "$merge";
+    closing.stage = stages.back();
     stages.pop_back();
   }
   for (const bson::Value stage : stages) {

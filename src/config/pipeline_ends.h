@@ -17,10 +17,10 @@ struct Closing {
   bson::Owned pipeline;  // without the closing stage
   std::optional<mongo::Namespace> target;
   std::vector<std::string> key;
-  bool merges = false;  // it is a $merge
+  bson::Owned stage;
 };
 
-// Takes a closing $merge or $out off. Throws UsageError if it means anything but "this is the whole result".
+// Takes a closing $merge or $out off. Throws UsageError if a stage has no place in a view.
 Closing split_closing_stage(bson::Value pipeline, const std::string& database);
 
 }  // namespace viewtide::config

@@ -67,7 +67,9 @@ mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& p
   }
   if (pasted.stages.first().first_name() == "$documents") return {source.database, ""};
   if (source.collection.empty()) {
-    table.fail("this view needs a `source`: the collection that its pipeline reads");
+    table.fail(
+        "this view needs a `source`: the collection that its pipeline reads. For a Mongoose model, that is "
+        "its `collection.name`");
   }
   check_namespace(table, source);
   return source;
@@ -88,12 +90,6 @@ mongo::Namespace read_target(const Setting& table, const Closing& closing, const
   if (target.collection.starts_with("_viewtide.") || target.collection.starts_with("system.") ||
       one_of(target.database, {"admin", "config", "local"})) {
     table.fail(fmt::format("{} is reserved; choose another `target`", target.full_name()));
-  }
-  if (!common.target_uri && one_of(target, view.reads)) {
-    table.fail(
-        fmt::format("the pipeline reads {}, so it cannot also be the target: each refresh would change its "
-                    "own input. Choose another `target`",
-                    target.full_name()));
   }
   return target;
 }
@@ -150,11 +146,28 @@ void read_strategy(const Setting& table, const Config& common, View& view) {
   }
   if (const Setting time_field = table["time_field"]) view.time_field = read_field(time_field);
   if (const Setting freeze_after = table["freeze_after"]) {
-    if (view.strategy != Strategy::bucket || !view.time_field) {
-      freeze_after.fail(R"(`freeze_after` needs strategy = "bucket" and a `time_field`)");
-    }
+    if (!view.time_field)
+      freeze_after.fail("`freeze_after` needs a `time_field`: the date that rows are grouped by");
     view.freeze_after = freeze_after.duration();
   }
+}
+
+bson::Owned read_document(const Setting& setting, std::string_view usage) {
+  const bool is_braced = setting.is_text() && setting.text().find('{') != std::string::npos;
+  bson::Owned document = is_braced ? parse_inline(setting, bson::parse_value) : bson::Owned();
+  if (!document.is(bson::Type::document) || document.empty()) setting.fail(usage);
+  return document;
+}
+
+WhenAbsent read_when_absent(const Setting& setting) {
+  if (setting.is_text() && one_of(setting.text(), {"remove", "keep"})) {
+    return {.action = static_cast<WhenAbsent::Action>(setting.choice({"remove", "keep"})), .is_stated = true};
+  }
+  return {
+      .action = WhenAbsent::Action::give_values,
+      .values = read_document(
+          setting, R"(`when_absent` must be "remove", "keep", or values in quotes, like "{ orders: 0 }")"),
+      .is_stated = true};
 }
 
 // Nothing for `word`.
@@ -190,7 +203,8 @@ void read_definition(const Setting& table, const Config& common, View& view) {
     (file ? file : inline_text).fail(error.what());
   }
   view.pipeline = closing.pipeline;
-  view.ended_in_merge = closing.merges;
+  view.closing = closing.stage;
+  view.has_own_cluster = common.target_uri.has_value();
   view.options = pasted.options;
   view.reads = joined_collections(view.pipeline, view.source.database);
   std::erase(view.reads, view.source);
@@ -231,7 +245,7 @@ View read_view(const Setting& table, const Config& common) {
   }
   table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
                     "max_delete", "on_error", "batch_size", "max_documents_per_second", "time_field",
-                    "freeze_after", "refresh", "reconcile"});
+                    "freeze_after", "refresh", "reconcile", "when_absent", "owns_rows"});
   View view{.name = table.name(), .defined_at = table.place()};
   if (view.name.empty() || view.name.size() > kLongestViewName ||
       std::ranges::any_of(view.name, absl::ascii_iscntrl)) {
@@ -240,6 +254,11 @@ View read_view(const Setting& table, const Config& common) {
   read_definition(table, common, view);
   read_strategy(table, common, view);
   read_schedule(table, view);
+  if (const Setting when_absent = table["when_absent"]) view.when_absent = read_when_absent(when_absent);
+  if (const Setting owns_rows = table["owns_rows"]) {
+    view.owns_rows =
+        read_document(owns_rows, R"(`owns_rows` must be a query in quotes, like "{ period: 'day' }")");
+  }
   if (const Setting on_error = table["on_error"]) {
     view.on_error = static_cast<OnError>(on_error.choice({"halt", "quarantine"}));
   }

@@ -43,10 +43,13 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
       epoch_(seen ? seen->epoch + 1 : 1),
       sequence_(seen ? seen->sequence : 0) {
   const bool redefined = !seen || seen->definition != claim.definition;
-  const bson::Owned fields = doc({{"format", kRecordFormat},
+  const bool is_shared =
+      !claim.footprint.owns.is_whole_collection() || (seen && !seen->contents.owns.is_whole_collection());
+  const bson::Owned fields = doc({{"format", is_shared ? kSharedRecordFormat : kRecordFormat},
                                   {"epoch", epoch_},
                                   {"token", lease.token()},
-                                  {"target", claim.target},
+                                  {"target", claim_on(id_.view, claim.footprint)},
+                                  {"footprint", claim.footprint.to_bson()},
                                   {"strategy", claim.strategy},
                                   {"definition", claim.definition},
                                   {"asWritten", claim.as_written},
@@ -89,17 +92,20 @@ void Fence::set(bson::Value fields) {
   sequence_ = sequence_in(client_.run_durably(id_.database, fenced_update(fields)));
 }
 
-void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes) {
+void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes, Order order) {
   if (!replicated_) {
-    set(fields.empty() ? doc() : doc({{"contents", fields["contents"]}, {"settled", false}}));
+    set(fields["contents"].present() ? doc({{"contents", fields["contents"]}, {"settled", false}})
+                                     : bson::Owned(fields));
     writes([&](bson::Value command) { return client_.run_unconfirmed(id_.database, command); });
     pause_point("rows_sent");
     return set(fields);
   }
   try {
     mongo::Transaction transaction(client_);
-    const int64_t sequence = sequence_in(transaction.run(id_.database, fenced_update(fields)));
-    writes([&](bson::Value command) { return transaction.run(id_.database, command); });
+    const Send send = [&](bson::Value command) { return transaction.run(id_.database, command); };
+    if (order == Order::record_last) writes(send);
+    const int64_t sequence = sequence_in(send(fenced_update(fields)));
+    if (order == Order::record_first) writes(send);
     pause_point("rows_sent");
     transaction.commit();
     sequence_ = sequence;

@@ -12,7 +12,7 @@ namespace viewtide::control {
 
 // What a worker writes into the record as it takes a view.
 struct Claim {
-  std::string target;
+  plan::Footprint footprint;
   std::string definition;
   std::string_view strategy;
   bool adopting = false;
@@ -45,7 +45,12 @@ class Fence {
   void set(bson::Value fields);
   // The same, in one transaction with whatever `writes` sends. A standalone server has no transactions: there
   // the fence is tested first, and the fields are set last.
-  void set_with(bson::Value fields, const std::function<void(const Send&)>& writes);
+  //
+  // A transaction fails if a document has changed between its start and its own write to it. With the record
+  // last, that time is as short as it can be.
+  enum class Order { record_first, record_last };
+  void set_with(bson::Value fields, const std::function<void(const Send&)>& writes,
+                Order order = Order::record_first);
 
  private:
   bson::Owned fenced_update(bson::Value fields) const;

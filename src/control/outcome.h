@@ -18,6 +18,7 @@ std::string_view name_of(Mode mode);
 struct RowCounts {
   int64_t written = 0;
   int64_t deleted = 0;
+  int64_t frozen = 0;  // that would have been written or deleted, had they not been
 };
 
 // What a reconciliation found.
@@ -40,7 +41,7 @@ struct Outcome {
   Date as_of;
   double seconds = 0;
   int64_t quarantined = 0;
-  int64_t late_changes = 0;  // frozen buckets that changes have touched
+  int64_t late_changes = 0;  // frozen buckets or rows that changes have touched
   detect::OddStamps odd_stamps;
   // A Tracker's positions. A build or a rescan has no start.
   bson::Owned slice_start;

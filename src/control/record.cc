@@ -18,6 +18,16 @@ std::optional<Date> optional_date(bson::Value value) {
   return value.is(bson::Type::date) ? std::optional(value.as_date()) : std::nullopt;
 }
 
+// No collection has a $ in its name.
+std::string claimed_collection(bson::Value record) {
+  const std::string_view claim = record["target"].as_string();
+  return std::string(claim.substr(0, claim.find('$')));
+}
+
+plan::Footprint footprint_in(const std::string& database, bson::Value record) {
+  return plan::Footprint::from_bson({database, claimed_collection(record)}, record["footprint"]);
+}
+
 bson::Owned find_record(mongo::Client& client, const RecordId& id, bson::Value filter) {
   return mongo::find_one(client, id.collection("views"), filter, doc("readConcern", doc("level", "local")));
 }
@@ -32,13 +42,14 @@ bson::Owned Contents::to_bson() const {
               {"version", version},
               {"staged", staged},
               {"ofInputs", of_inputs.to_bson()},
-              {"ofTarget", of_target.to_bson()}});
+              {"ofTarget", of_target.to_bson()},
+              {"owns", owns.is_whole_collection() ? bson::Owned() : owns.to_bson()}});
 }
 
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
   const bson::Owned stored = find_record(client, id, doc("_id", id.view));
   if (!stored.present()) return std::nullopt;
-  if (stored["format"].as_int64() > kRecordFormat) {
+  if (stored["format"].as_int64() > kSharedRecordFormat) {
     throw Error(
         fmt::format("the view's record in {} was written by a newer release of Viewtide; upgrade this one",
                     id.collection("views").full_name()));
@@ -55,8 +66,9 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .stale_at = optional_date(stored["staleAt"]),
                 .epoch = stored["epoch"].as_int64(),
                 .sequence = stored["sequence"].as_int64(),
-                .target = text(stored["target"]),
+                .target = claimed_collection(stored),
                 .strategy = text(stored["strategy"]),
+                .footprint = footprint_in(id.database, stored),
                 .definition = text(stored["definition"]),
                 .as_written = text(stored["asWritten"]),
                 .defined_at = stored["definedAt"].as_date(),
@@ -69,8 +81,10 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                              .version = text(contents["version"]),
                              .staged = contents["staged"].is_truthy(),
                              .of_inputs = detect::Provenance::from_bson(contents["ofInputs"]),
-                             .of_target = detect::Provenance::from_bson(contents["ofTarget"])},
+                             .of_target = detect::Provenance::from_bson(contents["ofTarget"]),
+                             .owns = plan::Ownership::from_bson(contents["owns"])},
                 .checkpoint = stored["checkpoint"],
+                .followed = stored["followed"],
                 .input_indexes = text(stored["inputIndexes"]),
                 .finished = stored["settled"].is_truthy(),
                 .merging = stored["merging"].is_truthy(),
@@ -83,33 +97,60 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .backfill = stored["backfill"]};
 }
 
-Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections) {
-  std::map<std::string, bson::ArrayBuilder> by_database;
+Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
+                                const std::string& view, const plan::Footprint& reader) {
+  const auto is_upstream = [&](const Writer& writer) {
+    const mongo::Namespace& written = writer.footprint.target;
+    // It may be read through a MongoDB view, or from another cluster.
+    if (std::ranges::count(reader.reads, written, &plan::Region::collection) == 0) return true;
+    return (writer.view != view || written != reader.target) && reader.depends_on(writer.footprint);
+  };
+  std::map<std::string, std::vector<std::string>> by_database;
   for (const mongo::Collection& collection : collections) {
-    by_database[collection.name.database].add(collection.name.collection);
+    by_database[collection.name.database].push_back(collection.name.collection);
   }
   Freshness least;
-  for (auto& [database, names] : by_database) {
-    const bson::Owned query = doc({{"find", RecordId{database}.collection("views").collection},
-                                   {"filter", doc("target", doc("$in", names.finish()))},
-                                   {"projection", doc({{"asOf", 1}, {"staleAt", 1}})}});
-    try {
-      mongo::Cursor(client, database, query).for_each([&](bson::Value record) {
-        least.as_of = std::min(least.as_of, optional_date(record["asOf"]).value_or(Date::max()));
-        least.stale_at = std::min(least.stale_at, optional_date(record["staleAt"]).value_or(Date::max()));
-      });
-    } catch (const mongo::Error& error) {
-      // A user may be allowed to read single collections only.
-      if (error.fault() != mongo::Fault::denied) throw;
+  for (const auto& [database, names] : by_database) {
+    for (const Writer& writer : writers_of(client, database, names)) {
+      if (!is_upstream(writer)) continue;
+      least.as_of = std::min(least.as_of, writer.freshness.as_of);
+      least.stale_at = std::min(least.stale_at, writer.freshness.stale_at);
     }
   }
   return least;
 }
 
-std::optional<std::string> other_owner(mongo::Client& client, const config::View& view) {
-  const bson::Owned other = find_record(
-      client, RecordId::of(view), doc({{"target", view.target.collection}, {"_id", doc("$ne", view.name)}}));
-  return other.present() ? std::optional(text(other["_id"])) : std::nullopt;
+std::vector<Writer> writers_of(mongo::Client& client, const std::string& database,
+                               const std::vector<std::string>& collections) {
+  bson::ArrayBuilder claims;
+  for (const std::string& name : collections) {
+    claims.add(doc("target", name)).add(doc("target", doc({{"$gt", name + '$'}, {"$lt", name + '%'}})));
+  }
+  const bson::Owned query = doc({{"find", RecordId{database}.collection("views").collection},
+                                 {"filter", doc("$or", claims.finish())},
+                                 {"projection", doc("quarantine", 0)},
+                                 {"readConcern", doc("level", "local")}});
+  std::vector<Writer> writers;
+  try {
+    mongo::Cursor(client, database, query).for_each([&](bson::Value record) {
+      const bson::Value contents = record["contents"];
+      const bool has_written = text(contents["target"]) == claimed_collection(record);
+      writers.push_back(
+          {text(record["_id"]),
+           footprint_in(database, record),
+           has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
+           {optional_date(record["asOf"]).value_or(Date::max()),
+            optional_date(record["staleAt"]).value_or(Date::max())}});
+    });
+  } catch (const mongo::Error& error) {
+    // A user may be allowed to read single collections only.
+    if (error.fault() != mongo::Fault::denied) throw;
+  }
+  return writers;
+}
+
+std::string claim_on(const std::string& view, const plan::Footprint& footprint) {
+  return footprint.target.collection + (footprint.owns.is_whole_collection() ? "" : '$' + view);
 }
 
 void delete_record(mongo::Client& client, const RecordId& id) {

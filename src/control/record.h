@@ -8,12 +8,15 @@
 #include "control/quarantine.h"
 #include "detect/provenance.h"
 #include "mongo/catalog.h"
+#include "plan/target/ownership.h"
 
 // A view's document in _viewtide.views, in the target's database.
 namespace viewtide::control {
 
 // Raise this with any change to a _viewtide.* document that an older release would misread, and migrate.
 constexpr int32_t kRecordFormat = 1;
+// Of the record of a view that owns only a part of its target. A release that knows only 1 would take it all.
+constexpr int32_t kSharedRecordFormat = 2;
 
 // Which view's records: they are found by the view's name, in its target's database.
 struct RecordId {
@@ -37,6 +40,7 @@ struct Contents {
   bool staged = false;  // the collection with that UUID may not have been given the target's name yet
   detect::Provenance of_inputs;
   detect::Provenance of_target;
+  plan::Ownership owns;  // with every path that the view may have written, and has not cleared since
 
   bson::Owned to_bson() const;
 };
@@ -52,7 +56,8 @@ struct Record {
 
   std::string target;
   std::string strategy;
-  std::string definition;  // the one last tried, which the contents may not have reached
+  plan::Footprint footprint;  // as last tried
+  std::string definition;     // the one last tried, which the contents may not have reached
   std::string as_written;
   Date defined_at;
   bool adopting = false;
@@ -60,6 +65,7 @@ struct Record {
 
   Contents contents;
   bson::Owned checkpoint;
+  bson::Owned followed;       // how far the target itself has been followed
   std::string input_indexes;  // a digest of those that the result depended on
   bool finished = false;      // no round of publishing has been left unfinished
   bool merging = false;       // a $merge may still be running
@@ -88,10 +94,24 @@ struct Freshness {
 
   bool has_no_upstream_view() const { return as_of == Date::max(); }
 };
-// Of the views, in any configuration file, that write these collections.
-Freshness freshness_of_targets(mongo::Client& client, const std::vector<mongo::Collection>& collections);
-// The name of another view that has claimed this target, if there is one.
-std::optional<std::string> other_owner(mongo::Client& client, const config::View& view);
+// Of the views, in any configuration file, that write what `reader` reads of these collections.
+Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
+                                const std::string& view, const plan::Footprint& reader);
+
+// A view, in any configuration file, that has claimed all or a part of a collection.
+struct Writer {
+  std::string view;
+  plan::Footprint footprint;
+  std::optional<plan::Ownership> written;  // what it has there now, if anything
+  Freshness freshness;
+};
+
+std::vector<Writer> writers_of(mongo::Client& client, const std::string& database,
+                               const std::vector<std::string>& collections);
+
+// What a record has as its `target`, which a unique index gives one owner. A view that shares it adds its own
+// name.
+std::string claim_on(const std::string& view, const plan::Footprint& footprint);
 
 void delete_record(mongo::Client& client, const RecordId& id);
 

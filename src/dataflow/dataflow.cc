@@ -76,7 +76,7 @@ void Dataflow::publish_groups_directly() {
       !std::holds_alternative<plan::Group>(plan_.operators[last.upstream].kind)) {
     return;
   }
-  group_outbox_.emplace(inner(last.upstream), store_, *dirty_.back());
+  group_outbox_.emplace(inner(last.upstream), last.upstream, store_, *dirty_.back());
 }
 
 std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) {

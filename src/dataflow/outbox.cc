@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "bson/ordered_key.h"
 #include "dataflow/operators/operator.h"
 #include "state/layout.h"
 
@@ -47,13 +48,25 @@ void Outbox::for_each_row(const std::function<void(const Row&)>& visit) const {
   }
 }
 
-bool Outbox::add_if_absent(bson::Value document) {
-  const bson::Owned values = key_.values_of(document);
-  const std::string key = RowKey::encode(values);
-  if (has_row(key)) return false;
-  queue_.push(key, queued_form(values));
+void Outbox::add_key(bson::Value key_values) {
+  queue_.push(RowKey::encode(key_values), queued_form(key_values));
   store_.commit_if_large();
-  return true;
+}
+
+void Outbox::note_document(bson::Value id, const Row& row) {
+  const std::string prefix = state::prefix(state::Table::documents);
+  row.document.present() ? store_.batch().put({prefix, bson::ordered_key(id)}, row.key_values.bytes())
+                         : store_.batch().erase({prefix, bson::ordered_key(id)});
+  store_.commit_if_large();
+}
+
+void Outbox::add_former_row_of(bson::Value id) {
+  const std::string prefix = state::prefix(state::Table::documents);
+  const std::string document = bson::ordered_key(id);
+  const auto key_values = store_.get({prefix, document});
+  if (!key_values) return;
+  store_.batch().erase({prefix, document});
+  add_key({bson::Type::document, *key_values});
 }
 
 void Outbox::acknowledge(const std::vector<Row>& rows, int64_t sequence) {

@@ -13,9 +13,10 @@ namespace viewtide::dataflow {
 struct Row {
   std::string key;
   bson::Owned key_values;
-  bson::Owned document;   // missing when there should be no row; otherwise _id, if it has one, comes first
-  bson::Owned origin_id;  // of the document or group that it came from, if that is known
-  std::string flaw;       // why no target can hold it, such as a duplicate key; `document` is then missing
+  bson::Owned document;     // missing when there should be no row; otherwise _id, if it has one, comes first
+  bson::Owned origin_id;    // of the document or group that it came from, if that is known
+  std::string flaw;         // why no target can hold it, such as a duplicate key; `document` is then missing
+  bool is_refused = false;  // there is a row, but it is in quarantine; `document` is then missing
 
   // Sets `document`, or else `flaw`.
   void fill_in(bson::Owned row);
@@ -44,8 +45,15 @@ class Outbox {
   void for_each_row(const std::function<void(const Row&)>& visit) const;
 
   virtual bool has_row(std::string_view key) const = 0;
-  // Adds the key of one of the target's documents if no row has it, and says whether it did.
-  bool add_if_absent(bson::Value document);
+  void add_key(bson::Value key_values);
+  virtual void add_every_row() = 0;
+
+  // Where the key is not _id, this remembers which document holds a row, since the event of a delete has no
+  // other field. It is committed as the row is acknowledged.
+  void note_document(bson::Value id, const Row& row);
+  // Adds the key of the row that the document last held, if any.
+  void add_former_row_of(bson::Value id);
+
   void commit() { store_.commit(); }
 
   // Takes published rows out, and commits. `sequence` is the record's, after publishing them.

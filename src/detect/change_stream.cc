@@ -21,8 +21,8 @@ constexpr int kMostStalls = 10;
 
 struct Followed {
   mongo::Client& client;
-  const plan::Catalog& catalog;
-  const plan::Plan& plan;
+  mongo::Topology topology;
+  Following following;
   size_t batch_size;
   std::stop_token stop;
 };
@@ -35,10 +35,9 @@ bool may_be_about_an_event(const mongo::Error& error) {
 
 class ChangeStream final : public ChangeCursor {
  public:
-  ChangeStream(const Followed& followed, bson::Timestamp first, bson::Timestamp last,
-               Slice::TimeLimit worth = {})
-      : followed_(followed),
-        filter_(StreamFilter::of(followed.catalog, followed.plan)),
+  ChangeStream(Followed followed, bson::Timestamp first, bson::Timestamp last, Slice::TimeLimit worth = {})
+      : followed_(std::move(followed)),
+
         start_(doc("startAtOperationTime", first)),
         last_(last),
         limit_(std::move(worth)),
@@ -64,9 +63,11 @@ class ChangeStream final : public ChangeCursor {
     while (changes.empty() && !finished_) {
       if (followed_.stop.stop_requested()) throw Stopped();
       fetch();
+      size_t events = 0;
       for (const auto& [index, event] : cursor_->batch()) {
         if (time_of_token(event["_id"]) > last_) break;
-        changes.push_back(change_in(event, followed_.catalog, followed_.plan));
+        ++events;
+        if (!filter_.updates || filter_.takes(event)) followed_.following.take(event, changes);
       }
       // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
       const bson::Timestamp reached = time_of_token(cursor_->resume_token());
@@ -75,12 +76,12 @@ class ChangeStream final : public ChangeCursor {
       if (resume != start_) since_progress = {};
       start_ = resume;
       // Only the command that opens a stream takes a time limit. Resuming in a transaction reads it again.
-      if (limit_.applies() && changes.size() == kMostChanges &&
+      if (limit_.applies() && events == kMostChanges &&
           time_of_token(cursor_->batch().first()["_id"]) < reached) {
         cursor_.reset();
       }
       // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
-      if (finished_ || !changes.empty() || fetches_ == 1) continue;
+      if (finished_ || events > 0 || fetches_ == 1) continue;
       if (since_progress.elapsed() > followed_.client.majority_timeout()) return std::nullopt;
       push_oplog(followed_.client, filter_);
     }
@@ -123,7 +124,7 @@ class ChangeStream final : public ChangeCursor {
   }
 
   Followed followed_;
-  StreamFilter filter_;
+  const StreamFilter& filter_ = followed_.following.filter;
   bson::Owned start_;  // the option of $changeStream that continues where we are
   bson::Timestamp last_;
   ListingLimit limit_;
@@ -135,9 +136,10 @@ class ChangeStream final : public ChangeCursor {
 
 class StreamTracker final : public Tracker {
  public:
-  StreamTracker(Followed followed, const ReadPoint& point) : followed_(std::move(followed)), point_(point) {}
+  StreamTracker(Followed followed, std::function<bson::Timestamp()> end)
+      : followed_(std::move(followed)), end_(std::move(end)) {}
 
-  bson::Owned position() override { return doc("time", point_.time().value_or(bson::Timestamp{})); }
+  bson::Owned position() override { return doc("time", end_()); }
 
   std::unique_ptr<ChangeCursor> changes(const Slice& slice) override {
     const bson::Timestamp start = slice.after["time"].as_timestamp();
@@ -146,22 +148,31 @@ class StreamTracker final : public Tracker {
       throw Discontinuity(Discontinuity::Kind::history, "the source's oplog ends before the checkpoint");
     }
     // A router opens a stream without reading any of it.
-    const bool limited = followed_.catalog.deployment.topology == mongo::Topology::replica_set;
+    const bool limited = followed_.topology == mongo::Topology::replica_set;
     return std::make_unique<ChangeStream>(followed_, start.next(), end, limited ? slice.worth : nullptr);
   }
 
  private:
   Followed followed_;
-  const ReadPoint& point_;
+  std::function<bson::Timestamp()> end_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tracker> make_stream_tracker(mongo::Client& client, const plan::Catalog& catalog,
-                                             const plan::Plan& plan, const ReadPoint& point,
+std::unique_ptr<Tracker> make_stream_tracker(mongo::Client& client, mongo::Topology topology,
+                                             Following following, std::function<bson::Timestamp()> end,
                                              size_t batch_size, std::stop_token stop) {
   return std::make_unique<StreamTracker>(
-      Followed{client, catalog, plan, std::min(batch_size, kMostChanges), std::move(stop)}, point);
+      Followed{client, topology, std::move(following), std::min(batch_size, kMostChanges), std::move(stop)},
+      std::move(end));
+}
+
+std::unique_ptr<Tracker> make_input_tracker(mongo::Client& client, const plan::Catalog& catalog,
+                                            const plan::Plan& plan, const ReadPoint& point, size_t batch_size,
+                                            std::stop_token stop) {
+  return make_stream_tracker(
+      client, catalog.deployment.topology, Following::of_inputs(catalog, plan),
+      [&point] { return point.time().value_or(bson::Timestamp{}); }, batch_size, std::move(stop));
 }
 
 }  // namespace viewtide::detect

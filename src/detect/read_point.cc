@@ -19,6 +19,20 @@ bson::Owned smallest_read(const mongo::Namespace& collection, bson::Value read_c
 
 }  // namespace
 
+// Only a local read on the primary sees every acknowledged write; majority reads and `hello` can lag behind.
+bson::Timestamp time_of_latest_write(mongo::Client& client, const mongo::Namespace& collection) {
+  const bson::Owned reply = client.run(collection.database, smallest_read(collection, doc("level", "local")));
+  if (!reply["operationTime"].is(bson::Type::timestamp)) {
+    // MongoDB itself leaves it out only in a replica set's first moments.
+    throw mongo::Error(
+        mongo::Fault::transient, 0,
+        "the server claims to be a replica set or a router, but its replies have no operationTime, so "
+        "nothing would show whether the source has changed. Viewtide needs MongoDB itself, not a "
+        "service that only speaks its protocol");
+  }
+  return reply["operationTime"].as_timestamp();
+}
+
 ReadPoint::ReadPoint(mongo::Client& client, const plan::Catalog& catalog, const plan::Plan& plan)
     : client_(client),
       catalog_(catalog),
@@ -34,21 +48,10 @@ void ReadPoint::advance() {
   fix_time();
 }
 
-// Only a local read on the primary sees every acknowledged write; majority reads and `hello` can lag behind.
 void ReadPoint::fix_time() {
   if (!has_time_) return;
   for (const mongo::Collection& input : catalog_.inputs) {
-    const bson::Owned reply =
-        client_.run(input.name.database, smallest_read(input.name, doc("level", "local")));
-    if (!reply["operationTime"].is(bson::Type::timestamp)) {
-      // MongoDB itself leaves it out only in a replica set's first moments.
-      throw mongo::Error(
-          mongo::Fault::transient, 0,
-          "the server claims to be a replica set or a router, but its replies have no operationTime, so "
-          "nothing would show whether the source has changed. Viewtide needs MongoDB itself, not a "
-          "service that only speaks its protocol");
-    }
-    time_ = std::max(time_.value_or(bson::Timestamp{}), reply["operationTime"].as_timestamp());
+    time_ = std::max(time_.value_or(bson::Timestamp{}), time_of_latest_write(client_, input.name));
   }
   member_.reset();
 }

@@ -9,6 +9,9 @@
 
 namespace viewtide::detect {
 
+// A position in the oplog that is not before any acknowledged write to the collection.
+bson::Timestamp time_of_latest_write(mongo::Client& client, const mongo::Namespace& collection);
+
 // The moment at which a refresh reads its source: the end of its slice. It is not before any write that was
 // acknowledged when it was fixed.
 class ReadPoint {

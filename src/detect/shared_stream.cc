@@ -36,11 +36,10 @@ class Listed final : public ChangeCursor {
 
 class SharedTracker final : public Tracker {
  public:
-  SharedTracker(SharedStream::Subscription& subscription, const plan::Catalog& catalog,
-                const plan::Plan& plan, std::unique_ptr<Tracker> own, std::function<void()> push)
+  SharedTracker(SharedStream::Subscription& subscription, Following following, std::unique_ptr<Tracker> own,
+                std::function<void()> push)
       : subscription_(subscription),
-        catalog_(catalog),
-        plan_(plan),
+        following_(std::move(following)),
         own_(std::move(own)),
         push_(std::move(push)) {}
 
@@ -53,14 +52,13 @@ class SharedTracker final : public Tracker {
     if (!events) return own_->changes(slice);
     std::vector<Change> changes;
     changes.reserve(events->size());
-    for (const bson::Owned& event : *events) changes.push_back(change_in(event, catalog_, plan_));
+    for (const bson::Owned& event : *events) following_.take(event, changes);
     return std::make_unique<Listed>(std::move(changes));
   }
 
  private:
   SharedStream::Subscription& subscription_;
-  const plan::Catalog& catalog_;
-  const plan::Plan& plan_;
+  Following following_;
   std::unique_ptr<Tracker> own_;
   std::function<void()> push_;
 };
@@ -174,11 +172,10 @@ std::optional<bson::Timestamp> SharedStream::Subscription::latest_passed() const
   return found == events.rend() ? std::nullopt : std::optional(found->time);
 }
 
-std::unique_ptr<Tracker> SharedStream::Subscription::tracker(const plan::Catalog& catalog,
-                                                             const plan::Plan& plan,
+std::unique_ptr<Tracker> SharedStream::Subscription::tracker(Following following,
                                                              std::unique_ptr<Tracker> own,
                                                              std::function<void()> push) {
-  return std::make_unique<SharedTracker>(*this, catalog, plan, std::move(own), std::move(push));
+  return std::make_unique<SharedTracker>(*this, std::move(following), std::move(own), std::move(push));
 }
 
 std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(

@@ -73,9 +73,9 @@ class SharedStream::Subscription {
   std::optional<bson::Timestamp> latest_passed() const;
 
   // Takes slices from the shared stream where it has them whole, and from `own` otherwise. `push` makes the
-  // oplog move. The catalog and the plan must outlive the tracker.
-  std::unique_ptr<Tracker> tracker(const plan::Catalog& catalog, const plan::Plan& plan,
-                                   std::unique_ptr<Tracker> own, std::function<void()> push);
+  // oplog move.
+  std::unique_ptr<Tracker> tracker(Following following, std::unique_ptr<Tracker> own,
+                                   std::function<void()> push);
 
   // The events with after < time <= through, once the stream has passed them. Nothing if it does not have
   // them all.

@@ -30,12 +30,11 @@ Stamps::Stamps(ReadPoint& point, mongo::Namespace collection, std::string field,
 // The median of a sample has the type of its majority, and is no outlier.
 void Stamps::sample_scale() {
   constexpr int kSampleSize = 101;
-  const Owned only_now_fields = doc("$match", doc(field_, doc("$ne", nullptr)));
+  const Owned only_stamped = doc("$match", doc(field_, doc("$ne", nullptr)));
   const Owned stamp_alone = doc("$replaceWith", doc("stamp", "$" + field_));
   std::vector<Owned> sample;
-  for (const Owned& pipeline :
-       {array({doc("$sample", doc("size", kSampleSize)), only_now_fields, stamp_alone}),
-        array({only_now_fields, doc("$limit", kSampleSize), stamp_alone})}) {
+  for (const Owned& pipeline : {array({doc("$sample", doc("size", kSampleSize)), only_stamped, stamp_alone}),
+                                array({only_stamped, doc("$limit", kSampleSize), stamp_alone})}) {
     if (sample.empty()) sample = point_.aggregate(collection_, pipeline).all();
   }
   if (sample.empty()) return;

@@ -15,64 +15,11 @@ namespace viewtide::detect {
 using bson::array;
 using bson::doc;
 
-StreamFilter StreamFilter::of(const plan::Catalog& catalog, const plan::Plan& plan) {
-  StreamFilter filter;
-  for (size_t input = 0; input < catalog.inputs.size() && plan.detection != plan::Detection::none; ++input) {
-    filter.database = catalog.inputs[input].name.database;
-    if (!plan.watermarks[input]) filter.collections.insert(catalog.inputs[input].name.collection);
-  }
-  if (plan.bucket() != nullptr) {
-    filter.pre_image.emplace(plan.bucket()->deciding_fields.begin(), plan.bucket()->deciding_fields.end());
-  }
-  return filter;
-}
-
-void StreamFilter::widen(const StreamFilter& other) {
-  collections.insert(other.collections.begin(), other.collections.end());
-  if (!other.pre_image || (pre_image && pre_image->empty())) return;
-  if (!pre_image || other.pre_image->empty()) pre_image.emplace();
-  pre_image->insert(other.pre_image->begin(), other.pre_image->end());
-}
-
-bool StreamFilter::covers(const StreamFilter& other) const {
-  StreamFilter widened = *this;
-  widened.widen(other);
-  return widened == *this;
-}
-
-bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
-  const bool several = collections.size() > 1;
-  const bson::Owned names = doc("$in", bson::array_of(collections));
-  const bson::Owned filter =
-      doc("$or", array({doc("ns.coll", names), doc("to.coll", names),
-                        doc("operationType", doc("$in", array({"dropDatabase", "invalidate"})))}));
-  bson::DocumentBuilder fields;
-  fields.add("operationType", 1).add("documentKey", 1);
-  if (several) fields.add("ns.coll", 1).add("to.coll", 1);
-  if (pre_image) {
-    for (const std::string& field : *pre_image) fields.add("fullDocumentBeforeChange." + field, 1);
-    if (pre_image->empty()) fields.add("fullDocumentBeforeChange", 1);
-  }
-  const bson::Owned options =
-      bson::with(start, "fullDocumentBeforeChange", pre_image ? "whenAvailable" : "off");
-  return mongo::aggregate_command(
-      {database, several ? "" : *collections.begin()},
-      array({doc("$changeStream", options), several ? doc("$match", filter) : bson::Owned(),
-             doc("$project", fields.finish())}),
-      doc("cursor", doc("batchSize", batch_size)));
-}
-
-bool StreamFilter::takes(bson::Value event) const {
-  return !event["ns"]["coll"].present() || one_of(event["ns"]["coll"].as_string(), collections) ||
-         one_of(event["to"]["coll"].as_string(), collections);
-}
+namespace {
 
 Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Plan& plan) {
   const std::string_view operation = event["operationType"].as_string();
-  if (!event["documentKey"].present()) {
-    throw Discontinuity(Discontinuity::Kind::replaced,
-                        fmt::format("the change stream reported a `{}`", operation));
-  }
+  if (!event["documentKey"].present()) throw_replaced(event);
   Change change{.id = event["documentKey"]["_id"]};
   // A stream of one collection does not name it.
   const bson::Value named = event["ns"]["coll"];
@@ -87,6 +34,105 @@ Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Pl
                         "the pre-image of a changed document has expired or was never kept");
   }
   return change;
+}
+
+// The names alone, since values cost the server far more to send.
+bson::Owned updated_paths() {
+  const bson::Owned fields = doc("$objectToArray", "$updateDescription.updatedFields");
+  return doc("$concatArrays",
+             array({doc("$map", doc({{"input", fields}, {"in", "$$this.k"}})),
+                    "$updateDescription.removedFields", "$updateDescription.truncatedArrays.field"}));
+}
+
+}  // namespace
+
+bool UpdateFilter::takes(bson::Value event) const {
+  const bson::Value named = event["ns"]["coll"];
+  if (!event["paths"].is(bson::Type::array) || (named.present() && named.as_string() != collection))
+    return true;
+  for (const auto& [index, path] : event["paths"]) {
+    if (plan::overlaps(touching, path.as_string()) && !plan::covers(outside, path.as_string())) return true;
+  }
+  return any_removal && event["removes"].is_truthy();
+}
+
+StreamFilter StreamFilter::of(const plan::Catalog& catalog, const plan::Plan& plan) {
+  StreamFilter filter;
+  for (size_t input = 0; input < catalog.inputs.size() && plan.detection != plan::Detection::none; ++input) {
+    filter.database = catalog.inputs[input].name.database;
+    if (!plan.watermarks[input]) filter.collections.insert(catalog.inputs[input].name.collection);
+  }
+  if (plan.bucket() != nullptr) {
+    filter.pre_image.emplace(plan.bucket()->deciding_fields.begin(), plan.bucket()->deciding_fields.end());
+  }
+  // The pipeline does not read what the view writes, so its own updates are no changes of its input.
+  if (const plan::Footprint& footprint = plan.writes.footprint; plan.writes.reads_target) {
+    filter.updates = {.collection = footprint.target.collection, .outside = footprint.owns.paths};
+  }
+  return filter;
+}
+
+void StreamFilter::widen(const StreamFilter& other) {
+  collections.insert(other.collections.begin(), other.collections.end());
+  if (other.updates && !updates) updates.emplace();
+  if (!other.records.empty()) records = other.records;
+  if (!other.pre_image || (pre_image && pre_image->empty())) return;
+  if (!pre_image || other.pre_image->empty()) pre_image.emplace();
+  pre_image->insert(other.pre_image->begin(), other.pre_image->end());
+}
+
+bool StreamFilter::covers(const StreamFilter& other) const {
+  StreamFilter widened = *this;
+  widened.widen(other);
+  return widened == *this;
+}
+
+bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
+  const bool several = collections.size() > 1 || !records.empty();
+  const bson::Owned names = doc("$in", bson::array_of(collections));
+  const bson::Owned filter =
+      doc("$or", array({doc("ns.coll", names), doc("to.coll", names),
+                        records.empty() ? bson::Owned()
+                                        : doc({{"ns.coll", records}, {"txnNumber", doc("$exists", true)}}),
+                        doc("operationType", doc("$in", array({"dropDatabase", "invalidate"})))}));
+  bson::DocumentBuilder fields;
+  fields.add("operationType", 1).add("documentKey", 1);
+  if (several) fields.add("ns.coll", 1).add("to.coll", 1);
+  if (updates) {
+    fields.add("paths", updated_paths()).add("transaction", array({"$lsid.id", "$txnNumber"}));
+    fields.add("removes", doc("$ne", array({"$updateDescription.removedFields", array()})));
+  }
+  if (pre_image) {
+    for (const std::string& field : *pre_image) fields.add("fullDocumentBeforeChange." + field, 1);
+    if (pre_image->empty()) fields.add("fullDocumentBeforeChange", 1);
+  }
+  const bson::Owned options =
+      bson::with(start, "fullDocumentBeforeChange", pre_image ? "whenAvailable" : "off");
+  return mongo::aggregate_command(
+      {database, several ? "" : *collections.begin()},
+      array({doc("$changeStream", options), several ? doc("$match", filter) : bson::Owned(),
+             doc("$project", fields.finish())}),
+      doc("cursor", doc("batchSize", batch_size)));
+}
+
+bool StreamFilter::takes(bson::Value event) const {
+  const bson::Value named = event["ns"]["coll"];
+  if (!records.empty() && named.as_string() == records)
+    return event["documentKey"]["_id"].as_string() == view;
+  return (!named.present() || one_of(named.as_string(), collections) ||
+          one_of(event["to"]["coll"].as_string(), collections)) &&
+         (!updates || updates->takes(event));
+}
+
+Following Following::of_inputs(const plan::Catalog& catalog, const plan::Plan& plan) {
+  return {StreamFilter::of(catalog, plan), [&](bson::Value event, std::vector<Change>& changes) {
+            changes.push_back(change_in(event, catalog, plan));
+          }};
+}
+
+void throw_replaced(bson::Value event) {
+  throw Discontinuity(Discontinuity::Kind::replaced,
+                      fmt::format("the change stream reported a `{}`", event["operationType"].as_string()));
 }
 
 // A token is hexadecimal text that sorts in the stream's order, and starts with a tag and the cluster time.

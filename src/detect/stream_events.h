@@ -11,12 +11,28 @@
 
 namespace viewtide::detect {
 
+// Which updates of one collection matter, by the paths that they name.
+struct UpdateFilter {
+  std::string collection;
+  plan::Paths touching{plan::kWhole};
+  plan::Paths outside;
+  bool any_removal = false;
+
+  bool takes(bson::Value event) const;
+  bool operator==(const UpdateFilter&) const = default;
+};
+
 // What a reader wants of one database's change stream.
 struct StreamFilter {
   std::string database;
   std::set<std::string> collections;
   // Of each change but an insert: the top-level fields of its pre-image, or all of them if this is empty.
   std::optional<std::set<std::string>> pre_image;
+  // If set, each event names the paths that it has updated, and the transaction that it was part of.
+  std::optional<UpdateFilter> updates;
+  // A view's transactions show as updates of its record.
+  std::string records;
+  std::string view;
 
   // Of the plan's inputs that have no watermark. It may have no collection.
   static StreamFilter of(const plan::Catalog& catalog, const plan::Plan& plan);
@@ -30,8 +46,17 @@ struct StreamFilter {
   bool takes(bson::Value event) const;
 };
 
-// Throws Discontinuity for an event that is not about one document, or lacks a pre-image that the plan needs.
-Change change_in(bson::Value event, const plan::Catalog& catalog, const plan::Plan& plan);
+// A stream, and what its reader makes of each event.
+struct Following {
+  StreamFilter filter;
+  std::function<void(bson::Value event, std::vector<Change>& changes)> take;
+
+  // The catalog and the plan must outlive it. It throws Discontinuity for an event that is not about one
+  // document, or lacks a pre-image that the plan needs.
+  static Following of_inputs(const plan::Catalog& catalog, const plan::Plan& plan);
+};
+
+[[noreturn]] void throw_replaced(bson::Value event);
 
 // The stream has given every event from before this time, and may have given some of this time.
 bson::Timestamp time_of_token(bson::Value resume_token);

@@ -86,6 +86,15 @@ std::vector<bson::Owned> list_indexes(Client& client, const Collection& collecti
   return Cursor(client, collection.name.database, doc("listIndexes", collection.name.collection)).all();
 }
 
+bool has_unique_index(const std::vector<bson::Owned>& indexes, const std::vector<std::string>& fields) {
+  return std::ranges::any_of(indexes, [&](const bson::Owned& index) {
+    const bson::Value key = index["key"];
+    return index["unique"].is_truthy() && !index["partialFilterExpression"].present() &&
+           key.count() == fields.size() &&
+           std::ranges::all_of(fields, [&](const std::string& field) { return key[field].present(); });
+  });
+}
+
 bool is_sharded(Client& client, const Namespace& name) {
   return client.run(name.database, doc("collStats", name.collection))["sharded"].is_truthy();
 }

@@ -54,6 +54,9 @@ std::vector<std::string> collections_starting_with(Client& client, const Namespa
 // Empty for a view, or a collection that does not exist.
 std::vector<bson::Owned> list_indexes(Client& client, const Collection& collection);
 
+// Whether one of them keeps these fields unique in the whole collection, as $merge demands of its `on`.
+bool has_unique_index(const std::vector<bson::Owned>& indexes, const std::vector<std::string>& fields);
+
 // Asks a router.
 bool is_sharded(Client& client, const Namespace& name);
 // How long documents stay before the server expires them, if it does.

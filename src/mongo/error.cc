@@ -35,14 +35,14 @@ Fault classify(int code, bson::Value labels) {
     case 290:  // TransactionExceededLifetimeLimitSeconds
     case 388:  // TransactionTooLargeForCache
       return Fault::transaction_too_large;
-    case 6:      // HostUnreachable
-    case 7:      // HostNotFound
-    case 24:     // LockTimeout
-    case 63:     // StaleShardVersion
-    case 89:     // NetworkTimeout
-    case 90:     // CallbackCanceled
-    case 91:     // ShutdownInProgress
-    case 112:    // WriteConflict
+    case 6:   // HostUnreachable
+    case 7:   // HostNotFound
+    case 24:  // LockTimeout
+    case 63:  // StaleShardVersion
+    case 89:  // NetworkTimeout
+    case 90:  // CallbackCanceled
+    case 91:  // ShutdownInProgress
+    case code::kWriteConflict:
     case 133:    // FailedToSatisfyReadPreference
     case 134:    // ReadConcernMajorityNotAvailableYet
     case 150:    // StaleEpoch

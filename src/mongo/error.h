@@ -24,9 +24,11 @@ enum class Fault {
 namespace code {
 constexpr int kUnknownError = 8;
 constexpr int kNamespaceNotFound = 26;
+constexpr int kPathNotViable = 28;
 constexpr int kNamespaceExists = 48;
 constexpr int kTimeLimitExpired = 50;
 constexpr int kImmutableField = 66;
+constexpr int kWriteConflict = 112;
 constexpr int kValidationFailure = 121;
 constexpr int kConversionFailure = 241;
 constexpr int kAtlasRefusal = 8000;  // of what a role or a tier does not allow

@@ -56,6 +56,12 @@ bson::Owned documents_with_ids(const Collection& collection, std::span<const bso
                 doc("$unwind", "$found"), doc("$replaceWith", "$found")});
 }
 
+bson::Owned all_of(std::initializer_list<bson::Owned> queries) {
+  const bson::Owned present = bson::array(queries);
+  if (present.empty()) return doc();
+  return present.count() == 1 ? bson::Owned(present.first()) : doc("$and", present);
+}
+
 bson::Owned id_range(bson::Value from, bson::Value to) {
   // Plain bounds are cheaper, but see only their own type, and never NaN.
   if (from.present() && bson::same_bracket(from, to) && !std::isnan(from.as_double())) {

@@ -21,4 +21,7 @@ bson::Owned documents_with_ids(const Collection& collection, std::span<const bso
 // from <= _id < to, in the order of the _id index, across types. A missing bound is open.
 bson::Owned id_range(bson::Value from, bson::Value to);
 
+// Each of the queries holds. Missing ones are left out.
+bson::Owned all_of(std::initializer_list<bson::Owned> queries);
+
 }  // namespace viewtide::mongo

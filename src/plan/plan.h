@@ -9,6 +9,8 @@
 #include "plan/bucket/buckets.h"
 #include "plan/catalog.h"
 #include "plan/delta/steps.h"
+#include "plan/target/row_period.h"
+#include "plan/target/write_plan.h"
 
 // Every choice about how a view is kept, as plain data. planner.h makes it, and a refresh only follows it.
 namespace viewtide::plan {
@@ -60,9 +62,9 @@ struct Plan {
   bson::Owned options;  // for every aggregate
   bson::Owned collation;
 
-  // Top-level fields that are just $$NOW. They say when their row last changed, and pipelines put a
-  // placeholder in them.
-  std::vector<std::string> now_fields;
+  WritePlan writes;
+  std::optional<RowPeriod> row_period;  // for a view that freezes
+
   // How two results of the server's may differ and still be the same.
   std::vector<std::string> set_fields;  // their arrays are sets, in which order means nothing
   bool sums = false;                    // it adds numbers up, and so may lose digits that cancel out

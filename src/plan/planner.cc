@@ -14,7 +14,6 @@
 #include "plan/delta/steps_digest.h"
 #include "plan/rewrite/deferral.h"
 #include "plan/rewrite/exact_order.h"
-#include "plan/rewrite/now_fields.h"
 #include "plan/rewrite/simplify.h"
 #include "plan/rewrite/whole_pipeline.h"
 
@@ -70,21 +69,25 @@ Reason plan_delta(const config::View& view, const Catalog& catalog, std::span<co
   return std::nullopt;
 }
 
-void check_freezing(const config::View& view, const Catalog& catalog, const BucketPlan& buckets) {
-  if (!buckets.period || buckets.period->field != view.time_field) {
+RowPeriod period_to_freeze_by(const config::View& view, const Catalog& catalog,
+                              std::span<const Stage> stages) {
+  const auto found = RowPeriod::of(with_ties_broken(stages), view.key);
+  if (!found || found->period.field != view.time_field) {
     throw UsageError(
         fmt::format("{}: `freeze_after` needs buckets of time: group by $dateTrunc, $dateToString or $year, "
-                    "$month and $dayOfMonth of `{}`",
+                    "$month and $dayOfMonth of `{}`, and keep that value in the rows",
                     view.defined_at, view.time_field.value_or("")));
   }
-  // A bucket is recomputed until it freezes, so its oldest member must live that long.
-  if (catalog.source_lifetime && *view.freeze_after + buckets.period->longest > *catalog.source_lifetime) {
+  // A row follows its documents until it freezes, so the oldest of them must live that long.
+  const Duration delay = view.freeze_after.value();
+  if (catalog.source_lifetime && delay + found->period.longest > *catalog.source_lifetime) {
     throw UsageError(
         fmt::format("{}: the source's TTL of {} would take members from a bucket before it freezes, {} after "
                     "the end of its {}. Shorten `freeze_after`, or lengthen the TTL",
-                    view.defined_at, format_duration(*catalog.source_lifetime),
-                    format_duration(*view.freeze_after), format_duration(buckets.period->longest)));
+                    view.defined_at, format_duration(*catalog.source_lifetime), format_duration(delay),
+                    format_duration(found->period.longest)));
   }
+  return *found;
 }
 
 void plan_bucket(const config::View& view, const Catalog& catalog, std::span<const Stage> stages,
@@ -95,7 +98,8 @@ void plan_bucket(const config::View& view, const Catalog& catalog, std::span<con
   } catch (const UsageError& obstacle) {
     refuse(view, obstacle.what());
   }
-  if (view.freeze_after) check_freezing(view, catalog, bucket);
+  // Only then does $merge write the rows, which is what that short cut is for.
+  bucket.one_row_per_group = bucket.one_row_per_group && plan.writes.owns().is_whole_collection();
   const mongo::Collection& source = catalog.inputs.front();
   bucket.dates_only = bucket.period && bucket.period->field == source.time_field();
   if (!view.watermark && !source.keeps_pre_images()) {
@@ -154,18 +158,18 @@ std::string definition_of(const config::View& view, const Plan& plan, Strategy s
       parts.add(bson::array({tombstones->collection.full_name(), tombstones->id, tombstones->watermark}));
     }
   }
+  if (!plan.writes.definition.empty()) parts.add(plan.writes.definition);
   return to_hex(digest(parts.finish().bytes()));
 }
 
 }  // namespace
 
 Plan make_plan(const config::View& view, const Catalog& catalog) {
-  Plan plan;
-  std::vector<Stage> stages = stages_of(view.pipeline);
+  Plan plan{.writes = WritePlan::of(view)};
+  const std::vector<Stage>& stages = plan.writes.stages;
 
   // What holds under every strategy.
-  plan.now_fields = take_now_fields(stages);
-  for (const std::string& field : plan.now_fields) {
+  for (const std::string& field : plan.writes.now_fields) {
     if (!one_of(field, view.key)) continue;
     throw UsageError(
         fmt::format("{}: `{}` is $$NOW, so it cannot be part of the key", view.defined_at, field));
@@ -178,6 +182,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
   plan.deviates = find_operator(view.pipeline, {"$stdDevPop", "$stdDevSamp"}).has_value();
 
   choose_strategy(view, catalog, stages, plan);
+  if (view.freeze_after) plan.row_period = period_to_freeze_by(view, catalog, stages);
 
   // What follows from the strategy. $merge cannot read a snapshot, and `bucket` does not need one.
   plan.reads_snapshots =

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/print.h"
 #include "mongo/namespace.h"
 
 namespace viewtide::plan {
@@ -84,6 +85,12 @@ bson::Owned pipeline_of(std::span<const Stage> stages) {
   return pipeline.finish();
 }
 
+std::string pipeline_text(std::span<const Stage> stages) {
+  std::string text = "[\n";
+  for (const Stage& stage : stages) text += fmt::format("  {},\n", bson::to_text(stage.document()));
+  return text + "]";
+}
+
 bool is_row_wise(const Stage& stage) { return stage.scope() == Scope::document; }
 
 bool is_join(const Stage& stage) { return stage.scope() == Scope::join; }
@@ -156,6 +163,13 @@ Value assignments(const Stage& stage) {
   return one_of(stage.name, {"$set", "$addFields", "$project", "$replaceWith"}) ? Value(stage.body) : Value();
 }
 
+std::vector<std::string> unset_paths(const Stage& stage) {
+  if (!stage.body.is(Type::array)) return {std::string(stage.body.as_string())};
+  std::vector<std::string> paths;
+  for (const Field& path : stage.body) paths.emplace_back(path.value.as_string());
+  return paths;
+}
+
 std::vector<bson::Owned> conditions_of(Value query) {
   std::vector<bson::Owned> conditions;
   for (const auto& [name, test] : query) {
@@ -171,6 +185,15 @@ std::vector<bson::Owned> conditions_of(Value query) {
     }
   }
   return conditions;
+}
+
+bson::Owned query_of(const std::vector<bson::Owned>& conditions) {
+  bson::Owned query = bson::doc();
+  for (const bson::Owned& condition : conditions) {
+    if (query[condition.first_name()].present()) return bson::doc("$and", bson::array_of(conditions));
+    query = bson::joined(query, condition);
+  }
+  return query;
 }
 
 std::optional<std::string> field_path(Value expression) {

@@ -33,6 +33,8 @@ std::vector<Stage> stages_of(bson::Value pipeline);
 // Those of a $lookup's or a $unionWith's own pipeline, labelled as such.
 std::vector<Stage> inner_stages(const Stage& stage);
 bson::Owned pipeline_of(std::span<const Stage> stages);
+// For a message: a stage to a line, as it can be pasted.
+std::string pipeline_text(std::span<const Stage> stages);
 
 // What the stage makes of a document depends on that document alone.
 bool is_row_wise(const Stage& stage);
@@ -66,9 +68,14 @@ bool keeps_sorted_fields(const Stage& stage, bson::Value pattern);
 // The document in which the stage lists top-level fields with their expressions, if it has one.
 bson::Value assignments(const Stage& stage);
 
+// What an $unset lists.
+std::vector<std::string> unset_paths(const Stage& stage);
+
 // The one-field queries that must all hold for a query to match, with each $and taken apart, also under
 // $expr.
 std::vector<bson::Owned> conditions_of(bson::Value query);
+// The other way.
+bson::Owned query_of(const std::vector<bson::Owned>& conditions);
 
 // "a.b" for the expression "$a.b". Nothing for any other kind of expression.
 std::optional<std::string> field_path(bson::Value expression);

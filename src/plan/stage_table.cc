@@ -36,9 +36,25 @@ constexpr auto kStages = std::to_array<StageKind>({
     {"$search", Scope::search},
     {"$searchMeta", Scope::search},
     {"$vectorSearch", Scope::search},
+    {"$sample", Scope::unknown},
+    {"$collStats", Scope::unknown},
+    {"$indexStats", Scope::unknown},
+    {"$planCacheStats", Scope::unknown},
+    {"$listSessions", Scope::unknown},
+    {"$listSearchIndexes", Scope::unknown},
+    {"$rankFusion", Scope::unknown},
+    {"$scoreFusion", Scope::unknown},
+    {"$score", Scope::unknown},
 });
 
 }  // namespace
+
+std::vector<std::string_view> stage_names() {
+  std::vector<std::string_view> names;
+  names.reserve(kStages.size());
+  for (const StageKind& kind : kStages) names.push_back(kind.name);
+  return names;
+}
 
 StageKind kind_of_stage(std::string_view name) {
   const auto* found = std::ranges::find(kStages, name, &StageKind::name);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 // What each stage does, as far as planning has to know. The questions in stage.h are answered from this.
 namespace viewtide::plan {
@@ -30,6 +31,8 @@ struct StageKind {
   Outputs outputs = Outputs::any;
 };
 
+// With no name for a stage that is not in the table.
 StageKind kind_of_stage(std::string_view name);
+std::vector<std::string_view> stage_names();
 
 }  // namespace viewtide::plan

@@ -1,6 +1,5 @@
 #include "preflight/freezing.h"
 
-#include "base/hash.h"
 #include "bson/builder.h"
 
 namespace viewtide::preflight {
@@ -11,9 +10,7 @@ Freezing Freezing::of(const config::View& view, const plan::Plan& plan,
                                  ? bson::Value(record->freezing)
                                  : bson::Value();
   if (!view.freeze_after) return {.abandons_history = !before.empty(), .for_record = nullptr};
-  // Where a row keeps its bucket's key, and how that gives the bucket's end.
-  const std::string shape =
-      to_hex(digest(bson::array({plan.bucket()->row_key(), plan.bucket()->period->end}).bytes()));
+  const std::string shape = plan.row_period.value().shape();
   const bool same_shape = before["shape"].as_string() == shape;
   const Date cutoff =
       std::max(now - *view.freeze_after, same_shape ? before["cutoff"].as_date() : Date::min());

@@ -63,7 +63,8 @@ SourceInfo inspect_source(mongo::Client& client, const config::View& view) {
         "the source is the target of the view `{0}`, which is not built; run `viewtide refresh {0}` first",
         *view.source_view));
   }
-  source.upstream = control::freshness_of_targets(client, source.catalog.inputs);
+  source.upstream =
+      control::freshness_of_upstream(client, source.catalog.inputs, view.name, source.plan.writes.footprint);
   if (const plan::FullPlan* full = source.plan.full(); full != nullptr && full->depends_on_indexes) {
     source.indexes = digest_of_indexes(client, source.catalog);
   }
@@ -103,7 +104,12 @@ void check_not_replaced(mongo::Client& client, const SourceInfo& source) {
 }
 
 void validate_pipeline(mongo::Client& client, const config::View& view, const SourceInfo& source) {
-  const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
+  std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
+  // The expressions of `whenMatched` are the user's too.
+  if (const auto& planned = source.plan.writes.stages; planned.size() > stages.size())
+    stages.push_back(planned.back());
+  if (view.owns_rows.present())
+    stages.push_back({"$match", view.owns_rows, stages.size() + 1, "`owns_rows`"});
   const auto objection_to = [&](std::span<const plan::Stage> some) -> std::optional<std::string> {
     bson::ArrayBuilder pipeline;
     if (!some.empty() && !plan::must_come_first(some.front())) {
@@ -161,41 +167,6 @@ TargetInfo inspect_target(mongo::Client& client, const config::View& view) {
   return {.deployment = mongo::describe_deployment(client),
           .record = control::read_record(client, control::RecordId::of(view)),
           .target = mongo::describe_collection(client, view.target)};
-}
-
-Ownership check_target(mongo::Client& client, const config::View& view, const SourceInfo& source,
-                       const TargetInfo& target_info) {
-  const auto& [deployment, record, target] = target_info;
-  for (const mongo::Collection& input : source.catalog.inputs) {
-    // Two different URIs may lead to one cluster.
-    if (input.uuid.empty() || input.uuid != target.uuid ||
-        deployment.replica_set != source.catalog.deployment.replica_set) {
-      continue;
-    }
-    throw UsageError(fmt::format("{}: {}the pipeline reads {}; choose another `target`", view.defined_at,
-                                 one_of(input.name, view.reads)
-                                     ? "`target_uri` leads to the source's cluster, where "
-                                     : "through a MongoDB view, ",
-                                 target.name.full_name()));
-  }
-  if (target.exists() && (target.kind != mongo::Kind::collection || target.capped())) {
-    throw Error(
-        fmt::format("the target {} is a view, a time-series or a capped collection, so its rows cannot be "
-                    "kept; drop it, or choose another `target`",
-                    target.name.full_name()));
-  }
-  if (!record || record->target != view.target.collection) {
-    if (const auto other = control::other_owner(client, view)) {
-      throw Error(fmt::format(
-          "{0} belongs to the view `{1}`; choose another `target`, or run `viewtide drop {1}` first",
-          target.name.full_name(), *other));
-    }
-  }
-  if (record && record->owns(target)) return Ownership::ours;
-  const bool has_rows =
-      target.exists() &&
-      mongo::find_one(client, view.target, doc(), doc("projection", doc("_id", 1))).present();
-  return has_rows ? Ownership::foreign : Ownership::vacant;
 }
 
 }  // namespace viewtide::preflight

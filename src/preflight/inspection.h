@@ -51,10 +51,4 @@ struct TargetInfo {
 
 TargetInfo inspect_target(mongo::Client& client, const config::View& view);
 
-enum class Ownership { ours, vacant, foreign };
-
-// Throws if the target can never be this view's: it is another view's, an input, or not a plain collection.
-Ownership check_target(mongo::Client& client, const config::View& view, const SourceInfo& source,
-                       const TargetInfo& target_info);
-
 }  // namespace viewtide::preflight

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "preflight/restores.h"
 #include "preflight/rollup_advice.h"
+#include "preflight/target_check.h"
 
 namespace viewtide::preflight {
 namespace {
@@ -23,16 +24,17 @@ void stand_down_if_redefined(const TargetInfo& target_info, const plan::Plan& pl
 bool check_adoption(config::Connections& connections, const config::View& view, const SourceInfo& source,
                     const TargetInfo& target_info, const control::Request& request) {
   const auto& record = target_info.record;
-  const Ownership ownership = check_target(connections.target(), view, source, target_info);
-  if (ownership == Ownership::vacant) return false;
+  const Occupancy occupancy = check_target(connections.target(), view, source, target_info);
+  if (occupancy == Occupancy::vacant) return false;
   if (record && record->adopting && record->target == view.target.collection) return true;
-  if (ownership == Ownership::ours) return false;
-  if (request.adopt) return true;
+  if (occupancy == Occupancy::ours) return false;
+  if (request.adopt || occupancy == Occupancy::unknown) return request.adopt;
   const auto advice = advise_on_rollup(connections, view, source);
   throw Error(
-      fmt::format("{0} holds rows that this view did not write. See what would change with `viewtide verify "
+      fmt::format("{0} holds {3} that this view did not write. See what would change with `viewtide verify "
                   "{1}`, and take it over with `viewtide refresh --adopt {1}`{2}",
-                  view.target.full_name(), view.name, advice ? ". But " + advice->text : ""));
+                  view.target.full_name(), view.name, advice ? ". But " + advice->text : "",
+                  describe_claim(source.plan.writes.owns())));
 }
 
 }  // namespace
@@ -44,9 +46,10 @@ Preflight run_preflight(config::Connections& connections, const config::View& vi
   const plan::Plan& plan = source.plan;
   const Date configured_at = target_info.deployment.now - configured_for;
   stand_down_if_redefined(target_info, plan, configured_at);
+  const bool is_edited = !target_info.record || target_info.record->definition != plan.definition;
+  if (is_edited) validate_pipeline(reader, view, source);
   const bool adopting = check_adoption(connections, view, source, target_info, request);
-  if (!target_info.record || target_info.record->definition != plan.definition) {
-    validate_pipeline(reader, view, source);
+  if (is_edited) {
     for (const std::string& warning : warnings_about(reader, view, source)) {
       log::warn(fmt::format("{}: {}", view.name, warning));
     }
@@ -66,6 +69,7 @@ Preflight run_preflight(config::Connections& connections, const config::View& vi
   }
 
   Preflight checked{std::move(target_info), std::move(source), freezing, adopting, configured_at};
+  checked.owns = ownership_so_far(connections.target(), checked.source.plan, checked.target_info);
   look_for_restores(connections, checked);
   return checked;
 }

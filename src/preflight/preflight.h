@@ -15,6 +15,7 @@ struct Preflight {
   Freezing freezing;
   bool adopting = false;  // the view is taking over rows that it did not write
   Date configured_at;     // when this worker read its configuration, by the target's clock
+  plan::Ownership owns;   // see ownership_so_far
   detect::Provenance of_inputs;
   detect::Provenance of_target;
   std::optional<control::RescanReason> restored;  // an input or the target has been put back from a backup

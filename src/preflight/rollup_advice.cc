@@ -9,7 +9,6 @@
 #include "bson/print.h"
 #include "mongo/cursor.h"
 #include "plan/analysis/rollup.h"
-#include "plan/bucket/selection.h"
 
 namespace viewtide::preflight {
 namespace {
@@ -17,13 +16,6 @@ namespace {
 using bson::array;
 using bson::doc;
 using bson::Owned;
-
-// Nothing if `bucket` cannot keep the stages.
-std::optional<plan::BucketPlan> buckets_of(const plan::Rollup& rollup, const config::View& view) try {
-  return plan::cut_into_buckets(rollup.stages, view.key);
-} catch (const UsageError&) {
-  return std::nullopt;
-}
 
 std::optional<Date> least_date(mongo::Client& client, const mongo::Namespace& collection, bson::Value stages,
                                const std::string& field) {
@@ -42,12 +34,14 @@ std::optional<Date> least_date(mongo::Client& client, const mongo::Namespace& co
 // How long the source keeps a document, if it is seen to lose old ones.
 std::optional<Duration> retention_of(config::Connections& connections, const config::View& view,
                                      const SourceInfo& source, const plan::Rollup& rollup,
-                                     const std::optional<plan::BucketPlan>& buckets) {
+                                     const std::optional<plan::RowPeriod>& of_rows) {
   const mongo::Collection& input = source.catalog.inputs.front();
   if (const auto lifetime = mongo::time_to_live(connections.source(), input)) return lifetime;
-  const auto first_end = buckets ? least_date(connections.target(), view.target,
-                                              plan::to_buckets(*buckets, buckets->row_key()), "end")
-                                 : std::nullopt;
+  const auto first_end =
+      of_rows ? least_date(connections.target(), view.target,
+                           array({doc("$replaceWith", doc("end", of_rows->period.end_of(of_rows->key())))}),
+                           "end")
+              : std::nullopt;
   if (!first_end && !input.capped()) return std::nullopt;
   const Date now = source.catalog.deployment.now;
   const Date oldest =
@@ -64,11 +58,9 @@ std::string toml_name(const mongo::Namespace& name) {
 }
 
 std::string view_table(const config::View& view, const plan::Rollup& rollup) {
-  std::string pipeline = "[\n";
-  for (const plan::Stage& stage : rollup.stages) {
-    pipeline += fmt::format("  {},\n", bson::to_text(stage.document()));
-  }
-  pipeline += "]";
+  std::vector<plan::Stage> stages = rollup.stages;
+  stages.push_back({"$merge", view.closing.first()});
+  std::string pipeline = plan::pipeline_text(stages);
   if (const Owned options =
           doc({{"collation", view.options["collation"]},
                {"let", rollup.slides && plan::find_volatile({"$set", view.options}) ? Owned()
@@ -89,8 +81,8 @@ std::string freezing_lines(const plan::Period& period, Duration retention) {
   constexpr Duration kLongest = std::chrono::days(7);
   const auto hours = std::chrono::floor<std::chrono::hours>(
       std::clamp((retention - period.longest) / 2, Duration::zero(), kLongest));
-  return fmt::format("\nstrategy = \"bucket\"\ntime_field = {}\nfreeze_after = \"{}\"",
-                     toml_string(period.field), format_duration(hours));
+  return fmt::format("\ntime_field = {}\nfreeze_after = \"{}\"", toml_string(period.field),
+                     format_duration(hours));
 }
 
 }  // namespace
@@ -100,8 +92,8 @@ std::optional<RollupAdvice> advise_on_rollup(config::Connections& connections, c
   const auto rollup =
       view.source.collection.empty() || view.freeze_after ? std::nullopt : plan::find_rollup(view);
   if (!rollup) return std::nullopt;
-  const auto buckets = connections.same_cluster() ? buckets_of(*rollup, view) : std::nullopt;
-  const auto retention = retention_of(connections, view, source, *rollup, buckets);
+  const auto of_rows = plan::RowPeriod::of(rollup->stages, view.key);
+  const auto retention = retention_of(connections, view, source, *rollup, of_rows);
   std::string text = fmt::format(
       "this looks like a job that merges only the latest periods, and leaves older ones in its target. A "
       "view holds "
@@ -110,17 +102,16 @@ std::optional<RollupAdvice> advise_on_rollup(config::Connections& connections, c
       rollup->period.field);
   if (!retention) {
     text += "If old documents ever leave the source, it also needs `freeze_after`. Use this view instead:";
-  } else if (buckets) {
+  } else if (of_rows) {
     text +=
         "Old documents leave the source, so `freeze_after` has to keep their rows. Use this view instead:";
   } else {
     text +=
-        "Old documents leave the source, and only `bucket`, which cannot keep this view, has `freeze_after`. "
-        "So keep "
-        "the old collection as an archive, and give this view another target:";
+        "Old documents leave the source, and `freeze_after` needs each row to keep its period. "
+        "So keep the old collection as an archive, and give this view another target:";
   }
   text += "\n\n" + view_table(view, *rollup) +
-          (retention && buckets ? freezing_lines(rollup->period, *retention) : "");
+          (retention && of_rows ? freezing_lines(rollup->period, *retention) : "");
   return RollupAdvice{text, rollup->slides};
 }
 

@@ -13,11 +13,17 @@ using control::RescanCause;
 using control::RescanReason;
 
 bson::Owned Publication::unfinished() const {
-  return doc({{"contents", contents.to_bson()}, {"adopting", adopting}, {"settled", false}});
+  control::Contents now = contents;
+  now.owns = owns();
+  return doc(
+      {{"contents", now.to_bson()}, {"adopting", adopting}, {"settled", false}, {"freezing", freezing}});
 }
 
 bson::Owned Publication::finished() const {
-  return bson::joined(doc({{"contents", contents.to_bson()}, {"adopting", false}, {"settled", true}}),
+  control::Contents now = contents;
+  now.owns = owns();
+  now.owns.paths = paths_at_end.value_or(now.owns.paths);
+  return bson::joined(doc({{"contents", now.to_bson()}, {"adopting", false}, {"settled", true}}),
                       checkpoint());
 }
 
@@ -105,17 +111,14 @@ void Checkpointer::note(std::string_view field, const bson::Owned& value) {
 
 void Checkpointer::announce_build() { fence_.set(doc({{"state", "building"}, {"error", nullptr}})); }
 
-// Adopted rows are frozen from here on, also if this refresh is cut short.
-void Checkpointer::mark_unfinished() {
-  fence_.set(bson::with(publication("", {}).unfinished(), "freezing",
-                        is_adopting() ? checked_.freezing.for_record : bson::Owned()));
-}
+void Checkpointer::mark_unfinished() { fence_.set(publication("", {}).unfinished()); }
 
 void Checkpointer::commit(const Checkpoint& checkpoint) {
   fence_.set(publication(record_.contents.version, checkpoint).finished());
 }
 
 Publication Checkpointer::publication(const std::string& version, const Checkpoint& checkpoint) const {
+  const plan::Ownership& planned = source_.plan.writes.owns();
   return {.contents = {.target = view_.target.collection,
                        .target_uuid = checked_.target_info.target.uuid,
                        .definition = source_.plan.definition,
@@ -123,6 +126,10 @@ Publication Checkpointer::publication(const std::string& version, const Checkpoi
                        .version = version,
                        .of_inputs = provenance(),
                        .of_target = checked_.of_target},
+          .owns = [this] { return owns_; },
+          .paths_at_end = planned.kind == plan::Ownership::Kind::listed_fields ? std::optional(planned.paths)
+                                                                               : std::nullopt,
+          .freezing = is_adopting() ? checked_.freezing.for_record : bson::Owned(),
           .adopting = must_lose_nothing(),
           .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};
 }

@@ -21,6 +21,9 @@ struct Checkpoint {
 // checkpoint.
 struct Publication {
   control::Contents contents;
+  std::function<plan::Ownership()> owns;    // which grows as rows bring new fields
+  std::optional<plan::Paths> paths_at_end;  // if by then the view has cleared all others
+  bson::Owned freezing;   // adopted rows are frozen from the first write on, also if the refresh is cut short
   bool adopting = false;  // until the last write, no row may be deleted
   std::function<bson::Owned()> checkpoint;
 
@@ -40,6 +43,10 @@ class Checkpointer {
   // As it was when the lease was taken; blank for a new view.
   const control::Record& record() const { return record_; }
   control::Fence& fence() const { return fence_; }
+
+  const plan::Ownership& owns() const { return owns_; }
+  // These go on record with the next write of rows.
+  void note_owned(const plan::Paths& fields) { owns_.paths.insert(fields.begin(), fields.end()); }
 
   // Whether the view has never written this target.
   bool is_first() const { return !record_.owns(checked_.target_info.target); }
@@ -93,6 +100,7 @@ class Checkpointer {
   const control::Quarantine& quarantine_;
   control::Record record_ = checked_.target_info.record.value_or(control::Record{});
   std::optional<control::RescanReason> restored_ = checked_.restored;
+  plan::Ownership owns_ = checked_.owns;
   bson::Owned notes_;
 };
 

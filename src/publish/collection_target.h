@@ -4,21 +4,25 @@
 
 #include "control/outcome.h"
 #include "evaluate/evaluator.h"
+#include "publish/overwrites.h"
 #include "publish/row_writes.h"
 #include "publish/target.h"
 
 namespace viewtide::publish {
 
-// A target whose documents are the view's rows, and nothing else.
-class RowTarget final : public Target {
+// A collection of which the view owns whole documents, or some of their fields. RowMerger knows the
+// difference.
+class CollectionTarget final : public Target {
  public:
-  // All arguments must outlive this object.
-  RowTarget(config::Connections& connections, const config::View& view, const preflight::Preflight& checked,
-            evaluate::Evaluator& evaluator, Checkpointer& checkpointer, control::Quarantine& quarantine,
-            control::RowCounts& counts);
+  // `tracker` is null unless a change stream follows the target. All arguments must outlive this object.
+  CollectionTarget(config::Connections& connections, const config::View& view,
+                   const preflight::Preflight& checked, const control::Request& request,
+                   evaluate::Evaluator& evaluator, Checkpointer& checkpointer, detect::TargetTracker* tracker,
+                   control::Quarantine& quarantine, control::RowCounts& counts);
 
   bool exists() const override { return collection_.exists(); }
   void guard(RescanImpact impact) const override;
+  std::optional<std::vector<Overwrite>> find_overwrites() override { return overwrites_.find(); }
   void compare(dataflow::Outbox& outbox) override;
   void publish(dataflow::Outbox& outbox, const std::string& version, const Checkpoint& checkpoint) override;
   QueryWriter& query_writer() override;
@@ -28,18 +32,24 @@ class RowTarget final : public Target {
   void commit(const Checkpoint& checkpoint) override;
 
  private:
-  RowFormat row_format(Date now) const;
-  std::unique_ptr<QueryWriter> writer_into(const mongo::Namespace& collection) const;
+  RowFormat& format();
+  FrozenRows frozen_rows() const;
+  void take_fields(const plan::Paths& fields);
+  std::unique_ptr<QueryWriter> writer_into(const mongo::Namespace& collection);
+
   void count_duplicate_keys(const dataflow::Outbox& outbox, RescanImpact& impact) const;
 
   config::Connections& connections_;
   const config::View& view_;
   const preflight::Preflight& checked_;
+  const control::Request& request_;
   const mongo::Collection& collection_ = checked_.target_info.target;
   evaluate::Evaluator& evaluator_;
   Checkpointer& checkpointer_;
   control::Quarantine& quarantine_;
   control::RowCounts& counts_;
+  Overwrites overwrites_;
+  std::optional<RowFormat> format_;  // made on first use, since that may take queries
   std::unique_ptr<QueryWriter> query_writer_;
   std::vector<bson::Owned> our_indexes_ = checkpointer_.record().indexes;
   bool indexes_aligned_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
@@ -36,12 +37,20 @@ bool satisfies(bson::Value existing, bson::Value wanted) {
 
 }  // namespace
 
-std::vector<Owned> wanted_indexes(const config::View& view) {
+std::vector<Owned> wanted_indexes(const config::View& view, const plan::Ownership& owns) {
   std::vector<Owned> indexes;
-  if (!one_of("_id", view.key)) {
+  if (!one_of("_id", view.key) && owns.inserts) {
     bson::DocumentBuilder key;
     for (const std::string& field : view.key) key.add(field, 1);
-    indexes.push_back(named(doc({{"key", key.finish()}, {"unique", true}})));
+    Owned index =
+        named(doc({{"key", key.finish()}, {"unique", true}, {"partialFilterExpression", owns.filter}}));
+    // Another view may have the same key for other rows.
+    if (owns.filter.present()) {
+      index = bson::with(
+          index, "name",
+          fmt::format("{}_{}", index["name"].as_string(), to_hex(digest(owns.filter.bytes())).substr(0, 8)));
+    }
+    indexes.push_back(std::move(index));
   }
   for (const Owned& index : view.indexes) {
     if (indexes.empty() || !satisfies(indexes.front(), index)) indexes.push_back(named(index));
@@ -52,7 +61,12 @@ std::vector<Owned> wanted_indexes(const config::View& view) {
 std::vector<Owned> missing_indexes(const std::vector<Owned>& wanted, const std::vector<Owned>& existing) {
   std::vector<Owned> missing = wanted;
   std::erase_if(missing, [&](const Owned& index) {
-    return std::ranges::any_of(existing, [&](const Owned& other) { return satisfies(other, index); });
+    // The index that a $merge has used on the whole collection does for a part of it.
+    std::vector<std::string> fields;
+    for (const bson::Field& field : index["key"]) fields.emplace_back(field.name);
+    const bool is_partial_key = index["unique"].is_truthy() && index["partialFilterExpression"].present();
+    return std::ranges::any_of(existing, [&](const Owned& other) { return satisfies(other, index); }) ||
+           (is_partial_key && mongo::has_unique_index(existing, fields));
   });
   return missing;
 }
@@ -79,16 +93,16 @@ void create_indexes(mongo::Client& client, const control::Fence& fence, const mo
   }
 }
 
-void try_indexes(mongo::Client& client, const config::View& view) {
+void try_indexes(mongo::Client& client, const config::View& view, const plan::Ownership& owns) {
   if (view.indexes.empty()) return;
   const control::ScratchCollection trial(client, control::RecordId::of(view));
-  client.run_unconfirmed(view.target.database, doc({{"createIndexes", trial.name().collection},
-                                                    {"indexes", bson::array_of(wanted_indexes(view))}}));
+  client.run_unconfirmed(view.target.database,
+                         doc({{"createIndexes", trial.name().collection},
+                              {"indexes", bson::array_of(wanted_indexes(view, owns))}}));
 }
 
-void align_indexes(mongo::Client& client, control::Fence& fence, const config::View& view,
+void align_indexes(mongo::Client& client, control::Fence& fence, const std::vector<Owned>& wanted,
                    const mongo::Collection& target, std::vector<Owned>& ours) {
-  const std::vector<Owned> wanted = wanted_indexes(view);
   if (wanted.empty() && ours.empty()) return;
   std::vector<Owned> existing = mongo::list_indexes(client, target);
   const auto has_name = [](const Owned& index) {

@@ -38,9 +38,9 @@ Owned fail_at_empty_timestamp() {
 
 // The server does not write a replacement that changes nothing, but a new $$NOW would always be a change.
 Owned when_matched(const RowFormat& format) {
-  if (format.now_fields.empty()) return "replace";
+  if (format.merger.now_fields().empty()) return "replace";
   const auto without_now = [&](Owned row) {
-    for (const std::string& now_field : format.now_fields) {
+    for (const std::string& now_field : format.merger.now_fields()) {
       row = doc("$unsetField", doc({{"field", now_field}, {"input", row}}));
     }
     return row;
@@ -100,11 +100,12 @@ Merge::Merge(const control::Fence& fence, const mongo::Namespace& source, bson::
     : deadline_(fence.lease().renew()), lease_length_(fence.lease().length()), database_(source.database) {
   bson::ArrayBuilder stages;
   stages.add(fail_after(deadline_)).add_all(pipeline);
-  stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key)))));
+  stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key())))));
   stages.add(fail_at_empty_timestamp());
-  for (const std::string& now_field : format.now_fields) stages.add(doc("$set", doc(now_field, format.now)));
+  for (const std::string& now_field : format.merger.now_fields())
+    stages.add(doc("$set", doc(now_field, format.now)));
   stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
-                                {"on", bson::array_of(format.key.fields())},
+                                {"on", bson::array_of(format.key().fields())},
                                 {"whenMatched", when_matched(format)},
                                 {"whenNotMatched", "insert"}})));
   command_ =

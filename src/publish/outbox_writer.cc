@@ -19,13 +19,13 @@ constexpr size_t kMostRowsPerTransaction = 20'000;
 }  // namespace
 
 OutboxWriter::OutboxWriter(mongo::Client& client, control::Fence& fence, const config::View& view,
-                           dataflow::Outbox& outbox, RowFormat format, control::Quarantine& quarantine,
+                           dataflow::Outbox& outbox, const RowFormat& format, control::Quarantine& quarantine,
                            control::RowCounts& counts)
     : client_(client),
       fence_(fence),
       view_(view),
       outbox_(outbox),
-      format_(std::move(format)),
+      format_(format),
       quarantine_(quarantine),
       counts_(counts),
       rows_per_transaction_(std::min(view.batch_size, kMostRowsPerTransaction)) {}
@@ -33,7 +33,7 @@ OutboxWriter::OutboxWriter(mongo::Client& client, control::Fence& fence, const c
 void OutboxWriter::publish(const mongo::Collection& target, const Publication& publication) {
   while (true) {
     try {
-      return drain(target.name, publication);
+      return drain(publication);
     } catch (const RowRefused& refusal) {
       // The row in the way may be one that is itself about to change.
       if (refusal.code() == mongo::code::kDuplicateKey && !unique_keys_) {
@@ -50,16 +50,16 @@ void OutboxWriter::publish(const mongo::Collection& target, const Publication& p
 
 // Across several transactions deletes come last, so that readers never find the view empty, unless they are
 // in the way of a unique index.
-void OutboxWriter::drain(const mongo::Namespace& target, const Publication& publication) {
+void OutboxWriter::drain(const Publication& publication) {
   if (Page page = outbox_.page("", rows_per_transaction_); page.last) {
-    return commit(Pass::all, std::move(page), target, publication);
+    return commit(Pass::all, std::move(page), publication);
   }
-  if (unique_keys_) run_pass(Pass::deletes_only, target, publication);
-  run_pass(Pass::all_but_deletes, target, publication);
-  run_pass(Pass::all, target, publication);
+  if (unique_keys_) run_pass(Pass::deletes_only, publication);
+  run_pass(Pass::all_but_deletes, publication);
+  run_pass(Pass::all, publication);
 }
 
-void OutboxWriter::run_pass(Pass pass, const mongo::Namespace& target, const Publication& publication) {
+void OutboxWriter::run_pass(Pass pass, const Publication& publication) {
   Progress progress(view_.name + ": publishing", "rows", outbox_.size());
   std::string after;
   for (bool last = false; !last;) {
@@ -67,33 +67,28 @@ void OutboxWriter::run_pass(Pass pass, const mongo::Namespace& target, const Pub
     last = page.last;
     if (!last) after = page.rows.back().key;
     const auto count = static_cast<int64_t>(page.rows.size());
-    commit(pass, std::move(page), target, publication);
+    commit(pass, std::move(page), publication);
     progress.advance(count);
   }
 }
 
-void OutboxWriter::commit(Pass pass, Page page, const mongo::Namespace& target,
-                          const Publication& publication) {
-  fence_.lease().check();
+void OutboxWriter::commit(Pass pass, Page page, const Publication& publication) {
   leave_out_refused(page.rows);
   if (pass == Pass::all_but_deletes) {
     std::erase_if(page.rows, [](const dataflow::Row& row) { return !row.document.present(); });
   }
-  RowWrites writes =
-      RowWrites::differing(client_, target, page.rows, format_, unique_keys_.value_or(UniqueKeys()));
-  if (publication.adopting && writes.rows_deleted() > 0) block_adoption(view_, writes.rows_deleted());
-  if (pass == Pass::deletes_only) writes.drop_all_but_deletes();
-
   const bool finished = pass == Pass::all && page.last;
-  const bson::Owned fields = finished ? publication.finished() : publication.unfinished();
-  if (!writes.empty()) {
-    fence_.set_with(fields, [&](const control::Send& send) { writes.send(target.collection, send); });
-  } else {
-    // Also tells us that we still held the view when we found these rows to be right.
-    fence_.set(fields);
-  }
-  counts_.written += writes.rows_written();
-  counts_.deleted += writes.rows_deleted();
+  const auto review = [&](RowWrites& writes) {
+    if (publication.adopting) check_adoption_loses_nothing(view_, writes);
+    if (pass == Pass::deletes_only) writes.drop_all_but_deletes();
+  };
+  writer_.write(page.rows,
+                {.along = [&] { return publication.unfinished(); },
+                 .at_end = [&] { return finished ? publication.finished() : publication.unfinished(); },
+                 .review = review,
+                 .on_document = document_noter(),
+                 .unique = unique_keys_.value_or(UniqueKeys())},
+                counts_);
   pause_point(finished ? "checkpointed" : "rows_committed");
 
   if (pass == Pass::deletes_only) return;
@@ -106,6 +101,12 @@ void OutboxWriter::commit(Pass pass, Page page, const mongo::Namespace& target,
   outbox_.acknowledge(page.rows, fence_.sequence());
 }
 
+RowComparison::OnDocument OutboxWriter::document_noter() const {
+  const plan::Ownership& owns = format_.merger.owns();
+  if (!owns.has_fields() || !owns.inserts || format_.key().is_id()) return {};
+  return [this](bson::Value id, const dataflow::Row& row) { outbox_.note_document(id, row); };
+}
+
 void OutboxWriter::set_aside(const RowRefused& refusal) {
   // Then it is the row's removal that the target refuses, and nothing can be done about that.
   if (quarantine_.has(control::Rejection::Kind::row, refusal.rejection().id)) throw Error(refusal.what());
@@ -115,7 +116,8 @@ void OutboxWriter::set_aside(const RowRefused& refusal) {
 void OutboxWriter::leave_out_refused(std::vector<dataflow::Row>& rows) {
   for (dataflow::Row& row : rows) {
     if (!row.flaw.empty()) quarantine_.add(RowRefused(row, row.flaw).rejection());
-    if (quarantine_.has(control::Rejection::Kind::row, row.key_values)) row.document = {};
+    row.is_refused = quarantine_.has(control::Rejection::Kind::row, row.key_values);
+    if (row.is_refused) row.document = {};
   }
 }
 
@@ -131,8 +133,10 @@ void OutboxWriter::fill(const mongo::Namespace& staging) {
     for (bool untouched = true;; untouched = false) {
       leave_out_refused(page.rows);
       try {
-        (untouched ? RowWrites::inserting(page.rows, format_)
-                   : RowWrites::differing(client_, staging, page.rows, format_, {}))
+        RowComparison comparison(client_, staging, format_);
+        untouched ? comparison.compare_with_nothing(page.rows)
+                  : static_cast<void>(comparison.compare(page.rows));
+        RowWrites(std::move(comparison.changes()), format_)
             .send(staging.collection,
                   [&](bson::Value command) { return client_.run_durably(staging.database, command); });
         break;
@@ -145,6 +149,13 @@ void OutboxWriter::fill(const mongo::Namespace& staging) {
     progress.advance(static_cast<int64_t>(page.rows.size()));
     pause_point("staged");
     page = next.get();
+  }
+  // Afterwards, since the pages were read by another thread.
+  if (const auto note = document_noter()) {
+    outbox_.for_each_row([&](const dataflow::Row& row) {
+      note(row.document["_id"].present() ? bson::Owned(row.document["_id"]) : dataflow::made_id(row.key),
+           row);
+    });
   }
 }
 

@@ -4,7 +4,7 @@
 #include "control/outcome.h"
 #include "dataflow/outbox.h"
 #include "publish/checkpointer.h"
-#include "publish/row_writes.h"
+#include "publish/row_writer.h"
 
 namespace viewtide::publish {
 
@@ -14,7 +14,7 @@ namespace viewtide::publish {
 class OutboxWriter {
  public:
   OutboxWriter(mongo::Client& client, control::Fence& fence, const config::View& view,
-               dataflow::Outbox& outbox, RowFormat format, control::Quarantine& quarantine,
+               dataflow::Outbox& outbox, const RowFormat& format, control::Quarantine& quarantine,
                control::RowCounts& counts);
 
   // Empties the outbox into the target, in one transaction if it fits.
@@ -25,18 +25,19 @@ class OutboxWriter {
 
  private:
   enum class Pass { deletes_only, all_but_deletes, all };
+  RowComparison::OnDocument document_noter() const;
   void leave_out_refused(std::vector<dataflow::Row>& rows);
   void set_aside(const RowRefused& refusal);
-  void drain(const mongo::Namespace& target, const Publication& publication);
-  void run_pass(Pass pass, const mongo::Namespace& target, const Publication& publication);
-  void commit(Pass pass, dataflow::Outbox::Page page, const mongo::Namespace& target,
-              const Publication& publication);
+  void drain(const Publication& publication);
+  void run_pass(Pass pass, const Publication& publication);
+  void commit(Pass pass, dataflow::Outbox::Page page, const Publication& publication);
 
   mongo::Client& client_;
   control::Fence& fence_;
   const config::View& view_;
   dataflow::Outbox& outbox_;
-  RowFormat format_;
+  const RowFormat& format_;
+  RowWriter writer_{fence_, view_.target, format_};
   control::Quarantine& quarantine_;
   control::RowCounts& counts_;
   size_t rows_per_transaction_;

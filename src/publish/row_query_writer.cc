@@ -19,7 +19,8 @@ using bson::Value;
 // Rows as { key, id, row }, in the order of their keys. A window's rows are the source's documents, which
 // stay on the server.
 Owned sorted_keys(const dataflow::RowKey& key, const plan::Plan& plan) {
-  const bool are_groups = plan.bucket() != nullptr && plan.bucket()->grouping;
+  const bool are_groups =
+      plan.bucket() != nullptr && plan.bucket()->grouping && plan.writes.owns().is_whole_collection();
   return array({doc("$replaceWith", doc({{"key", key_expression(key)},
                                          {"id", "$_id"},
                                          {"row", are_groups ? Owned("$$ROOT") : Owned()}})),
@@ -71,59 +72,92 @@ bool is_written(Value produced, Value existing, const std::vector<std::string>& 
 
 RowQueryWriter::RowQueryWriter(config::Connections& connections, const config::View& view,
                                const plan::Plan& plan, evaluate::Evaluator& evaluator,
-                               Checkpointer& checkpointer, mongo::Namespace collection, RowFormat format,
-                               control::RowCounts& counts)
+                               Checkpointer& checkpointer, mongo::Namespace collection,
+                               const RowFormat& format, control::RowCounts& counts)
     : connections_(connections),
       view_(view),
       plan_(plan),
       evaluator_(evaluator),
       checkpointer_(checkpointer),
       collection_(std::move(collection)),
-      format_(std::move(format)),
+      format_(format),
       counts_(counts) {}
 
-mongo::Cursor RowQueryWriter::read(Value stages) {
-  return {connections_.target(), collection_.database, mongo::aggregate_command(collection_, stages)};
+mongo::Cursor RowQueryWriter::read(Value stages) { return read_where(format_.merger.scope(), stages); }
+
+mongo::Cursor RowQueryWriter::read_where(Value query, Value stages) const {
+  const Owned pipeline = bson::concatenated(array({query.empty() ? Owned() : doc("$match", query)}), stages);
+  return {connections_.target(), collection_.database, mongo::aggregate_command(collection_, pipeline)};
 }
 
-int64_t RowQueryWriter::estimate_rows() { return mongo::estimate_count(connections_.target(), collection_); }
+int64_t RowQueryWriter::estimate_rows() {
+  if (format_.merger.scope().empty()) return mongo::estimate_count(connections_.target(), collection_);
+  return read(array({doc("$count", "rows")})).batch().first()["rows"].as_int64();
+}
 
 QueryWriter::Survey RowQueryWriter::survey(const RowQuery& query, Strays strays) {
   constexpr size_t kMostDeletes = 5000;
-  const Owned keys = sorted_keys(format_.key, plan_);
+  const Owned keys = sorted_keys(format_.key(), plan_);
   KeyReader produced(evaluator_.over_collection(view_.source, bson::concatenated(query.source_stages, keys)));
   KeyReader existing(read(bson::concatenated(query.target_stages, keys)));
 
   Survey found;
   std::vector<Owned> doomed;
+  Rows unproduced;
+  std::string previous;
   const auto take_stray = [&] {
     ++found.impact.rows;
-    found.impact.add_deletes(named_key(format_.key, existing["key"]));
-    if (strays == Strays::remove) doomed.emplace_back(existing["id"]);
+    const Owned key_values = named_key(format_.key(), existing["key"]);
+    if (format_.merger.deletes_absent_rows()) {
+      found.impact.add_deletes(key_values);
+      if (strays == Strays::remove) doomed.emplace_back(existing["id"]);
+    } else if (!format_.merger.keeps_absent_rows() && existing.key() != previous) {
+      unproduced.push_back({.key = previous = existing.key(), .key_values = key_values});
+    }
     if (doomed.size() == kMostDeletes) remove(doomed);
+    if (unproduced.size() == kMostDeletes) vacate(unproduced, strays, found.impact);
     existing.next();
   };
-  for (std::string previous; produced.valid(); produced.next()) {
+  for (; produced.valid(); produced.next()) {
     if (has_value(produced["key"], bson::Type::array)) {
-      refuse(format_.key, produced["key"], "a key cannot be an array");
+      refuse(format_.key(), produced["key"], "a key cannot be an array");
     }
     if (produced.key() == previous) {
-      refuse(format_.key, produced["key"],
+      refuse(format_.key(), produced["key"],
              "two rows have this key. Set `key` to fields that tell rows apart");
     }
+    while (existing.valid() && existing.key() < produced.key()) take_stray();
     previous = produced.key();
     ++found.differing;
     found.null_keys = found.null_keys || has_value(produced["key"], bson::Type::null);
-    while (existing.valid() && existing.key() < previous) take_stray();
+
     if (existing.valid() && existing.key() == previous) {
       ++found.impact.rows;
-      if (is_written(produced["row"], existing["row"], format_.now_fields)) --found.differing;
+      if (is_written(produced["row"], existing["row"], format_.merger.now_fields())) --found.differing;
       existing.next();
     }
   }
   while (existing.valid()) take_stray();
   remove(doomed);
+  vacate(unproduced, strays, found.impact);
   return found;
+}
+
+// What becomes of such a document depends on what it has.
+void RowQueryWriter::vacate(Rows& rows, Strays strays, RescanImpact& impact) {
+  if (rows.empty()) return;
+  checkpointer_.check_inputs();
+  if (strays == Strays::remove) {
+    counts_.written += write(rows);
+  } else {
+    RowComparison comparison(connections_.target(), collection_, format_);
+    comparison.compare(rows);
+    for (const RowChange& change : comparison.changes()) {
+      change.loses_row ? impact.add_loss(change.row->key_values, change.wanted)
+                       : static_cast<void>(++impact.gains);
+    }
+  }
+  rows.clear();
 }
 
 void RowQueryWriter::remove(std::vector<Owned>& ids) {
@@ -134,9 +168,13 @@ void RowQueryWriter::remove(std::vector<Owned>& ids) {
   for (std::span<const Value> rest = all; !rest.empty();) {
     const auto some = evaluate::first_few(rest, rest.size());
     const Owned statement = doc({{"q", mongo::equals_any("_id", some)}, {"limit", 0}});
-    in_transaction([&](const control::Send& send) {
-      send(doc({{"delete", collection_.collection}, {"deletes", array({statement})}}));
-    });
+    try {
+      checkpointer_.fence().set_with(doc(), [&](const control::Send& send) {
+        send(doc({{"delete", collection_.collection}, {"deletes", array({statement})}}));
+      });
+    } catch (const mongo::Error& error) {
+      error.rethrow_as_no_fault_of_data();
+    }
     counts_.deleted += static_cast<int64_t>(some.size());
     rest = rest.subspan(some.size());
   }
@@ -147,9 +185,9 @@ RescanImpact::FieldNames RowQueryWriter::foreign_fields(const RowQuery& query) {
   const Owned names = array({doc("$replaceWith", doc("field", doc("$objectToArray", "$$ROOT"))),
                              doc("$unwind", "$field"), doc("$group", doc("_id", "$field.k"))});
   RescanImpact::FieldNames fields;
-  read(bson::concatenated(query.target_stages, names)).for_each([&](Value name) {
-    fields.emplace(name["_id"].as_string());
-  });
+  if (format_.merger.owns().has_fields() && !format_.merger.owns().replaces) return fields;
+  read_where(format_.merger.owns().filter, bson::concatenated(query.target_stages, names))
+      .for_each([&](Value name) { fields.emplace(name["_id"].as_string()); });
   evaluator_.over_collection(view_.source, bson::concatenated(query.source_stages, names))
       .for_each([&](Value name) { fields.erase(std::string(name["_id"].as_string())); });
   return fields;
@@ -160,17 +198,19 @@ Merge RowQueryWriter::prepare_merge(const RowQuery& query) const {
   return {checkpointer_.fence(), view_.source, query.source_stages, options, collection_, format_};
 }
 
-void RowQueryWriter::merge(const RowQuery& query, bool null_keys) {
+int64_t RowQueryWriter::merge(const RowQuery& query, const Survey& surveyed) {
+  if (!format_.merger.owns().is_whole_collection()) return write_by_pages(query);
   try {
     prepare_merge(query).run(connections_.source());
   } catch (const ConcurrentChange&) {
     checkpointer_.fence().lease().renew();  // says so if another worker has had the view meanwhile
     throw;
   }
-  if (null_keys) {
+  if (surveyed.null_keys) {
     write_by_pages({bson::concatenated(query.source_stages,
-                                       array({doc("$match", doc("$expr", has_null_key(format_.key)))}))});
+                                       array({doc("$match", doc("$expr", has_null_key(format_.key())))}))});
   }
+  return surveyed.differing;
 }
 
 std::future<void> RowQueryWriter::merge_in_background(const RowQuery& query) {
@@ -191,13 +231,13 @@ std::optional<int64_t> RowQueryWriter::write_at_once(std::span<const RowQuery> q
     });
     if (!fits()) return std::nullopt;
   }
-  return send(writes_for(all));
+  return write(all);
 }
 
 int64_t RowQueryWriter::write_by_pages(const RowQuery& query) {
   int64_t written = 0;
   for_each_page(query, [&](Rows& rows) {
-    written += send(writes_for(rows));
+    written += write(rows);
     return true;
   });
   return written;
@@ -205,12 +245,10 @@ int64_t RowQueryWriter::write_by_pages(const RowQuery& query) {
 
 void RowQueryWriter::make_way(const RowQuery& query) {
   for_each_page(query, [&](Rows& rows) {
-    RowWrites writes = writes_for(rows);
-    writes.drop_all_but_deletes();
-    if (!writes.empty() && checkpointer_.must_lose_nothing()) {
-      block_adoption(view_, writes.deletes());
-    }
-    send(writes);
+    write(rows, [&](RowWrites& writes) {
+      writes.drop_all_but_deletes();
+      if (!writes.empty() && checkpointer_.must_lose_nothing()) block_adoption(view_, writes.deletes());
+    });
     return true;
   });
 }
@@ -221,7 +259,7 @@ void RowQueryWriter::for_each_page(const RowQuery& query, const std::function<bo
   for (bool more = true; more;) {
     Rows rows;
     for (const auto& [index, row] : cursor.batch()) {
-      const Owned values = format_.key.values_of(row);
+      const Owned values = format_.key().values_of(row);
       rows.push_back({.key = dataflow::RowKey::encode(values),
                       .key_values = values,
                       .document = dataflow::with_id_first(row, row["_id"])});
@@ -230,25 +268,25 @@ void RowQueryWriter::for_each_page(const RowQuery& query, const std::function<bo
   }
 }
 
-RowWrites RowQueryWriter::writes_for(Rows& rows) try {
+int64_t RowQueryWriter::write(Rows& rows, const std::function<void(RowWrites&)>& review) try {
   mongo::Client& client = connections_.target();
   if (!unique_keys_) {
     unique_keys_.emplace(mongo::list_indexes(client, mongo::describe_collection(client, collection_)));
   }
   std::ranges::sort(rows, {}, &dataflow::Row::key);
-  return RowWrites::differing(client, collection_, rows, format_, *unique_keys_);
-} catch (const mongo::Error& error) {
-  error.rethrow_as_no_fault_of_data();
-}
-
-int64_t RowQueryWriter::send(const RowWrites& writes) const {
-  if (writes.empty()) return 0;
-  in_transaction([&](const control::Send& to_target) { writes.send(collection_.collection, to_target); });
-  return writes.rows_written();
-}
-
-void RowQueryWriter::in_transaction(const std::function<void(const control::Send&)>& writes) const try {
-  checkpointer_.fence().set_with(doc(), writes);
+  // A field must be on record as the view's by the time that a document has it.
+  const auto along = [&] {
+    const plan::Ownership& owns = checkpointer_.owns();
+    return owns.has_fields() && collection_ == view_.target ? doc("contents.owns", owns.to_bson()) : doc();
+  };
+  const auto check = [&](RowWrites& writes) {
+    if (review) review(writes);
+    if (checkpointer_.must_lose_nothing()) check_adoption_loses_nothing(view_, writes);
+  };
+  control::RowCounts counts;
+  writer_.write(rows, {.along = along, .review = check, .unique = *unique_keys_}, counts);
+  counts_.deleted += counts.deleted;
+  return counts.written;
 } catch (const mongo::Error& error) {
   error.rethrow_as_no_fault_of_data();  // a row's own fault comes as RowRefused
 }

@@ -1,13 +1,7 @@
 #include "publish/row_writes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/text.h"
-#include "bson/builder.h"
-#include "bson/print.h"
-#include "mongo/cursor.h"
 #include "mongo/filters.h"
 
 namespace viewtide::publish {
@@ -21,46 +15,6 @@ using dataflow::Row;
 constexpr size_t kCommandBytes = size_t{8} << 20U;
 constexpr size_t kMostStatements = 50'000;
 constexpr int kMostNesting = 180;  // that the server stores
-// The server plans each branch of an $or on its own, and slows down with their number.
-constexpr size_t kMostAlternatives = 200;
-
-std::shared_ptr<const control::Rejection> rejection_of(const Row& row, const std::string& cause) {
-  const bool traced = row.origin_id.present() && row.origin_id != row.key_values["_id"];
-  return std::make_shared<control::Rejection>(
-      control::Rejection::Kind::row, row.key_values,
-      traced ? fmt::format("(from _id {}): {}", bson::to_brief_text(row.origin_id), cause) : cause);
-}
-
-Owned filter_for(std::span<const Row> rows, const dataflow::RowKey& key) {
-  if (key.fields().size() == 1) {
-    std::vector<Value> values;
-    for (const Row& row : rows) values.push_back(row.key_values.first());
-    return mongo::equals_any(key.fields()[0], values);
-  }
-  bson::ArrayBuilder alternatives;
-  for (const Row& row : rows) {
-    bson::DocumentBuilder equalities;
-    for (const auto& [field, value] : row.key_values) equalities.add(field, doc("$eq", value));
-    alternatives.add(equalities.finish());
-  }
-  return doc("$or", alternatives.finish());
-}
-
-// The row as a document of the target: with `id` if it has none, and with its $$NOW fields from `now_of`.
-template <typename NowOf>
-Owned completed(const Row& row, Value id, const RowFormat& format, NowOf now_of) {
-  if (format.now_fields.empty() && row.document["_id"].present()) return row.document;
-  bson::DocumentBuilder document;
-  if (!row.document["_id"].present()) document.add("_id", id);
-  for (const auto& [name, value] : row.document) {
-    document.add(name, one_of(name, format.now_fields) ? now_of(name) : Owned(value));
-  }
-  return document.finish();
-}
-
-Owned completed_now(const Row& row, Value id, const RowFormat& format) {
-  return completed(row, id, format, [&](std::string_view /*now_field*/) { return Owned(format.now); });
-}
 
 // The server inserts such a document, but would read it as an update's operators.
 bool has_dollar_field(Value document) {
@@ -85,40 +39,56 @@ Owned replacement(const Owned& document) {
 
 Owned filter_for(Value document, const RowFormat& format) {
   Owned filter = mongo::equals("_id", document["_id"]);
-  for (const std::string& path : format.routing) {
+  const auto pin = [&](const std::string& path) {
     const Value value = document.at_path(path);
-    if (!value.is(bson::Type::array)) {
-      filter = bson::with(filter, path, doc("$eq", value.present() ? Owned(value) : nullptr));
-    }
-  }
+    if (path == "_id" || value.is(bson::Type::array)) return;
+    filter = bson::with(filter, path, doc("$eq", value.is_nullish() ? bson::kNull : value));
+  };
+  std::ranges::for_each(format.routing, pin);
+  if (format.merger.owns().has_fields()) std::ranges::for_each(format.key().fields(), pin);
   return filter;
 }
 
-}  // namespace
-
-RowRefused::RowRefused(const Row& row, const std::string& cause, int code)
-    : RowRefused(rejection_of(row, cause), code) {}
-
-RowRefused::RowRefused(std::shared_ptr<const control::Rejection> rejection, int code)
-    : Error(rejection->describe()), rejection_(std::move(rejection)), code_(code) {}
-
-// Reading the shard key itself takes a right on the `config` database. It always has an index.
-std::vector<std::string> routing_of(mongo::Client& client, const mongo::Deployment& deployment,
-                                    const mongo::Collection& target) {
-  std::vector<std::string> paths;
-  if (deployment.topology != mongo::Topology::sharded || !target.exists() ||
-      !mongo::is_sharded(client, target.name)) {
-    return paths;
+// The operators that turn one document into another, by owned paths alone.
+class FieldUpdate {
+ public:
+  FieldUpdate(Value existing, Value wanted, const plan::Paths& owned) : owned_(owned) {
+    add(existing, wanted, plan::kWhole);
   }
-  for (const Owned& index : mongo::list_indexes(client, target)) {
-    for (const auto& [path, kind] : index["key"]) {
-      if (path != "_id" && path.find('$') == std::string_view::npos && !one_of(path, paths)) {
-        paths.emplace_back(path);
-      }
+
+  Owned operators() {
+    const auto unless_empty = [](const Owned& fields) { return fields.empty() ? Owned() : fields; };
+    return doc({{"$set", unless_empty(set_.finish())}, {"$unset", unless_empty(unset_.finish())}});
+  }
+
+  // Missing if there is none.
+  const Owned& condition() const { return condition_; }
+
+ private:
+  void add(Value existing, Value wanted, const std::string& at) {
+    for (const auto& [name, value] : existing) {
+      if (!wanted[name].present()) unset_.add(plan::joined_path(at, name), 1);
+    }
+    for (const auto& [name, value] : wanted) {
+      const Value before = existing[name];
+      if (before == value) continue;
+      const std::string path = plan::joined_path(at, name);
+      const bool is_owned = owned_.contains(path);
+      // No field can be set inside a null.
+      const bool replaces_null = !is_owned && before.present() && before.is_nullish();
+      if (replaces_null)
+        condition_ = bson::with(condition_, path, doc("$type", bson::array({"null", "undefined"})));
+      is_owned || replaces_null ? static_cast<void>(set_.add(path, value)) : add(before, value, path);
     }
   }
-  return paths;
-}
+
+  const plan::Paths& owned_;
+  bson::DocumentBuilder set_;
+  bson::DocumentBuilder unset_;
+  Owned condition_;
+};
+
+}  // namespace
 
 UniqueKeys::UniqueKeys(const std::vector<Owned>& indexes) {
   for (const Owned& index : indexes) {
@@ -134,84 +104,71 @@ bool UniqueKeys::differ(Value before, Value after) const {
          });
 }
 
-RowWrites RowWrites::inserting(std::span<const Row> rows, const RowFormat& format) {
-  RowWrites writes(format);
-  for (const Row& row : rows) writes.insert(row);
-  return writes;
+RowWrites::RowWrites(std::vector<RowChange> changes, const RowFormat& format, const UniqueKeys& unique)
+    : format_(format) {
+  for (RowChange& change : changes) add(change, unique);
 }
 
-RowWrites RowWrites::differing(mongo::Client& client, const mongo::Namespace& target,
-                               std::span<const Row> rows, const RowFormat& format, const UniqueKeys& unique) {
-  RowWrites writes(format);
-  const size_t per_query = format.key.fields().size() == 1 ? rows.size() : kMostAlternatives;
-  while (!rows.empty()) {
-    const auto asked = rows.first(std::min(per_query, rows.size()));
-    rows = rows.subspan(asked.size());
-    std::vector<bool> found(asked.size());
-    const Owned query = doc({{"find", target.collection},
-                             {"filter", filter_for(asked, format.key)},
-                             {"batchSize", INT32_MAX},
-                             {"readConcern", doc("level", "local")}});
-    mongo::Cursor(client, target.database, query).for_each([&](Value existing) {
-      const std::string key = dataflow::RowKey::encode(format.key.values_of(existing));
-      const auto row = std::ranges::lower_bound(asked, key, {}, &Row::key);
-      if (row == asked.end() || row->key != key) return;  // equal only by the target's collation
-      const bool first = !found[row - asked.begin()];
-      found[row - asked.begin()] = true;
-      if (first && row->document.present()) return writes.reconcile(*row, existing, unique);
-      writes.remove(*row, existing);
-      ++writes.rows_deleted_;
-    });
-    for (size_t i = 0; i < asked.size(); ++i) {
-      if (!found[i]) writes.insert(asked[i]);
-    }
+void RowWrites::add(RowChange& change, const UniqueKeys& unique) {
+  ++(change.loses_row ? counts_.deleted : counts_.written);
+  if (change.row->is_refused) ++refused_rows_removed_;
+  if (!change.wanted.present()) {
+    ++documents_deleted_;
+    return remove(change);
   }
-  return writes;
+  if (change.existing.present()) {
+    if (!must_be_inserted_again(change, unique)) return update(change);
+    remove(change);
+  }
+  insert(*change.row, std::move(change.wanted));
 }
 
-void RowWrites::insert(const Row& row) {
-  if (!row.document.present()) return;
-  insert_as(row, completed_now(row, format_.key.is_id() ? Owned() : dataflow::made_id(row.key), format_));
+bool RowWrites::must_be_inserted_again(const RowChange& change, const UniqueKeys& unique) const {
+  const auto& [row, existing, wanted, loses_row] = change;
+  const auto differs = [&change](const std::string& path) {
+    return change.existing.at_path(path) != change.wanted.at_path(path);
+  };
+  return (wanted["_id"] != existing["_id"] || std::ranges::any_of(format_.routing, differs) ||
+          unique.differ(existing, wanted) || has_dollar_field(wanted)) &&
+         owns_.inserts && format_.merger.is_all_ours(existing);
 }
 
-void RowWrites::insert_as(const Row& row, Owned document) {
+void RowWrites::insert(const Row& row, Owned document) {
   if (has_empty_timestamp(document)) {
     corrections_.push_back({&row, doc({{"q", filter_for(document, format_)}, {"u", replacement(document)}})});
   }
   inserts_.push_back({&row, std::move(document)});
 }
 
-void RowWrites::reconcile(const Row& row, Value existing, const UniqueKeys& unique) {
-  const auto old_value = [&](std::string_view now_field) {
-    return existing[now_field].is(bson::Type::date) ? Owned(existing[now_field]) : Owned(format_.now);
-  };
-  if (completed(row, existing["_id"], format_, old_value) == existing) return;
-  Owned document = completed_now(row, existing["_id"], format_);
-  const bool moves = std::ranges::any_of(format_.routing, [&](const std::string& path) {
-    return existing.at_path(path) != document.at_path(path);
-  });
-  if (document["_id"] == existing["_id"] && !moves && !unique.differ(existing, document) &&
-      !has_dollar_field(document)) {
-    replaces_.push_back({&row, doc({{"q", filter_for(existing, format_)}, {"u", replacement(document)}})});
-    return;
+void RowWrites::update(const RowChange& change) {
+  const Owned filter = filter_for(change.existing, format_);
+  if (!owns_.has_fields() || (owns_.replaces && change.row->document.present())) {
+    return updates_.push_back(
+        {change.row, doc({{"q", mongo::all_of({filter, owns_.filter})}, {"u", replacement(change.wanted)}})});
   }
-  remove(row, existing);
-  insert_as(row, std::move(document));
+  FieldUpdate fields(change.existing, change.wanted, owns_.paths);
+  updates_.push_back({change.row, doc({{"q", mongo::all_of({filter, owns_.filter, fields.condition()})},
+                                       {"u", fields.operators()}})});
 }
 
-void RowWrites::remove(const Row& row, Value existing) {
-  deletes_.push_back({&row, doc({{"q", filter_for(existing, format_)}, {"limit", 1}})});
+void RowWrites::remove(const RowChange& change) {
+  Owned filter = filter_for(change.existing, format_);
+  if (owns_.has_fields()) {
+    filter = bson::with(filter, "$expr", doc("$eq", bson::array({"$$ROOT", bson::literal(change.existing)})));
+  }
+  deletes_.push_back({change.row, doc({{"q", filter}, {"limit", 1}})});
 }
 
 void RowWrites::drop_all_but_deletes() {
-  replaces_.clear();
+  updates_.clear();
   inserts_.clear();
   corrections_.clear();
+  counts_ = {.deleted = documents_deleted_};
 }
 
 void RowWrites::send(const std::string& collection, const control::Send& send) const {
   send_all(doc("delete", collection), "deletes", deletes_, send);
-  send_all(doc("update", collection), "updates", replaces_, send);
+  send_all(doc("update", collection), "updates", updates_, send);
   send_all(doc("insert", collection), "documents", inserts_, send);
   send_all(doc("update", collection), "updates", corrections_, send);
 }
@@ -241,8 +198,10 @@ void RowWrites::send_all(Value command, std::string_view list, std::span<const W
     }
     const size_t count = statements.count();
     try {
-      send(bson::with(command, list, statements.finish()));
+      const Owned reply = send(bson::with(command, list, statements.finish()));
+      if (owns_.has_fields() && reply["n"].as_int64() != static_cast<int64_t>(count)) throw WriteRaced();
     } catch (const mongo::Error& error) {
+      if (owns_.has_fields() && error.code() == mongo::code::kPathNotViable) throw WriteRaced();
       throw_if_about_a_row(error, writes.first(count));
       throw;
     }

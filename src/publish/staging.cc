@@ -40,7 +40,7 @@ void create_target(mongo::Client& client, control::Fence& fence, const config::V
   const std::string uuid = mongo::describe_collection(client, name).uuid;
   // Unique indexes come first, so that a row that breaks one can be named. The rest are quicker to build
   // last.
-  const std::vector<bson::Owned> indexes = wanted_indexes(view);
+  const std::vector<bson::Owned> indexes = wanted_indexes(view, publication.owns());
   std::vector<bson::Owned> unique = indexes;
   std::erase_if(unique, [](const bson::Owned& index) { return !index["unique"].is_truthy(); });
   create_indexes(client, fence, name, unique);

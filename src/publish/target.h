@@ -9,7 +9,8 @@
 #include "publish/checkpointer.h"
 #include "publish/target_guard.h"
 
-// All that a strategy knows of its target. row_target.h has the kind whose documents are the view's rows.
+// All that a strategy knows of its target. collection_target.h has the kind that is a MongoDB collection, of
+// which the view owns whole documents or some of their fields.
 //
 // Every write is behind the fence, can be repeated, and leaves a row that is already right alone.
 namespace viewtide::publish {
@@ -40,9 +41,10 @@ class QueryWriter {
   virtual Survey survey(const RowQuery& query, Strays strays) = 0;
   virtual RescanImpact::FieldNames foreign_fields(const RowQuery& query) = 0;
 
-  // The quick way, by $merge. It fails where a row takes another's _id or unique value.
-  virtual void merge(const RowQuery& query, bool null_keys) = 0;
-  // The same through a second connection, for rows with no null in their keys.
+  // The quick way, which is $merge where the view owns the whole collection. It fails where a row takes
+  // another's _id or unique value. Returns how many of the surveyed rows it wrote.
+  virtual int64_t merge(const RowQuery& query, const Survey& surveyed) = 0;
+  // By $merge through a second connection, for rows with no null in their keys.
   virtual std::future<void> merge_in_background(const RowQuery& query) = 0;
 
   // The slow way, through this process and in transactions. These return how many rows they wrote; the first
@@ -53,6 +55,13 @@ class QueryWriter {
   virtual void make_way(const RowQuery& query) = 0;
 };
 
+// A document in which someone else may have changed what the view owns.
+struct Overwrite {
+  bson::Owned id;
+  bson::Owned key_values;  // as it has them now; missing if it is gone and they are not known
+  bool may_have_had_another_key = false;
+};
+
 class Target {
  public:
   virtual ~Target() = default;
@@ -60,6 +69,10 @@ class Target {
   virtual bool exists() const = 0;
   // Throws Blocked if a rescan needs a person's consent.
   virtual void guard(RescanImpact impact) const = 0;
+
+  // Since the last checkpoint. Nothing if they are not known, so that every row has to be compared. A target
+  // of whole rows is not followed, and has none.
+  virtual std::optional<std::vector<Overwrite>> find_overwrites() = 0;
 
   // For a strategy that has the rows in an outbox.
 

@@ -20,8 +20,13 @@ std::string describe_deletes(const config::View& view, const RescanImpact& impac
   std::vector<std::string> keys;
   keys.reserve(impact.examples.size());
   for (const bson::Owned& key : impact.examples) keys.push_back(bson::to_brief_text(key));
-  return fmt::format("delete {} of the {} of {}{}", impact.deletes, counted(impact.rows, "row"),
-                     view.target.full_name(), keys.empty() ? "" : ", such as " + join(keys));
+  const std::string examples = keys.empty() ? "" : ", such as " + join(keys);
+  if (impact.cleared == 0) {
+    return fmt::format("delete {} of the {} of {}{}", impact.deletes, counted(impact.rows, "row"),
+                       view.target.full_name(), examples);
+  }
+  return fmt::format("erase the values of {} of {} for which the pipeline gives no row{}",
+                     counted(impact.deletes, "document"), view.target.full_name(), examples);
 }
 
 }  // namespace
@@ -44,7 +49,7 @@ void guard_adoption(config::Connections& connections, const config::View& view,
                     const preflight::SourceInfo& source, RescanImpact impact) {
   const std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
   if (impact.rows > 0 && impact.deletes == impact.rows && one_of("_id", view.key) &&
-      !plan::gives_id(stages)) {
+      !plan::gives_id(source.plan.writes.stages)) {
     throw Blocked(fmt::format(
         "the pipeline gives no _id, so the rows of {0} cannot be matched, and would all be replaced. Set "
         "`key` to the fields that tell them apart, or run `viewtide rebuild --yes {1}`",
@@ -52,7 +57,12 @@ void guard_adoption(config::Connections& connections, const config::View& view,
   }
 
   std::vector<std::string> losses;
-  if (impact.deletes > 0) losses.push_back(describe_deletes(view, impact));
+  if (impact.deletes > (view.when_absent.is_stated ? impact.cleared : 0)) {
+    losses.push_back(describe_deletes(view, impact));
+    if (impact.cleared == impact.deletes) {
+      losses.back() += R"( (to have that done, set when_absent = "remove"; to leave them, "keep"))";
+    }
+  }
   // A field that the last stage names is the pipeline's, even if no row has it today.
   impact.foreign_fields.erase("_id");
   if (!stages.empty() && !plan::is_exclusion(stages.back())) {
@@ -75,6 +85,13 @@ void guard_rescan(const config::View& view, const control::RescanReason& reason,
   throw Blocked(
       fmt::format("{}, and going on would {}. That is more than `max_delete`, so nothing was written. {}",
                   reason.text, describe_deletes(view, impact), way_on(view)));
+}
+
+void check_adoption_loses_nothing(const config::View& view, const RowWrites& writes) {
+  const int64_t lost = view.when_absent.is_stated
+                           ? std::max(writes.documents_deleted(), writes.refused_rows_removed())
+                           : writes.counts().deleted;
+  if (lost > 0) block_adoption(view, lost);
 }
 
 void block_adoption(const config::View& view, int64_t deletes) {

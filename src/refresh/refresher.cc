@@ -10,8 +10,9 @@
 #include "control/history.h"
 #include "detect/change_stream.h"
 #include "evaluate/server_evaluator.h"
+#include "preflight/target_check.h"
+#include "publish/collection_target.h"
 #include "publish/merge.h"
-#include "publish/row_target.h"
 #include "refresh/retry.h"
 #include "strategy/bucket/bucket_strategy.h"
 #include "strategy/delta/delta_strategy.h"
@@ -40,7 +41,9 @@ Refresher::Refresher(config::Connections& connections, const config::Config& con
       id_(control::RecordId::of(view)),
       workspace_(config.state_dir, id_,
                  hooks_ ? strategy::Workspace::Use::many_refreshes : strategy::Workspace::Use::one_refresh) {
-  if (hooks_) stream_share_.emplace(hooks_->streams, hooks_->on_change);
+  if (!hooks_) return;
+  stream_share_.emplace(hooks_->source_streams, hooks_->on_change);
+  target_share_.emplace(hooks_->target_streams, hooks_->on_change);
 }
 
 control::Outcome Refresher::refresh(const control::Request& request) {
@@ -102,8 +105,9 @@ void Refresher::refresh_once(const control::Request& request) try {
   const auto evaluator = evaluate::make_server_evaluator(connections_, point, source.catalog, source.plan);
   publish::Checkpointer checkpointer(connections_, view_, checked, request, point, fence_.value(),
                                      quarantine);
-  publish::RowTarget target(connections_, view_, checked, *evaluator, checkpointer, quarantine,
-                            outcome_.rows);
+  const auto target_tracker = follow_target(point, request);
+  publish::CollectionTarget target(connections_, view_, checked, request, *evaluator, checkpointer,
+                                   target_tracker.get(), quarantine, outcome_.rows);
   const auto trackers = follow_inputs(point, request, checkpointer);
   outcome_.strategy = source.plan.strategy();
   note_slice_end(point, trackers.get());
@@ -163,6 +167,8 @@ const preflight::Preflight& Refresher::check(const control::Request& request) {
     checked_->target_info.record = control::read_record(connections_.target(), id_);
     if (const auto& record = checked_->target_info.record;
         record && fence_ && record->epoch == fence_->epoch()) {
+      checked_->owns =
+          preflight::ownership_so_far(connections_.target(), checked_->source.plan, checked_->target_info);
       return *checked_;
     }
   }
@@ -210,27 +216,60 @@ void Refresher::take_lease(const control::Request& request) {
   const bool was_merging = record && record->merging;
   fence_.emplace(
       writer, checked.target_info.deployment, id_, *lease_, record,
-      control::Claim{view_.target.collection, plan.definition, name_of(plan.strategy()), checked.adopting,
+      control::Claim{plan.writes.footprint, plan.definition, name_of(plan.strategy()), checked.adopting,
                      was_merging || plan.bucket() != nullptr, plan.as_written, checked.configured_at});
   epoch_ = fence_->epoch();
   if (was_merging) publish::stop_merges(writer, id_);
+  // Of two views that claim the same thing at once, the later to write its record now sees the other.
+  if (preflight::has_new_claim(plan, checked.target_info))
+    preflight::check_other_views(writer, view_, plan.writes.footprint);
 }
 
 std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoint& point,
                                                           const control::Request& request) {
   const preflight::SourceInfo& source = checked_.value().source;
-  const detect::StreamFilter filter = detect::StreamFilter::of(source.catalog, source.plan);
-  auto own = filter.collections.empty()
+  const detect::Following following = detect::Following::of_inputs(source.catalog, source.plan);
+  auto own = following.filter.collections.empty()
                  ? nullptr
-                 : detect::make_stream_tracker(connections_.source(), source.catalog, source.plan, point,
-                                               view_.batch_size, stop());
+                 : detect::make_input_tracker(connections_.source(), source.catalog, source.plan, point,
+                                              view_.batch_size, stop());
   if (!stream_share_) return own;
-  // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
-  const bool by_writing = request.pace != Pace::continuous_idle && connections_.same_cluster() &&
-                          source.catalog.deployment.topology == mongo::Topology::replica_set;
-  return stream_share_->follow(source, std::move(own), [this, by_writing, filter] {
-    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(connections_.source(), filter);
-  });
+  return stream_share_->follow(following, std::move(own),
+                               oplog_pusher(connections_.source(), following.filter, request));
+}
+
+// A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
+std::function<void()> Refresher::oplog_pusher(mongo::Client& client, const detect::StreamFilter& filter,
+                                              const control::Request& request) {
+  const bool by_writing = request.pace != Pace::continuous_idle && &client == &connections_.target() &&
+                          checked_.value().target_info.deployment.topology == mongo::Topology::replica_set;
+  return [this, &client, by_writing, filter] {
+    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(client, filter);
+  };
+}
+
+// Null for a view that owns whole rows, and where there is no change stream.
+std::unique_ptr<detect::TargetTracker> Refresher::follow_target(const detect::ReadPoint& point,
+                                                                const control::Request& request) {
+  const preflight::Preflight& checked = checked_.value();
+  const mongo::Deployment& deployment = checked.target_info.deployment;
+  // With no inputs to follow, every row is compared at every refresh.
+  if (!checked.owns.has_fields() || !deployment.has_oplog() ||
+      checked.source.plan.detection == plan::Detection::none)
+    return nullptr;
+  mongo::Client& client = connections_.target();
+  const auto shared_time = connections_.same_cluster() ? point.time() : std::nullopt;
+  detect::TargetTracker::Share share;
+  if (target_share_) {
+    share = [&](const detect::Following& following, std::unique_ptr<detect::Tracker> own) {
+      return target_share_.value().follow(following, std::move(own),
+                                          oplog_pusher(client, following.filter, request));
+    };
+  }
+  return std::make_unique<detect::TargetTracker>(
+      client, deployment.topology, plan::Footprint{view_.target, checked.owns},
+      detect::TargetTracker::Record{id_.collection("views"), id_.view},
+      shared_time ? *shared_time : detect::time_of_latest_write(client, view_.target), stop(), share);
 }
 
 // Null if they cannot be followed.

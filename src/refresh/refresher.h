@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "detect/shared_stream.h"
+#include "detect/target_tracker.h"
 #include "detect/trackers.h"
 #include "preflight/preflight.h"
 #include "publish/checkpointer.h"
@@ -15,9 +16,10 @@ namespace viewtide::refresh {
 
 // The shared change streams and the callbacks that `viewtide run` gives to a view's refresher.
 struct ServiceHooks {
-  detect::SharedStreams& streams;
-  std::function<void()> on_change;  // called from another thread
-  std::function<void()> on_lease;   // called as soon as it is taken, since a build may follow
+  detect::SharedStreams& source_streams;
+  detect::SharedStreams& target_streams;  // the same, unless the target has a cluster of its own
+  std::function<void()> on_change;        // called from another thread
+  std::function<void()> on_lease;         // called as soon as it is taken, since a build may follow
   std::stop_token stop;
 };
 
@@ -54,6 +56,10 @@ class Refresher {
                                                  const control::Request& request);
   std::unique_ptr<detect::Trackers> follow_inputs(detect::ReadPoint& point, const control::Request& request,
                                                   const publish::Checkpointer& checkpointer);
+  std::unique_ptr<detect::TargetTracker> follow_target(const detect::ReadPoint& point,
+                                                       const control::Request& request);
+  std::function<void()> oplog_pusher(mongo::Client& client, const detect::StreamFilter& filter,
+                                     const control::Request& request);
   void note_slice_end(const detect::ReadPoint& point, detect::Trackers* trackers);
 
   void note_failure(std::string_view state, const std::exception& error);
@@ -66,6 +72,7 @@ class Refresher {
   control::RecordId id_;
   strategy::Workspace workspace_;
   std::optional<StreamShare> stream_share_;
+  std::optional<StreamShare> target_share_;
   std::unique_ptr<control::Lease> lease_;
   bool lease_confirmed_ = false;  // nothing has failed since it was taken, so it names our session
   std::optional<control::Fence> fence_;

@@ -5,14 +5,14 @@
 
 namespace viewtide::refresh {
 
-std::unique_ptr<detect::Tracker> StreamShare::follow(const preflight::SourceInfo& source,
+std::unique_ptr<detect::Tracker> StreamShare::follow(const detect::Following& following,
                                                      std::unique_ptr<detect::Tracker> own,
                                                      std::function<void()> push) {
-  const detect::StreamFilter filter = detect::StreamFilter::of(source.catalog, source.plan);
+  const detect::StreamFilter& filter = following.filter;
   if (subscription_ && subscription_->filter() != filter) subscription_.reset();
   if (!own) return nullptr;
   if (!subscription_) subscription_ = streams_.of(filter.database).subscribe(filter, on_change_);
-  return subscription_->tracker(source.catalog, source.plan, std::move(own), std::move(push));
+  return subscription_->tracker(following, std::move(own), std::move(push));
 }
 
 void StreamShare::rewind_if_busy(detect::ReadPoint& point, bson::Value checkpoint, bool busy) {

@@ -18,8 +18,8 @@ class StreamShare {
       : streams_(streams), on_change_(std::move(on_change)) {}
 
   // Takes slices from the shared stream where it can, and from `own` otherwise. `own` is null, and so is the
-  // result, if no stream follows the source. `push` makes the oplog move.
-  std::unique_ptr<detect::Tracker> follow(const preflight::SourceInfo& source,
+  // result, if there is no stream to follow. `push` makes the oplog move.
+  std::unique_ptr<detect::Tracker> follow(const detect::Following& following,
                                           std::unique_ptr<detect::Tracker> own, std::function<void()> push);
 
   // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a

@@ -85,7 +85,8 @@ class Service {
     }
     shared_.statuses.configure(config);
     share_memory_among(config->views.size());
-    if (!old || old->uri != config->uri) streams_ = std::make_shared<detect::SharedStreams>(config->uri);
+    if (!old || old->uri != config->uri || old->target_uri != config->target_uri)
+      streams_ = std::make_shared<ClusterStreams>(*config);
 
     std::list<ViewRunner> kept;
     for (const config::View& view : config->views) {
@@ -137,7 +138,7 @@ class Service {
   }
 
   ServiceState shared_;
-  std::shared_ptr<detect::SharedStreams> streams_;
+  std::shared_ptr<ClusterStreams> streams_;
   std::list<ViewRunner> runners_;
   std::list<ViewRunner> retired_;  // asked to stop
   std::unique_ptr<HttpServer> http_;

@@ -38,7 +38,7 @@ bool is_local(const std::exception& error) {
 }  // namespace
 
 ViewRunner::ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config,
-                       const config::View& view, std::shared_ptr<detect::SharedStreams> streams)
+                       const config::View& view, std::shared_ptr<ClusterStreams> streams)
     : shared_(shared),
       config_(std::move(config)),
       view_(view),
@@ -133,9 +133,9 @@ Duration ViewRunner::work(const std::stop_token& stop) {
     reconcile();
   } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
     if (!refresher_) {
-      refresher_.emplace(
-          connections_, *config_, view_,
-          refresh::ServiceHooks{*streams_, [this] { note_change(); }, [this] { note_holding(); }, stop});
+      refresher_.emplace(connections_, *config_, view_,
+                         refresh::ServiceHooks{streams_->of_source, streams_->of_target(),
+                                               [this] { note_change(); }, [this] { note_holding(); }, stop});
     }
     refresh();
   }

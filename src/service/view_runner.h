@@ -21,13 +21,25 @@ struct ServiceState {
   LeaseBalancer balancer;
 };
 
+// The change streams that a configuration's views share.
+struct ClusterStreams {
+  explicit ClusterStreams(const config::Config& config) : of_source(config.uri) {
+    if (config.target_uri) of_own_target.emplace(*config.target_uri);
+  }
+
+  detect::SharedStreams& of_target() { return of_own_target ? *of_own_target : of_source; }
+
+  detect::SharedStreams of_source;
+  std::optional<detect::SharedStreams> of_own_target;
+};
+
 // Keeps one view on its schedule, or stands by for it. Each has its own thread and connections, so that no
 // view holds up another.
 class ViewRunner {
  public:
   // `view` is one of the configuration's.
   ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
-             std::shared_ptr<detect::SharedStreams> streams);
+             std::shared_ptr<ClusterStreams> streams);
 
   // These are thread-safe.
   const config::Config& config() const { return *config_; }
@@ -62,7 +74,7 @@ class ViewRunner {
   ServiceState& shared_;
   std::shared_ptr<const config::Config> config_;
   const config::View& view_;
-  std::shared_ptr<detect::SharedStreams> streams_;
+  std::shared_ptr<ClusterStreams> streams_;
   config::Connections connections_;
   config::Connections poller_;  // for what is polled between refreshes
   Alarm alarm_;

@@ -3,6 +3,7 @@
 #include "config/config.h"
 
 #include "plan/planner.h"
+#include "plan/target/view_graph.h"
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -14,7 +15,7 @@ config::Config load(const std::string& toml, const std::string& script = "") {
   const harness::Project project;
   project.configure(toml);
   harness::write_file(project.path() + "/p.js", script);
-  return config::load(project.config_path());
+  return plan::link_views(config::load(project.config_path()));
 }
 
 std::string refusal(const std::string& toml, const std::string& script = "") {
@@ -56,7 +57,6 @@ TEST(Config, MistakesAreNamed) {
       {view("[]", "max_delte = '5%'"),
        "viewtide.toml:6:1: unknown key `max_delte`; the nearest known key here is `max_delete`"},
       {view("[]", "watermark = 'at'"), "belongs in a [sources"},
-      {view("[{ $match: { a: True } }]"), "write true"},
       {view("[]", "max_delete = 50"), "must be a share"},
       {view("[]", "max_lag = '5'"), "must be a duration"},
       {view("[]", "strategy = 'fast'"), R"(must be one of "auto", "delta")"},
@@ -70,7 +70,7 @@ TEST(Config, MistakesAreNamed) {
       {view("[{ $lookup: { from: 'w', pipeline: [], as: 'w' } }]",
             "[views.w]\nsource = 'v'\npipeline = '[]'"),
        "cycle (v reads w reads v)"},
-      {view("[]", "freeze_after = '1d'"), "needs strategy = \"bucket\""},
+      {view("[]", "freeze_after = '1d'"), "needs a `time_field`"},
       {view("[]", "[sources.order]\nwatermark = 'at'"), "no view has `order` as its source"},
       {view("[]", "[sources.orders]\nsweep = '1h'"), "needs `watermark`"},
       {view("[]", "[sources.orders]\nwatermark = 'at'\ntombstones = { collection = 'gone' }"), "needs `id`"},
@@ -91,12 +91,12 @@ TEST(Config, MistakesAreNamed) {
   }
 }
 
-TEST(Config, AClosingMergeMustMeanTheWholeResult) {
+TEST(Config, AClosingStageMustBeSafeToReplay) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"{ $merge: 'orders' }", "cannot also be the target"},
       {"{ $unionWith: { coll: 'a', pipeline: [{ $unionWith: 'b' }] } }, { $out: 'b' }",
        "the pipeline reads shop.b"},
-      {"{ $merge: { into: 'v', whenNotMatched: 'discard' } }", "whenNotMatched: 'discard'"},
+      {"{ $merge: { into: 'v', whenNotMatched: 'fail' } }", "whenNotMatched: 'fail'"},
       {"{ $merge: { into: 'v', whenMatched: 'keepExisting' } }", "whenMatched: 'keepExisting'"},
       {"{ $merge: { into: 'v', whenMatched: 'fail' } }", "whenMatched: 'fail'"},
       {"{ $merge: { into: 'v', whenMatched: [{ $set: { n: { $add: ['$n', '$$new.n'] } } }] } }",
@@ -151,7 +151,7 @@ TEST(Plan, StampsAndLiteralsDoNotPreventDelta) {
       "[{ $set: { at: '$$NOW', text: { $literal: { $rand: '$$NOW' } } } }, { $project: { at: 1, too: '$$NOW' "
       "} }]");
   EXPECT_EQ(plan.strategy(), plan::Strategy::delta);
-  EXPECT_EQ(plan.now_fields, (Words{"at", "too"}));
+  EXPECT_EQ(plan.writes.now_fields, (Words{"at", "too"}));
 }
 
 }  // namespace

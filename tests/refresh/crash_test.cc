@@ -64,6 +64,39 @@ TEST(Crash, ARowThatChangesBack) {
       [&] { view.update("{}", "{ $inc: { n: -1 } }"); }, "{ mode: 'incremental' }");
 }
 
+// The application writes to the same documents before and after each kill. Its `visits` must all be there at
+// the end.
+TEST(Crash, DuringAWriteBack) {
+  for (const std::string strategy : {"delta", "bucket", "full"}) {
+    SCOPED_TRACE(strategy);
+    Scenario view;
+    view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+    view.define("[{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $merge: 'v' }]",
+                "batch_size = 4\nstrategy = '" + strategy + "'");
+    view.write_back = {{"sum"}};
+    view.numbers = Numbers::by_value;
+    view.insert_numbered(0, 40);
+    view.insert_numbered(0, 5, 10, "v");
+    view.db.insert("v", js("[{ _id: 'counter', visits: 0 }]"));
+    view.refresh();
+    int rounds = 0;
+    const auto write = [&] {
+      view.update("{ _id: { $mod: [2, 1] } }",
+                  "[{ $set: { n: { $add: ['$n', 1] }, k: { $mod: [{ $add: ['$k', 1] }, 13] } } }]");
+      view.db.update("v", bson::doc("_id", rounds++ % 5), js("{ replaced: true }"));
+      view.db.update("v", js("{ _id: 'counter' }"), js("{ $inc: { visits: 1, sum: 1 } }"));
+    };
+    // A killed worker's transaction holds its documents until the next takes the lease.
+    kill_everywhere(view, {"rows_sent"}, {"refresh"}, write, [] {});
+    kill_everywhere(view, {"leased", "rows_compared", "checkpointed"}, {"refresh"}, write, write);
+    if (strategy == "delta")
+      kill_everywhere(view, {"committed", "outbox_durable", "rows_committed", "outbox_cleared"}, {"refresh"},
+                      write, write);
+    EXPECT_EQ(bson::to_text(view.db.find("v").back()),
+              "{ _id: 'counter', visits: " + std::to_string(rounds) + " }");
+  }
+}
+
 TEST(Crash, DuringABuild) {
   Scenario view;
   view.define(kGroups, "batch_size = 4");

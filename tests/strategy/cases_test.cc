@@ -36,6 +36,7 @@ class CaseTest : public testing::Test {
                                                 : bson::Owned(case_["create"])));
     define(case_);
     if (case_["documents"].present()) scenario_->db.insert("src", case_["documents"]);
+    if (case_["theirs"].present()) scenario_->db.insert("v", case_["theirs"]);
     for (const auto& [index, step] : case_["steps"]) {
       SCOPED_TRACE(shortened(bson::to_text(step), 300));
       take(step);
@@ -50,6 +51,10 @@ class CaseTest : public testing::Test {
     if (fields["pipeline"].present()) pipeline_ = text_of(fields["pipeline"]);
     if (fields["strategy"].present()) strategy_ = text_of(fields["strategy"]);
     if (fields["settings"].present()) settings_ = text_of(fields["settings"]);
+    if (fields["owns"].present()) {
+      scenario_->write_back = {words_of(fields["owns"]), fields["absent"],
+                               fields["into"].present() ? text_of(fields["into"]) : "v"};
+    }
     if (fields["oracle"].present() || fields["pipeline"].present()) scenario_->oracle = fields["oracle"];
     scenario_->define(pipeline_, "strategy = '" + strategy_ + "'\n" + settings_);
   }
@@ -139,8 +144,10 @@ class CaseTest : public testing::Test {
   void expect_rows(Value step) {
     const std::vector<Value> rows = bson::elements_of(step.first());
     const bson::Owned stages = step["after"].present() ? bson::Owned(step["after"]) : bson::array();
-    EXPECT_EQ(
-        difference({rows.begin(), rows.end()}, scenario_->db.aggregate("v", stages), Numbers::same_type), "");
+    EXPECT_EQ(difference({rows.begin(), rows.end()},
+                         scenario_->db.aggregate(step["in"].present() ? text_of(step["in"]) : "v", stages),
+                         Numbers::same_type),
+              "");
   }
 
   void expect_indexes(Value names) {

@@ -1,4 +1,5 @@
 #include "support/random_run.h"
+#include "support/random_write_back.h"
 
 namespace viewtide::test {
 namespace {
@@ -12,6 +13,8 @@ TEST_P(Random, BucketByStream) { run_at_random(GetParam(), "bucket", Follow::str
 TEST_P(Random, ByWatermark) {
   run_at_random(GetParam(), GetParam() % 2 == 0 ? "delta" : "bucket", Follow::watermark, replica_set());
 }
+
+TEST_P(Random, WriteBack) { write_back_at_random(GetParam()); }
 
 INSTANTIATE_TEST_SUITE_P(Seed, Random, testing::ValuesIn(seeds(24)), testing::PrintToStringParamName());
 

@@ -132,8 +132,10 @@ bson::Owned Scenario::refresh(std::string_view fields) {
     // Between shards, each lookup is a query of its own.
     EXPECT_TRUE(!by_ids || (joins && sharded_) || work.scans == 0)
         << "a collection was scanned: " << exited.out;
-    // The server's count takes in what a join reads, and what each shard looks for in vain.
-    if (by_ids && !joins && !contains(pipeline_, "$unionWith") && !sharded_) {
+    // The server's count takes in what a join reads, what each shard looks for in vain, and what is written
+    // back.
+    const bool is_also_target = write_back && write_back->target == "src";
+    if (by_ids && !joins && !contains(pipeline_, "$unionWith") && !sharded_ && !is_also_target) {
       EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes)
           << "the source was scanned: " << exited.out;
     }
@@ -174,14 +176,54 @@ bson::Owned Scenario::status() const {
   return harness::json_lines(project.must_run({"status", "v", "--json"})).at(0);
 }
 
+std::vector<bson::Owned> Scenario::result_of_merge(const bson::PastedPipeline& pasted) const {
+  const auto& [owned, when_absent, target] = write_back.value();
+  std::vector<bson::Value> stages = bson::elements_of(pasted.stages);
+  const bson::Value written = stages.back().first();
+  const bson::Owned merge =
+      bson::with(written.is(bson::Type::document) ? written : bson::Value(), "into", "merged");
+  const bson::Value on = merge["on"];
+  bson::ArrayBuilder bare;
+  bare.add(doc("$unset", bson::array_of(owned)));
+  // A document with nothing else was inserted for its row.
+  if (merge["whenNotMatched"].as_string() != "discard" && target == "v") {
+    bare.add(js(
+        fmt::format("{{ $match: {{ $expr: {{ $gt: [{{ $size: {{ $objectToArray: '$$ROOT' }} }}, {}] }} }} }}",
+                    on.present() ? 2 : 1)));
+  }
+  db.aggregate(target, bare.add(doc("$out", "merged")).finish());
+  if (on.present()) {
+    db.run(doc(
+        {{"createIndexes", "merged"},
+         {"indexes",
+          bson::array({doc(
+              {{"key", doc(on.as_string(), 1)}, {"name", "on"}, {"unique", true}, {"sparse", true}})})}}));
+  }
+  if (when_absent.present()) db.update("merged", doc(), doc("$set", when_absent));
+  stages.pop_back();
+  db.aggregate("src",
+               bson::concatenated(oracle.present() ? oracle : bson::array_of(stages),
+                                  bson::array({doc("$merge", merge)})),
+               pasted.options);
+  return db.find("merged");
+}
+
 AssertionResult Scenario::exact() const {
   const bson::PastedPipeline pasted = bson::parse_pipeline(pipeline_);
   std::vector<bson::Owned> expected =
-      db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
-  std::vector<bson::Owned> actual = target_db->find("v");
+      write_back ? result_of_merge(pasted)
+                 : db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
+  std::vector<bson::Owned> actual = target_db->find(write_back ? write_back->target : "v");
   for (const std::string& field : ignored_fields) {
     for (bson::Owned& row : expected) row = bson::with(row, field, {});
     for (bson::Owned& row : actual) row = bson::with(row, field, {});
+  }
+  // Where a field stands depends on who set it first.
+  for (const std::string& path : write_back ? write_back->owned : Words()) {
+    const std::string field = path.substr(0, path.find('.'));
+    for (auto* rows : {&expected, &actual}) {
+      for (bson::Owned& row : *rows) row = bson::with(bson::with(row, field, {}), field, row[field]);
+    }
   }
   const std::string report = difference(std::move(expected), std::move(actual), numbers);
   if (report.empty()) return AssertionSuccess();

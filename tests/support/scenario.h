@@ -106,7 +106,18 @@ class Scenario {
   Numbers numbers = Numbers::same_type;
   const harness::Database* target_db = &db;
 
+  // For a view that owns fields. Its oracle is the user's own $merge, run on a copy of the target without
+  // them.
+  struct WriteBack {
+    Words owned;
+    bson::Owned when_absent;  // the body of a $set
+    std::string target = "v";
+  };
+  std::optional<WriteBack> write_back;
+
  private:
+  std::vector<bson::Owned> result_of_merge(const bson::PastedPipeline& pasted) const;
+
   std::string pipeline_;
   std::string settings_;
   bool sharded_;

@@ -225,6 +225,22 @@ TEST_P(ShardedRandom, ByStream) {
 
 INSTANTIATE_TEST_SUITE_P(Seed, ShardedRandom, testing::ValuesIn(seeds(4)), testing::PrintToStringParamName());
 
+TEST_F(Sharded, AWriteBackOntoDocumentsOfBothShards) {
+  shard("v", "n", 5);
+  view.insert_numbered(0, 10, 10, "v");
+  view.define(
+      "[{ $group: { _id: '$k', total: { $sum: '$n' } } }, { $merge: { into: 'v', whenNotMatched: 'discard' } "
+      "}]");
+  view.write_back = {{"total"}};
+  view.refresh("{ rows_written: 10 }");
+  move("v", "{ n: 0 }", "shard1");
+  view.db.update("v", js("{ _id: 1, n: 1 }"), js("{ n: 1, replaced: true }"));
+  view.remove("{ k: 7 }");
+  view.refresh_and_confirm("{ mode: 'incremental', rows_written: 1, rows_deleted: 1 }");
+  view.project.must_run({"drop", "--delete-target", "v"});
+  EXPECT_EQ(view.db.aggregate("v", js("[{ $match: { total: { $exists: false } } }]")).size(), 10U);
+}
+
 }  // namespace
 
 }  // namespace viewtide::test

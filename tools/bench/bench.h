@@ -102,6 +102,7 @@ void joined(Bench& bench, Report& report);
 void window(Bench& bench, Report& report);
 void watermark(Bench& bench, Report& report);
 void bucket(Bench& bench, Report& report);
+void write_back(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);

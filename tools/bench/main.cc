@@ -24,6 +24,7 @@ constexpr auto kParts = std::to_array<Part>({{"few_groups", few_groups},
                                              {"continuous", continuous},
                                              {"watermark", watermark},
                                              {"bucket", bucket},
+                                             {"write_back", write_back},
                                              {"churn", churn, false},
                                              {"memory", memory, false},
                                              {"scale", scale, false}});

@@ -34,9 +34,56 @@ constexpr auto kViews = std::to_array<View>(
       "_id: { $first: '$at.city' }, total: { $sum: '$balance' } } }]"},
      {"in_buckets", "bucket", "[{ $group: { _id: '$branch', total: { $sum: '$balance' } } }]"}});
 
+// These write into the bank's own documents. `rows` gives what their field should hold, by _id.
+struct WriteBack {
+  std::string_view name;
+  std::string_view strategy;
+  std::string_view target;
+  std::string_view field;
+  std::string_view rows;
+};
+
+constexpr auto kWriteBacks = std::to_array<WriteBack>(
+    {{"on_branches", "delta", "branches", "total",
+      "{ $group: { _id: '$branch', total: { $sum: '$balance' } } }"},
+     {"on_branches_too", "bucket", "branches", "accounts",
+      "{ $group: { _id: '$branch', accounts: { $sum: 1 } } }"},
+     {"on_accounts", "delta", "accounts", "owes",
+      "{ $match: { balance: { $lt: 0 } } }, { $project: { owes: { $abs: '$balance' } } }"}});
+
 bson::Owned upsert(std::string_view collection, int id, const bson::Owned& change) {
   return doc({{"update", collection},
               {"updates", array({doc({{"q", doc("_id", id)}, {"u", change}, {"upsert", true}})})}});
+}
+
+// Cash goes from one branch to another, so a lost write shows in the sum. The first is saved whole, without
+// the views' fields, as an application does that knows nothing of them.
+void move_cash(mongo::Transaction& transaction, int from, int to) {
+  const bson::Owned found =
+      transaction.run("bank", doc({{"find", "branches"}, {"filter", doc("_id", from)}}));
+  const bson::Value branch = found["cursor"]["firstBatch"].first();
+  const bson::Owned saved =
+      doc({{"city", branch["city"]}, {"at", branch["at"]}, {"cash", branch["cash"].as_int64() - 1}});
+  transaction.run("bank", upsert("branches", from, saved));
+  transaction.run("bank", upsert("branches", to, doc("$inc", doc("cash", 1))));
+}
+
+void check_write_back(const Database& database, const WriteBack& view) {
+  const std::string target(view.target);
+  const bson::Owned actual = bson::array_of(database.aggregate(
+      target, parse_value(fmt::format("[{{ $match: {{ {0}: {{ $exists: true }} }} }}, {{ $project: {{ {0}: 1 "
+                                      "}} }}, {{ $sort: {{ _id: 1 }} }}]",
+                                      view.field))));
+  const bson::Owned expected = bson::array_of(database.aggregate(
+      "accounts",
+      parse_value(fmt::format(
+          "[{}, {{ $lookup: {{ from: '{}', localField: '_id', foreignField: '_id', as: 'there' }} }}, "
+          "{{ $unwind: '$there' }}, {{ $unset: 'there' }}, {{ $sort: {{ _id: 1 }} }}]",
+          view.rows, target))));
+  if (expected != actual) {
+    throw Error(
+        fmt::format("{} should be {}\nbut is {}", view.name, bson::to_text(expected), bson::to_text(actual)));
+  }
 }
 
 // Most move some money. The rest close an account and move all of its money, or move a branch to another
@@ -63,6 +110,7 @@ void transact(mongo::Client& client, std::mt19937_64& random) {
                     upsert("branches", below(kBranches),
                            doc({{"$set", doc("city", below(4))}, {"$currentDate", doc("at", true)}})));
   }
+  if (below(4) == 0) move_cash(transaction, below(kBranches), below(kBranches));
   transaction.commit();
 }
 
@@ -77,6 +125,13 @@ std::string Bank::views() {
         "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
         "'quarantine'\npipeline = \"{}\"\n",
         view.name, view.strategy, view.pipeline);
+  }
+  for (const WriteBack& view : kWriteBacks) {
+    tables += fmt::format(
+        "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
+        "'quarantine'\nmax_delete = '100%'\n"
+        "pipeline = \"[{}, {{ $merge: {{ into: '{}', whenNotMatched: 'discard' }} }}]\"\n",
+        view.name, view.strategy, view.rows, view.target);
   }
   return tables + "[sources.branches]\nwatermark = 'at'\n";
 }
@@ -139,6 +194,14 @@ void Bank::check_reads() const {
 
 void Bank::check_rows(const Database& database) const {
   check_reads();
+  for (const WriteBack& view : kWriteBacks) check_write_back(database, view);
+  for (const auto& [collection, field] :
+       {std::pair("accounts", "$balance"), std::pair("branches", "$cash")}) {
+    const auto sums = database.aggregate(
+        collection, array({doc("$group", doc({{"_id", 0}, {"sum", doc("$sum", field)}}))}));
+    if (!sums.empty() && sums.front()["sum"].as_int64() != 0)
+      throw Error(fmt::format("a write to {} was lost", collection));
+  }
   for (const View& view : kViews) {
     const bson::Owned sorted =
         bson::ArrayBuilder().add_all(parse_value(view.pipeline)).add(doc("$sort", doc("_id", 1))).finish();

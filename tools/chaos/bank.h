@@ -14,8 +14,8 @@ namespace viewtide::harness {
 // over.
 class Bank {
  public:
-  // The tables of viewtide.toml: two `delta` views, one with a join that a watermark follows, and a `bucket`
-  // view.
+  // The tables of viewtide.toml: two `delta` views, one with a join that a watermark follows, a `bucket`
+  // view, and three that write into the accounts and the branches.
   static std::string views();
 
   Bank(Cluster& cluster, uint64_t seed);

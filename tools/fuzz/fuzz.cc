@@ -27,9 +27,13 @@ void try_value(std::string_view text) {
 
 // Planning comes before the server has seen the pipeline, so it meets every kind of mistake.
 void try_pipeline(std::string_view text, config::Strategy strategy) {
+  const config::Closing closing = config::split_closing_stage(bson::parse_pipeline(text).stages, "db");
   config::View view{.source = {"db", "source"},
-                    .pipeline = config::split_closing_stage(bson::parse_pipeline(text).stages, "db").pipeline,
+                    .target = closing.target.value_or(mongo::Namespace{"db", "target"}),
+                    .pipeline = closing.pipeline,
+                    .closing = closing.stage,
                     .strategy = strategy};
+  if (!closing.key.empty()) view.key = closing.key;
   view.reads = config::joined_collections(view.pipeline, "db");
   std::erase(view.reads, view.source);
   view.reads.insert(view.reads.begin(), view.source);

@@ -3,6 +3,7 @@
 #include "bson/builder.h"
 #include "dataflow/operators/operator.h"
 #include "dataflow/outbox.h"
+#include "state/layout.h"
 
 namespace viewtide::dataflow {
 
@@ -11,8 +12,12 @@ namespace viewtide::dataflow {
 class GroupOutbox final : public Outbox {
  public:
   // All arguments must outlive this object.
-  GroupOutbox(InnerOperator& groups, state::Store& store, state::Queue& changed)
-      : Outbox(RowKey({"_id"}), store, changed), groups_(groups) {}
+  GroupOutbox(InnerOperator& groups, size_t number, state::Store& store, state::Queue& changed)
+      : Outbox(RowKey({"_id"}), store, changed),
+        groups_(groups),
+        store_(store),
+        changed_(changed),
+        prefix_(state::prefix(state::Table::groups, number)) {}
 
  private:
   Reader reader() const override {
@@ -25,6 +30,17 @@ class GroupOutbox final : public Outbox {
   }
 
   bool has_row(std::string_view key) const override { return groups_.has_row(key); }
+  // What else a group stores comes right after it, under its key.
+  void add_every_row() override {
+    const InnerOperator::Rows group_of = groups_.rows();
+    for (state::Scan entry = store_.scan({prefix_}); entry.valid();) {
+      const std::string key(entry.key());
+      changed_.push(key, bson::pack(group_of(key).first()));
+      store_.commit_if_large();
+      entry.skip_to(key + '\xff');
+    }
+  }
+
   std::string queued_form(bson::Value key_values) const override { return bson::pack(key_values.first()); }
   bson::Owned key_values_of(std::string_view queued) const override {
     const bson::Value id = bson::unpack(queued);
@@ -32,6 +48,9 @@ class GroupOutbox final : public Outbox {
   }
 
   InnerOperator& groups_;
+  state::Store& store_;
+  state::Queue& changed_;
+  std::string prefix_;
 };
 
 }  // namespace viewtide::dataflow

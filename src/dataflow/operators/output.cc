@@ -82,6 +82,12 @@ void Output::remove(const Member& member, std::string_view contribution) {
   changed_.push(key, values.bytes());
 }
 
+void Output::add_every_row() {
+  for (state::Scan row = store_.scan({prefix_}); row.valid(); row.next()) {
+    add_key(row_key().values_of(decode(row.value()).document));
+  }
+}
+
 Outbox::Reader Output::reader() const {
   return [this, rows = std::make_shared<state::Scan>(store_.scan({prefix_}))](Row& row) {
     complete(row, *rows);

@@ -23,6 +23,7 @@ class Output final : public Operator, public Outbox {
   Reader reader() const override;
   bool has_row(std::string_view key) const override { return store_.scan({prefix_, key}).valid(); }
   void note_emptied() override { recent_.start(); }
+  void add_every_row() override;
   void complete(Row& row, state::Scan& rows) const;
 
   state::Store& store_;

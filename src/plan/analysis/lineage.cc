@@ -31,6 +31,9 @@ Owned path_before(const std::string& path, const Stage& stage, Passed& passed) {
     passed.unwinds.push_back(array);
     return "$" + path;
   }
+  if (stage.name == "$group") {
+    return top == "_id" ? stage.body.at_path(path) : Value();
+  }
   const Value assigned = assignments(stage)[top];
   if (const auto renamed = field_path(assigned)) {
     passed.rename |= *renamed != top;

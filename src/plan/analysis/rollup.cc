@@ -39,20 +39,11 @@ Bound bound_in(Value condition, const std::string& field) {
   return test["$gte"].present() || test["$gt"].present() ? Bound::lower : Bound::none;
 }
 
-Owned query_of(const std::vector<Owned>& conditions) {
-  Owned query = bson::doc();
-  for (const Owned& condition : conditions) {
-    if (query[condition.first_name()].present()) return bson::doc("$and", bson::array_of(conditions));
-    query = bson::joined(query, condition);
-  }
-  return query;
-}
-
 }  // namespace
 
 std::optional<Rollup> find_rollup(const config::View& view) {
   const std::vector<Stage> stages = stages_of(view.pipeline);
-  const auto period = view.ended_in_merge ? period_of_groups(stages) : std::nullopt;
+  const auto period = view.closing["$merge"].present() ? period_of_groups(stages) : std::nullopt;
   if (!period) return std::nullopt;
   Rollup rollup{.period = *period};
   bool bounded = false;

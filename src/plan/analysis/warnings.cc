@@ -177,7 +177,7 @@ void warn_about_buckets(const BucketPlan& buckets, Warnings& warnings) {
 }  // namespace
 
 Warnings warnings_about(const config::View& view, const Catalog& catalog, const Plan& plan) {
-  Warnings warnings;
+  Warnings warnings = plan.writes.warnings;
   warn_about_inputs(catalog, warnings);
   warn_about_options(view, warnings);
   const std::vector<Stage> stages = stages_of(view.pipeline);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "plan/analysis/key_parts.h"
 #include "plan/analysis/lineage.h"
 
 namespace viewtide::plan {
@@ -35,41 +36,13 @@ size_t find_keyed_stage(std::span<const Stage> stages) {
   return keyed;
 }
 
-// The key's parts that vary, by name. A constant tells no two buckets apart.
-std::vector<bson::Field> parts_of(Value key) {
-  std::vector<bson::Field> parts{{"", key}};
-  if (key.is(bson::Type::document) && !key.first_name().starts_with('$')) {
-    parts.clear();
-    for (const bson::Field& field : key) parts.push_back(field);
-  }
-  std::erase_if(parts, [](const bson::Field& part) {
-    return !part.value.is_container() && !part.value.as_string().starts_with('$');
-  });
-  return parts;
-}
-
-bool is_in_key(const std::string& path, std::span<const std::string> row_key) {
-  return std::ranges::any_of(row_key, [&](const std::string& field) { return is_path_within(path, field); });
-}
-
 std::string find_in_target(const bson::Field& part, std::span<const Stage> from_keyed,
                            std::span<const std::string> row_key) {
-  const Stage& keyed = from_keyed.front();
-  std::optional<std::string> path = part.name.empty() ? "_id" : fmt::format("_id.{}", part.name);
-  if (keyed.name != "$group") path = field_path(part.value);
-  const std::vector<std::string> copies =
-      path ? trace_forward(*path, from_keyed.subspan(keyed.name == "$group" ? 1 : 0))
-           : std::vector<std::string>();
-  if (copies.empty()) {
-    throw UsageError(fmt::format(
-        "a row of the target cannot be traced to its bucket, since no field of it holds {} of {} unchanged, "
-        "so the rows of an emptied bucket could not be found. Keep that value in a field",
-        bson::to_brief_text(part.value), keyed.label()));
-  }
-  // The key's own fields have an index.
-  const auto indexed =
-      std::ranges::find_if(copies, [&](const std::string& copy) { return is_in_key(copy, row_key); });
-  return indexed == copies.end() ? copies.front() : *indexed;
+  if (auto path = find_in_rows(part, from_keyed, row_key)) return std::move(*path);
+  throw UsageError(fmt::format(
+      "a row of the target cannot be traced to its bucket, since no field of it holds {} of {} unchanged, "
+      "so the rows of an emptied bucket could not be found. Keep that value in a field",
+      bson::to_brief_text(part.value), from_keyed.front().label()));
 }
 
 template <typename Drop>
@@ -101,7 +74,7 @@ void plan_candidates(std::span<const Stage> before, std::span<const Owned> over_
   buckets.candidate_key = buckets.key;
 }
 
-// BucketPlan are written apart, so $merge would let one overwrite another's row in silence.
+// Buckets are written apart, so $merge would let one overwrite another's row in silence.
 void check_rows_stay_in_buckets(const BucketPlan& buckets, std::span<const Stage> stages,
                                 std::span<const std::string> row_key) {
   const auto keeps_documents_apart = [](const Stage& stage) {
@@ -117,10 +90,10 @@ void check_rows_stay_in_buckets(const BucketPlan& buckets, std::span<const Stage
 
 }  // namespace
 
-Owned BucketPlan::row_key(std::string_view at) const {
+Owned BucketPlan::row_key() const {
   bson::ArrayBuilder parts;
   for (const Component& component : components) {
-    parts.add(null_if_missing(fmt::format("${}{}", at, component.target_path)));
+    parts.add(null_if_missing("$" + component.target_path));
   }
   return parts.finish();
 }
@@ -135,7 +108,7 @@ std::optional<Period> period_of_groups(std::span<const Stage> stages) {
   const auto group = std::ranges::find(stages, "$group", &Stage::name);
   if (group == stages.end()) return std::nullopt;
   std::vector<Owned> over_source;
-  for (const bson::Field& part : parts_of(group->body["_id"])) {
+  for (const bson::Field& part : key_parts_of(*group)) {
     const Traced traced = trace_back(part.value, {stages.begin(), group});
     over_source.push_back(traced.unwound ? Owned() : traced.expression);
   }
@@ -156,7 +129,7 @@ BucketPlan cut_into_buckets(std::span<const Stage> stages, std::span<const std::
   buckets.key_inputs.emplace();
   bson::ArrayBuilder key;
   std::vector<Owned> over_source;
-  for (const bson::Field& part : parts_of(rest.front().body[grouping ? "_id" : "partitionBy"])) {
+  for (const bson::Field& part : key_parts_of(rest.front())) {
     Component& component = buckets.components.emplace_back(
         Component{.name = std::string(part.name), .target_path = find_in_target(part, rest, row_key)});
     const auto [traced, unwound, queryable] = trace_back(part.value, before);

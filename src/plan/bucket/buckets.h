@@ -50,8 +50,8 @@ struct BucketPlan {
   // A command that the user must run before the view can be refreshed, if there is one.
   std::string prerequisite;
 
-  // A bucket's key as an expression over a row of the target, found at `at` ("" or "row.").
-  bson::Owned row_key(std::string_view at = "") const;
+  // A bucket's key as an expression over a row of the target.
+  bson::Owned row_key() const;
   // An expression: whether the bucket with this key ends after `cutoff`. True where it has no period.
   bson::Owned ends_after(bson::Value bucket_key, Date cutoff) const;
 };

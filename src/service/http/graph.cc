@@ -56,7 +56,8 @@ Html draw_graph(const config::Config& config, const std::vector<ViewStatus>& car
     const auto card = std::ranges::find(cards, view.name, &ViewStatus::view);
     boxes += box(place, view.name, card == cards.end() ? "new" : card->status.state);
     for (const mongo::Namespace& input : view.reads) edges += edge(places[input], place);
-    if (!config.target_uri) places[view.target] = place;
+    // A collection that a view only writes back into is still drawn as the application's.
+    if (!config.target_uri) places.try_emplace(view.target, place);
   }
   const int64_t columns = rows_taken.empty() ? 0 : rows_taken.rbegin()->first;
   return Html::of(R"(<svg role="img" aria-label="What each view reads" width="{}" height="{}">{}{}</svg>)",

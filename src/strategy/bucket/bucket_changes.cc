@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "bson/builder.h"
 #include "evaluate/batcher.h"
 #include "mongo/filters.h"
@@ -50,6 +51,9 @@ void BucketChanges::add_streamed(detect::Tracker& stream, const detect::Slice& s
     for (std::span<const Value> rest = ids; !rest.empty();) {
       const auto some = evaluate::first_few(rest, rest.size());
       source_.find_members_by_id(some, dirty_.adder(Why::changed));
+      // Such a document takes its row along to its new partition, even as a filter drops it.
+      if (source_.holds_its_own_rows())
+        source_.find_candidates(mongo::equals_any("_id", some), dirty_.adder(Why::read_again));
       rest = rest.subspan(some.size());
     }
     outcome_.changes += std::ssize(batch);
@@ -97,6 +101,36 @@ void BucketChanges::add_past_mark(const detect::Slice& slice) const {
   const Owned past = doc(view_.watermark->field, doc({{"$gt", mark}, {"$lte", slice.through["mark"]}}));
   source_.find_members(past, dirty_.adder(Why::changed));
   if (view_.freeze_after) source_.find_candidates(past, dirty_.adder(Why::changed));
+}
+
+// A group's key is in its row's. A window's row is a document of the source, which knows its partition.
+bool BucketChanges::add_overwritten(std::span<const publish::Overwrite> overwrites,
+                                    publish::QueryWriter& target) const {
+  if (std::ranges::any_of(overwrites, &publish::Overwrite::may_have_had_another_key)) return false;
+  const plan::BucketPlan& plan = source_.plan();
+  std::vector<Value> ids;
+  std::vector<Owned> keys;
+  for (const publish::Overwrite& overwrite : overwrites) {
+    ids.push_back(overwrite.id);
+    std::vector<plan::Assignment> key;
+    for (const auto& [path, value] : overwrite.key_values) key.push_back({std::string(path), value});
+    if (!key.empty()) keys.push_back(plan::nest(key));
+  }
+  const BucketSource::Found add = dirty_.adder(Why::read_again);
+  if (plan.grouping || !one_of("_id", view_.key)) {
+    source_.find_buckets_of_rows(std::vector<Value>(keys.begin(), keys.end()), add);
+    return true;
+  }
+  for (std::span<const Value> rest = ids; !rest.empty();) {
+    const auto some = evaluate::first_few(rest, detect::kMostChanges);
+    source_.find_members_by_id(some, add);
+    target
+        .read(bson::concatenated(bson::array({doc("$match", mongo::equals_any("_id", some))}),
+                                 plan::to_buckets(plan, plan.row_key())))
+        .for_each([&](Value bucket) { add(plan::bucket_from(bucket)); });
+    rest = rest.subspan(some.size());
+  }
+  return true;
 }
 
 void BucketChanges::add_matching(Value filter, Why why) const {

@@ -22,6 +22,8 @@ class BucketChanges {
   bool add_stamped(detect::WatermarkTracker& watermark, detect::ReadPoint& point,
                    const detect::Slice& slice) const;
 
+  // False if only a sweep can find a bucket that has lost a row.
+  bool add_overwritten(std::span<const publish::Overwrite> overwrites, publish::QueryWriter& target) const;
   void add_matching(bson::Value filter, DirtyBuckets::Why why) const;
 
  private:

@@ -41,7 +41,8 @@ void BucketScan::write_at_once(const plan::Selection& all, bool& guarded) {
   publish::QueryWriter& rows = writer_.target();
   const publish::RowQuery query = writer_.source().rows_of(all);
   publish::QueryWriter::Survey found = rows.survey(query, Strays::count);
-  const int64_t strays = found.impact.deletes;
+  const int64_t strays = found.impact.deletes + found.impact.gains;
+  int64_t written = 0;
   if (!guarded) {
     if (checkpointer_.must_lose_nothing()) found.impact.foreign_fields = rows.foreign_fields(query);
     target_.guard(found.impact);
@@ -50,15 +51,15 @@ void BucketScan::write_at_once(const plan::Selection& all, bool& guarded) {
   }
   try {
     target_.align_indexes();
-    if (found.differing > 0) rows.merge(query, found.null_keys);
+    if (found.differing > 0) written = rows.merge(query, found);
     if (strays > 0) rows.survey(query, Strays::remove);
   } catch (const mongo::Error& error) {
     if (error.code() != mongo::code::kDuplicateKey || strays == 0) throw;
     rows.survey(query, Strays::remove);
     target_.align_indexes();
-    rows.merge(query, found.null_keys);
+    written = rows.merge(query, found);
   }
-  counts_.written += found.differing;
+  counts_.written += written;
 }
 
 // With the result not known, every row has to count as one that may go.

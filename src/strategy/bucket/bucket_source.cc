@@ -32,6 +32,7 @@ BucketSource::BucketSource(const mongo::Collection& source, const plan::Plan& pl
     : source_(source),
       plan_(*plan.bucket()),
       trial_(plan.whole.trial),
+      holds_its_own_rows_(plan.writes.reads_target && !plan_.grouping),
       evaluator_(evaluator),
       quarantine_(quarantine),
       to_members_(bson::concatenated(plan_.to_members, plan::to_buckets(plan_, plan_.key))),
@@ -66,6 +67,10 @@ bool BucketSource::find_former_members(std::span<const Value> documents, const F
 
 bool BucketSource::find_former_candidates(std::span<const Value> documents, const Found& found) {
   return find_former(documents, to_candidates_, found);
+}
+
+void BucketSource::find_buckets_of_rows(std::span<const Value> rows, const Found& found) {
+  if (!rows.empty()) find_former(rows, plan::to_buckets(plan_, plan_.row_key()), found);
 }
 
 plan::Bucket BucketSource::bucket_with_key(Value key) {

@@ -21,6 +21,8 @@ class BucketSource {
                control::Quarantine& quarantine);
 
   const plan::BucketPlan& plan() const { return plan_; }
+  // Whether each document is where its own row is written.
+  bool holds_its_own_rows() const { return holds_its_own_rows_; }
 
   // The buckets that the documents matching `filter` are members of.
   void find_members(bson::Value filter, const Found& found);
@@ -30,6 +32,8 @@ class BucketSource {
   // The same two for earlier states of documents. False if the pipeline fails on any of those.
   bool find_former_members(std::span<const bson::Value> documents, const Found& found);
   bool find_former_candidates(std::span<const bson::Value> documents, const Found& found);
+  // Of rows, of which only the key is needed.
+  void find_buckets_of_rows(std::span<const bson::Value> rows, const Found& found);
   plan::Bucket bucket_with_key(bson::Value key);
 
   int64_t count(bson::Value filter);
@@ -52,6 +56,7 @@ class BucketSource {
   const mongo::Collection& source_;
   const plan::BucketPlan& plan_;
   bson::Value trial_;
+  bool holds_its_own_rows_;
   evaluate::Evaluator& evaluator_;
   control::Quarantine& quarantine_;
   // Stages from documents to their buckets.

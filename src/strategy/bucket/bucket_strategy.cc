@@ -71,6 +71,10 @@ void BucketStrategy::detect() try {
   } else {
     changes.add_streamed(trackers_, slice);
   }
+  if (!must_sweep_ && target_.exists()) {
+    const auto overwrites = target_.find_overwrites();
+    must_sweep_ = !overwrites || !changes.add_overwritten(*overwrites, writer_.target());
+  }
   pause_point("detected");
 } catch (const detect::Discontinuity&) {
   outcome_.late_changes += dirty_.late_changes();  // the rescan will not see them again

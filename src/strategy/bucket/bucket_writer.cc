@@ -63,11 +63,10 @@ void BucketWriter::merge(Buckets buckets) {
 
   const auto found =
       unsure.empty() ? publish::QueryWriter::Survey{} : target_.survey(rows_of(unsure), Strays::remove);
-  if (found.differing > 0 || sure > aside) {
-    target_.merge(rows_of(std::span(ordered).subspan(aside)), found.null_keys);
-  }
+  const bool has_work = found.differing > 0 || sure > aside;
+  const int64_t written = has_work ? target_.merge(rows_of(std::span(ordered).subspan(aside)), found) : 0;
   if (beside.valid()) beside.get();
-  counts_.written += found.differing + static_cast<int64_t>(sure);
+  counts_.written += written + static_cast<int64_t>(sure);
   for (const Bucket& bucket : buckets) quarantine_.release(Kind::bucket, bucket.key);
 }
 

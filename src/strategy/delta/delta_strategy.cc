@@ -228,10 +228,35 @@ void DeltaStrategy::publish() {
   if (outcome_.mode == Mode::idle && (outcome_.changes + outcome_.documents_read > 0 || !outbox.empty())) {
     outcome_.mode = Mode::incremental;
   }
+  if (is_following()) add_overwritten_rows(outbox);
   const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
-  outcome_.mode == Mode::idle&& checkpointer_.record().finished ? target_.commit(checkpoint)
-                                                                : publish_outbox(checkpoint);
+  const bool is_idle = outcome_.mode == Mode::idle && outbox.empty() && checkpointer_.record().finished;
+  is_idle ? target_.commit(checkpoint) : publish_outbox(checkpoint);
+  if (outcome_.mode == Mode::idle && outcome_.rows.written + outcome_.rows.deleted > 0)
+    outcome_.mode = Mode::incremental;
+  // A rescan meets every frozen row whose documents have expired, which is no news.
+  if (outcome_.mode == Mode::incremental && outcome_.rows.frozen > 0) {
+    outcome_.late_changes = outcome_.rows.frozen;
+    checkpointer_.fence().set(
+        bson::doc("lateChanges", checkpointer_.record().late_changes + outcome_.late_changes));
+  }
   if (!workspace_.stays_open()) state().store().finish_flushing_log();
+}
+
+// Local state has those rows, so mending them reads none of the source.
+void DeltaStrategy::add_overwritten_rows(dataflow::Outbox& outbox) {
+  const auto overwrites = target_.find_overwrites();
+  if (overwrites && overwrites->empty()) return;
+  if (!overwrites) {
+    outbox.add_every_row();
+    outbox.commit();
+    return target_.compare(outbox);
+  }
+  for (const publish::Overwrite& overwrite : *overwrites) {
+    if (overwrite.key_values.present()) outbox.add_key(overwrite.key_values);
+    if (overwrite.may_have_had_another_key) outbox.add_former_row_of(overwrite.id);
+  }
+  outbox.commit();
 }
 
 void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {

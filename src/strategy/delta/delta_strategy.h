@@ -45,6 +45,7 @@ class DeltaStrategy final : public Strategy {
   void mark_dirty(detect::ChangeCursor& changes);
   bool run_steps();
   void note_that_point_moved();
+  void add_overwritten_rows(dataflow::Outbox& outbox);
   void publish_outbox(const publish::Checkpoint& checkpoint);
 
   const config::View& view_;

@@ -61,6 +61,9 @@ void FullStrategy::detect() {
   if (is_dirty_) return;
   outcome_.changes = std::ssize(tracker_->changes({record.checkpoint, tracker_->position()})->next());
   is_dirty_ = outcome_.changes > 0;
+  if (is_dirty_) return;
+  const auto overwrites = target_.find_overwrites();
+  is_dirty_ = !overwrites || !overwrites->empty();
 }
 
 bool FullStrategy::evaluate_and_apply() {

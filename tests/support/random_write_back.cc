@@ -1,0 +1,147 @@
+#include "support/random_write_back.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "support/generator.h"
+
+namespace viewtide::test {
+namespace {
+
+struct Job {
+  std::string pipeline;
+  std::string settings;
+  Scenario::WriteBack writes;
+};
+
+Job generate_job(Generator& random, bool may_join) {
+  const std::string totals = random.pick({"", "{ $match: { n: { $gt: 1 } } }, "}) +
+                             "{ $group: { _id: '$k', count: { $sum: 1 }, most: { $max: '$n' } } }, ";
+  const bool gives_values = random.below(2) == 0;
+  switch (random.below(may_join ? 7 : 6)) {
+    case 0: return {totals + "{ $merge: 'v' }", "", {{"count", "most"}}};
+    case 1:
+      return {totals + "{ $merge: { into: 'v', whenNotMatched: 'discard' } }",
+              gives_values ? "when_absent = '{ count: 0 }'" : "",
+              {{"count", "most"}, gives_values ? js("{ count: 0 }") : bson::Owned()}};
+    case 2:
+      return {totals +
+                  "{ $merge: { into: 'v', whenNotMatched: 'discard', whenMatched: [{ $set: { 'stats.count': "
+                  "'$$new.count', most: '$$new.most' } }] } }",
+              "",
+              {{"stats.count", "most"}}};
+    case 3:
+      return {totals +
+                  "{ $project: { _id: 0, sku: '$_id', count: 1, most: 1 } }, { $merge: { into: 'v', on: "
+                  "'sku', whenNotMatched: 'discard' } }",
+              "",
+              {{"count", "most"}}};
+    case 4:
+      return {totals + "{ $merge: { into: 'src', whenNotMatched: 'discard' } }",
+              "",
+              {{"count", "most"}, {}, "src"}};
+    case 5:
+      return {
+          "{ $match: { n: { $gt: 0 } } }, { $setWindowFields: { partitionBy: '$k', output: { count: { "
+          "$count: {} }, most: { $max: '$n' } } } }, { $merge: 'src' }",
+          "",
+          {{"count", "most"}, {}, "src"}};
+    default:
+      return {
+          "{ $lookup: { from: 'src', localField: '_id', foreignField: 'k', as: 'below' } }, { $set: { count: "
+          "{ $size: '$below' }, most: { $max: '$below.n' } } }, "
+          "{ $unset: 'below' }, { $merge: 'src' }",
+          "",
+          {{"count", "most"}, {}, "src"}};
+  }
+}
+
+// Makes each write to the target to `shadow` too, which the view never sees.
+class Owner {
+ public:
+  Owner(Generator& random, const Scenario& view)
+      : random_(random), view_(view), writes_(view.write_back.value()) {}
+
+  void write(int times) {
+    for (; times > 0; --times) write_to(random_.below(2) == 0 ? "src" : writes_.target);
+  }
+
+  // Documents that the view has inserted have no `visits`.
+  std::string lost_writes() const {
+    const bson::Owned theirs = bson::array({js("{ $match: { visits: { $exists: true } } }"),
+                                            bson::doc("$unset", bson::array_of(writes_.owned))});
+    return difference(view_.db.aggregate("shadow", theirs), view_.db.aggregate(writes_.target, theirs),
+                      Numbers::by_value);
+  }
+
+ private:
+  void write_to(const std::string& collection) {
+    const int id = random_.below(8);
+    // No two documents ever want the same sku.
+    const std::string whole =
+        fmt::format("{{ k: {}, n: {}, sku: {}, visits: 1, stats: {{ seen: 1 }} }}", random_.below(8),
+                    random_.below(5), random_.below(3) == 0 ? 100 + id : id);
+    const int kind = random_.below(6);
+    const std::string change = kind == 1   ? whole
+                               : kind == 2 ? fmt::format("{{ $set: {} }}", whole)
+                               : kind == 3 ? "{ $inc: { visits: 1, 'stats.seen': 1 } }"
+                               : kind == 4 ? fmt::format("{{ $set: {{ '{}': -1 }} }}", writes_.owned.front())
+                                           : "{ $unset: { most: 1 } }";
+    const std::string filter =
+        fmt::format("{{ _id: {}, {} }}", id, kind >= 3 ? "visits: { $exists: true }" : "");
+    for (const std::string& name :
+         collection == writes_.target ? Words{collection, "shadow"} : Words{collection}) {
+      if (kind == 0) {
+        view_.db.remove(name, js(filter));
+        continue;
+      }
+      view_.db.run(js(fmt::format("{{ update: '{}', updates: [{{ q: {}, u: {}, upsert: {} }}] }}", name,
+                                  filter, change, kind < 3)));
+    }
+  }
+
+  Generator& random_;
+  const Scenario& view_;
+  const Scenario::WriteBack& writes_;
+};
+
+}  // namespace
+
+void write_back_at_random(int seed) {
+  Generator random(seed);
+  const std::string strategy = random.pick({"delta", "delta", "bucket", "full"});
+  const Job job = generate_job(random, strategy != "bucket");
+  SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {} {} {}", seed, strategy, job.pipeline, job.settings));
+  Scenario view;
+  view.numbers = Numbers::by_value;
+  view.write_back = job.writes;
+  view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
+  view.db.run(
+      js("{ createIndexes: 'v', indexes: [{ key: { sku: 1 }, name: 'sku', unique: true, sparse: true }] }"));
+  view.define("[" + job.pipeline + "]", fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy,
+                                                    random.pick({"2", "1000"}), job.settings));
+  view.refresh();
+  Owner owner(random, view);
+  for (int round = 0; round < 10 && !testing::Test::HasFailure(); ++round) {
+    owner.write(round == 0 ? 30 : 1 + random.below(6));
+    const int fault = random.below(8);
+    if (fault == 0) view.pause_at(random.pick({"rows_sent", "rows_sent:2"}));
+    if (fault == 1 || fault == 2) {
+      const auto paused = view.pause_at(random.pick({"leased", "rows_compared", "rows_compared:2",
+                                                     "outbox_durable", "rows_committed", "checkpointed"}));
+      owner.write(4);
+      if (paused && fault == 2) {
+        paused->signal(SIGCONT);
+        EXPECT_TRUE(ended(paused->wait(), 0));
+      }
+    }
+    if (fault == 3) std::filesystem::remove_all(view.project.state_path());
+    EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", fault == 3 && strategy == "delta");
+    EXPECT_EQ(owner.lost_writes(), "");
+  }
+  view.refresh_and_confirm("{ mode: 'idle' }");
+}
+
+}  // namespace viewtide::test
