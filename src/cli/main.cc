@@ -53,8 +53,7 @@ class CommandLine {
         .add_option("--from", arguments_.from, "A date such as 2024-01-31, in UTC unless it has an offset")
         ->required();
     backfill.add_option("--to", arguments_.to, "The first date that is not read")->required();
-    backfill.add_flag("--thaw", arguments_.thaw,
-                      "Rewrite frozen buckets too, from what the source still has");
+    backfill.add_flag("--thaw", arguments_.thaw, "Rewrite frozen rows too, from what the source still has");
     add("drop", "Forget a view's state and records", run_drop)
         .add_flag("--delete-target", arguments_.delete_target,
                   "Also remove the view's rows or fields from its target");

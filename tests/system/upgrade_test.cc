@@ -94,6 +94,28 @@ TEST(Upgrade, EveryReleasesViewsGoOnWithNoRowRewritten) {
   EXPECT_GE(fixtures, 4);
 }
 
+// That release took a plain $merge for a replace, so all that its targets hold is the views' own.
+TEST(Upgrade, APlainMergeOwnsWhatItHasWritten) {
+  const fs::path fixture = fs::path(kFixtures) / "format-3-merge";
+  Site site(fixture);
+  site.restore(fixture);
+  site.db.update("orders", doc(), js("{ $unset: { sold: 1 } }"));
+  site.db.remove("orders", js("{ k: 1 }"));
+  ASSERT_TRUE(ended(site.run(harness::program(), {"refresh"}), 0));
+  EXPECT_EQ(difference(site.db.aggregate("orders", js("[{ $match: { _id: { $gt: 105 } } }]")),
+                       site.db.find("unlisted"), Numbers::same_type),
+            "");
+  for (const char* target : {"listed", "unlisted", "keyed", "in_buckets"})
+    site.db.update(target, doc(), js("{ $set: { note: 1 } }"));
+  ASSERT_TRUE(
+      ended(site.run(harness::program(), {"rebuild", "listed", "unlisted", "keyed", "in_buckets"}), 0));
+  for (const char* target : {"listed", "keyed", "in_buckets"}) {
+    EXPECT_EQ(
+        bson::to_text(bson::array_of(site.db.aggregate(target, js("[{ $project: { _id: 0, note: 1 } }]")))),
+        "[{ note: 1 }, { note: 1 }]");
+  }
+}
+
 // As when a release plans the same pipeline in other steps.
 TEST(Upgrade, StateOfAnotherPlanMeansOneRescanThatIsNoEdit) {
   Scenario view;

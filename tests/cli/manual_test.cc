@@ -1,5 +1,5 @@
-// Runs docs/tutorial.md: saves its TOML, runs the commands in its `console` blocks, and compares what they
-// print.
+// Runs the pages of the manual that show commands: saves their files, runs what is in their `console` blocks,
+// and compares what that prints.
 
 #include <csignal>
 #include <filesystem>
@@ -15,22 +15,37 @@ namespace {
 
 class Reader {
  public:
-  // The tutorial's own last command does this, unless the test fails before that.
+  Reader() { shop_.run(js("{ dropDatabase: 1 }")); }
+
+  // A page's own commands do this, unless the test fails before them.
   ~Reader() {
     std::ifstream file(folder_.path() + "/run.pid");
     if (pid_t id = 0; testing::Test::HasFailure() && file >> id) kill(id, SIGKILL);
   }
 
-  void save(const std::string& toml) const { folder_.configure(toml); }
+  // Each block of TOML adds to the configuration. A script names its file in a comment on its first line.
+  void save(const std::string& language, const std::string& text) {
+    if (language == "toml") folder_.configure(toml_ += text);
+    if (std::smatch name; std::regex_search(text, name, std::regex(R"(^(?://|#) (\w+\.(?:js|py))\n)"))) {
+      harness::write_file(folder_.path() + "/" + name[1].str(), text);
+    }
+  }
 
   std::string type(const std::string& line) const {
-    if (line.starts_with("$ ")) return in_shell(line.substr(2));
     std::smatch call;
+    if (std::regex_match(line, call, std::regex(R"(\$ (?:mongosh shop|python) (\S+))"))) {
+      const bson::PastedPipeline job =
+          bson::parse_pipeline(harness::read_file(folder_.path() + "/" + call[1].str()));
+      shop_.aggregate(job.collection, job.stages);
+      return "";
+    }
+    if (line.starts_with("$ ")) return in_shell(line.substr(2));
     if (!std::regex_match(line, call, std::regex(R"(shop> db\.(\w+)\.(\w+)\((.*)\))"))) return "no command";
     const bson::Owned list = js("[" + call[3].str() + "]");
     const auto arguments = bson::elements_of(list);
     if (call[2] == "find") return bson::to_text(bson::array_of(shop_.find(call[1]))) + "\n";
     if (call[2] == "insertOne") shop_.insert(call[1], list);
+    if (call[2] == "insertMany") shop_.insert(call[1], arguments.at(0));
     if (call[2] == "updateOne") shop_.update(call[1], arguments.at(0), arguments.at(1));
     if (call[2] == "deleteOne") shop_.remove(call[1], arguments.at(0));
     return "";
@@ -49,6 +64,7 @@ class Reader {
   }
 
   harness::Project folder_;
+  std::string toml_;
   harness::Database shop_{replica_set().client(), "shop"};
 };
 
@@ -57,9 +73,9 @@ std::string comparable(const std::string& output) {
   return std::regex_replace(output, std::regex(R"(\(\d+\.\d+ s\)|(\[) | (\]))"), "$1$2");
 }
 
-TEST(Tutorial, ShowsWhatItsCommandsPrint) {
-  const std::string page = harness::read_file(VIEWTIDE_ROOT "/docs/tutorial.md");
-  const Reader reader;
+void follow(const std::string& name) {
+  const std::string page = harness::read_file(VIEWTIDE_ROOT "/docs/" + name);
+  Reader reader;
   int commands = 0;
   std::string language;
   std::string shown;
@@ -67,7 +83,7 @@ TEST(Tutorial, ShowsWhatItsCommandsPrint) {
   std::istringstream lines(page);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("```")) {
-      if (language == "toml") reader.save(shown);
+      reader.save(language, shown);
       if (language == "console") {
         ASSERT_EQ(comparable(printed), comparable(shown));
       }
@@ -82,6 +98,10 @@ TEST(Tutorial, ShowsWhatItsCommandsPrint) {
   }
   EXPECT_GE(commands, 20);
 }
+
+TEST(Manual, TheTutorialShowsWhatItsCommandsPrint) { follow("tutorial.md"); }
+
+TEST(Manual, MovingACronJobOverShowsWhatItsCommandsPrint) { follow("moving.md"); }
 
 }  // namespace
 }  // namespace viewtide::test
