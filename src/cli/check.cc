@@ -22,8 +22,9 @@ void check_stage_names(const config::View& view, const std::vector<plan::Stage>&
                                    view.defined_at, shortened(stage.label(), 200),
                                    nearest(stage.name, plan::stage_names())));
     }
-    if (stage.name == "$lookup" || stage.name == "$unionWith")
+    if (stage.name == "$lookup" || stage.name == "$unionWith") {
       check_stage_names(view, plan::inner_stages(stage));
+    }
     if (stage.name != "$facet") continue;
     for (const auto& [name, branch] : stage.body) check_stage_names(view, plan::stages_of(branch));
   }

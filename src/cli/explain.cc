@@ -22,8 +22,9 @@ Lines warnings_about_target(mongo::Client& client, const config::View& view,
     if (!owns.inserts && !target_info.target.exists()) {
       return {fmt::format("{} does not exist yet, so every row is discarded", view.target.full_name())};
     }
-    if (preflight::check_target(client, view, source, target_info) != preflight::Occupancy::foreign)
+    if (preflight::check_target(client, view, source, target_info) != preflight::Occupancy::foreign) {
       return {};
+    }
     return {fmt::format("{} holds {} that this view did not write; `refresh` needs --adopt",
                         view.target.full_name(), preflight::describe_claim(owns))};
   } catch (const mongo::Error&) {

@@ -85,8 +85,9 @@ void draw_inputs(const config::Config& config, const config::View& view, const s
 std::string describe_absence(const config::View& view, const plan::Ownership& owns) {
   using Action = config::WhenAbsent::Action;
   if (view.when_absent.action == Action::keep) return "is kept as it is";
-  if (view.when_absent.action == Action::give_values)
+  if (view.when_absent.action == Action::give_values) {
     return "gets " + bson::to_brief_text(view.when_absent.values);
+  }
   if (!owns.has_fields()) return "is deleted";
   return owns.inserts ? "loses the view's fields, and is deleted if it has no others"
                       : "loses the view's fields";

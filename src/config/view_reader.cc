@@ -146,8 +146,9 @@ void read_strategy(const Setting& table, const Config& common, View& view) {
   }
   if (const Setting time_field = table["time_field"]) view.time_field = read_field(time_field);
   if (const Setting freeze_after = table["freeze_after"]) {
-    if (!view.time_field)
+    if (!view.time_field) {
       freeze_after.fail("`freeze_after` needs a `time_field`: the date that rows are grouped by");
+    }
     view.freeze_after = freeze_after.duration();
   }
 }

@@ -43,9 +43,10 @@ std::string Outcome::describe() const {
                         counted(documents_read, mode == Mode::full ? "row" : "document"),
                         mode == Mode::full ? "computed" : "read", counted(rows.written, "row"), rows.deleted);
   }
-  if (late_changes > 0)
+  if (late_changes > 0) {
     text += fmt::format(", {} left as frozen",
                         counted(late_changes, strategy == config::Strategy::bucket ? "bucket" : "row"));
+  }
   if (quarantined > 0) text += fmt::format(", {} in quarantine (see `viewtide status`)", quarantined);
   return fmt::format("{} ({:.2f} s)", text, seconds);
 }

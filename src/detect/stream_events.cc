@@ -48,8 +48,9 @@ bson::Owned updated_paths() {
 
 bool UpdateFilter::takes(bson::Value event) const {
   const bson::Value named = event["ns"]["coll"];
-  if (!event["paths"].is(bson::Type::array) || (named.present() && named.as_string() != collection))
+  if (!event["paths"].is(bson::Type::array) || (named.present() && named.as_string() != collection)) {
     return true;
+  }
   for (const auto& [index, path] : event["paths"]) {
     if (plan::overlaps(touching, path.as_string()) && !plan::covers(outside, path.as_string())) return true;
   }
@@ -117,8 +118,9 @@ bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
 
 bool StreamFilter::takes(bson::Value event) const {
   const bson::Value named = event["ns"]["coll"];
-  if (!records.empty() && named.as_string() == records)
+  if (!records.empty() && named.as_string() == records) {
     return event["documentKey"]["_id"].as_string() == view;
+  }
   return (!named.present() || one_of(named.as_string(), collections) ||
           one_of(event["to"]["coll"].as_string(), collections)) &&
          (!updates || updates->takes(event));

@@ -89,8 +89,9 @@ void TargetTracker::take(bson::Value event) {
     may_have_lost_key = may_have_lost_key || plan::overlaps(key_, path.value.as_string());
   }
   held_bytes_ += bytes_of(held_[transaction].emplace_back(event["documentKey"]["_id"], may_have_lost_key));
-  if (held_bytes_ > kMostBytes)
+  if (held_bytes_ > kMostBytes) {
     throw Discontinuity(Discontinuity::Kind::backlog, "much of the target has changed");
+  }
 }
 
 }  // namespace viewtide::detect

@@ -59,8 +59,9 @@ std::vector<std::string> overlapping(const Paths& some, const Paths& others) {
 Paths relative_to(const Paths& paths, std::string_view path) {
   if (covers(paths, path)) return {kWhole};
   Paths rests;
-  for (const std::string& inner : Below(paths, path))
+  for (const std::string& inner : Below(paths, path)) {
     rests.insert(inner.substr(path.empty() ? 0 : path.size() + 1));
+  }
   return rests;
 }
 
@@ -115,8 +116,9 @@ bson::Owned nest(const std::vector<Assignment>& assignments) {
 std::string quoted_list(const std::vector<std::string>& names) {
   constexpr size_t kMostShown = 12;
   std::vector<std::string> parts;
-  for (const std::string& name : std::span(names).first(std::min(names.size(), kMostShown)))
+  for (const std::string& name : std::span(names).first(std::min(names.size(), kMostShown))) {
     parts.push_back("`" + shortened(name, 60) + "`");
+  }
   if (names.size() > kMostShown) parts.push_back(fmt::format("{} more", names.size() - kMostShown));
   if (parts.size() < 2) return join(parts);
   const std::string last = parts.back();

@@ -106,10 +106,12 @@ void check_not_replaced(mongo::Client& client, const SourceInfo& source) {
 void validate_pipeline(mongo::Client& client, const config::View& view, const SourceInfo& source) {
   std::vector<plan::Stage> stages = plan::stages_of(view.pipeline);
   // The expressions of `whenMatched` are the user's too.
-  if (const auto& planned = source.plan.writes.stages; planned.size() > stages.size())
+  if (const auto& planned = source.plan.writes.stages; planned.size() > stages.size()) {
     stages.push_back(planned.back());
-  if (view.owns_rows.present())
+  }
+  if (view.owns_rows.present()) {
     stages.push_back({"$match", view.owns_rows, stages.size() + 1, "`owns_rows`"});
+  }
   const auto objection_to = [&](std::span<const plan::Stage> some) -> std::optional<std::string> {
     bson::ArrayBuilder pipeline;
     if (!some.empty() && !plan::must_come_first(some.front())) {

@@ -96,8 +96,10 @@ class LoopFinder {
     for (const auto& [database, collection] : inputs) {
       for (const control::Writer& writer : control::writers_of(client_, database, {collection})) {
         const bool is_start = database == start_.target.database && writer.view == path_.front();
-        if (is_start || !reader.depends_on(writer.footprint) || !seen_.emplace(database, writer.view).second)
+        if (is_start || !reader.depends_on(writer.footprint) ||
+            !seen_.emplace(database, writer.view).second) {
           continue;
+        }
         path_.push_back(writer.view);
         if (writer.footprint.depends_on(start_)) {
           path_.push_back(path_.front());

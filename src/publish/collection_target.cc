@@ -82,11 +82,7 @@ void CollectionTarget::compare(dataflow::Outbox& outbox) {
   mongo::Client& client = connections_.target();
   const RowMerger& merger = format().merger;
   const plan::Ownership& owns = merger.owns();
-  if (owns.kind == plan::Ownership::Kind::produced_fields) {
-    plan::Paths fields;
-    outbox.for_each_row([&](const dataflow::Row& row) { merger.find_new_fields(row.document, fields); });
-    if (!fields.empty()) take_fields(fields);
-  }
+  if (owns.kind == plan::Ownership::Kind::produced_fields) take_fields_of(outbox);
   const bool adopting = checkpointer_.must_lose_nothing();
   const bool may_erase_fields = adopting && (!owns.has_fields() || owns.replaces);
   const bson::Owned& frozen = format().frozen.query;
@@ -110,15 +106,24 @@ void CollectionTarget::compare(dataflow::Outbox& outbox) {
     progress.advance(1);
   });
   outbox.commit();
-  if (adopting) {
-    outbox.for_each_row([&](const dataflow::Row& row) {
-      // If this halts the view, it says more than the guard would.
-      if (!row.flaw.empty()) quarantine_.add(RowRefused(row, row.flaw).rejection());
-      impact.spare_fields_of(row.document);
-    });
-    if (!one_of("_id", view_.key) && owns.inserts) count_duplicate_keys(outbox, impact);
-  }
+  if (adopting) weigh_adoption(outbox, impact);
   guard(std::move(impact));
+}
+
+void CollectionTarget::take_fields_of(const dataflow::Outbox& outbox) {
+  plan::Paths fields;
+  outbox.for_each_row(
+      [&](const dataflow::Row& row) { format().merger.find_new_fields(row.document, fields); });
+  if (!fields.empty()) take_fields(fields);
+}
+
+void CollectionTarget::weigh_adoption(const dataflow::Outbox& outbox, RescanImpact& impact) {
+  outbox.for_each_row([&](const dataflow::Row& row) {
+    // If this halts the view, it says more than the guard would.
+    if (!row.flaw.empty()) quarantine_.add(RowRefused(row, row.flaw).rejection());
+    impact.spare_fields_of(row.document);
+  });
+  if (!one_of("_id", view_.key) && checked_.owns.inserts) count_duplicate_keys(outbox, impact);
 }
 
 // Of the target's rows that share a key, only one would stay.

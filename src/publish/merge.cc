@@ -102,8 +102,9 @@ Merge::Merge(const control::Fence& fence, const mongo::Namespace& source, bson::
   stages.add(fail_after(deadline_)).add_all(pipeline);
   stages.add(doc("$match", doc("$expr", doc("$not", has_null_key(format.key())))));
   stages.add(fail_at_empty_timestamp());
-  for (const std::string& now_field : format.merger.now_fields())
+  for (const std::string& now_field : format.merger.now_fields()) {
     stages.add(doc("$set", doc(now_field, format.now)));
+  }
   stages.add(doc("$merge", doc({{"into", doc({{"db", target.database}, {"coll", target.collection}})},
                                 {"on", bson::array_of(format.key().fields())},
                                 {"whenMatched", when_matched(format)},

@@ -171,8 +171,9 @@ void RowComparison::leave_out_frozen() {
   };
   std::vector<Value> documents;
   documents.reserve(changes_.size());
-  for (const RowChange& change : changes_)
+  for (const RowChange& change : changes_) {
     documents.push_back(holds_row(change) ? change.existing : change.wanted);
+  }
   const std::vector<bool> is_frozen = matching(documents, format_.frozen.query);
   std::vector<RowChange> live;
   for (size_t i = 0; i < changes_.size(); ++i) {

@@ -20,8 +20,9 @@ RowMerger::RowMerger(plan::Ownership owns, const config::WhenAbsent& when_absent
 void RowMerger::find_new_fields(Value row, plan::Paths& found) const {
   if (owns_.kind != plan::Ownership::Kind::produced_fields) return;
   for (const auto& [name, value] : row) {
-    if (!owns_.paths.contains(name) && !identity_.contains(name) && plan::can_be_owned(name))
+    if (!owns_.paths.contains(name) && !identity_.contains(name) && plan::can_be_owned(name)) {
       found.emplace(name);
+    }
   }
 }
 

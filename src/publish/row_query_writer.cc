@@ -68,6 +68,13 @@ bool is_written(Value produced, Value existing, const std::vector<std::string>& 
          (!id.present() || bson::ordered_key(id) == bson::ordered_key(existing["_id"]));
 }
 
+void check_key(const dataflow::RowKey& key, const KeyReader& row, const std::string& previous) {
+  if (has_value(row["key"], bson::Type::array)) refuse(key, row["key"], "a key cannot be an array");
+  if (row.key() == previous) {
+    refuse(key, row["key"], "two rows have this key. Set `key` to fields that tell rows apart");
+  }
+}
+
 }  // namespace
 
 RowQueryWriter::RowQueryWriter(config::Connections& connections, const config::View& view,
@@ -119,13 +126,7 @@ QueryWriter::Survey RowQueryWriter::survey(const RowQuery& query, Strays strays)
     existing.next();
   };
   for (; produced.valid(); produced.next()) {
-    if (has_value(produced["key"], bson::Type::array)) {
-      refuse(format_.key(), produced["key"], "a key cannot be an array");
-    }
-    if (produced.key() == previous) {
-      refuse(format_.key(), produced["key"],
-             "two rows have this key. Set `key` to fields that tell rows apart");
-    }
+    check_key(format_.key(), produced, previous);
     while (existing.valid() && existing.key() < produced.key()) take_stray();
     previous = produced.key();
     ++found.differing;

@@ -30,8 +30,9 @@ void RowWriter::write(RowComparison::Rows rows, const Options& options, control:
       if (!is_race(error)) throw;
       if (since_progress.elapsed() > fence_.client().majority_timeout()) throw Error(WriteRaced().what());
       // The application may be holding the document in a transaction of its own.
-      if (some.size() == 1)
+      if (some.size() == 1) {
         std::this_thread::sleep_for(std::min(since_progress.elapsed() / 10, kLongestPause));
+      }
       most = std::max<size_t>(1, some.size() / 2);
       continue;
     }

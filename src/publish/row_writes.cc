@@ -76,8 +76,9 @@ class FieldUpdate {
       const bool is_owned = owned_.contains(path);
       // No field can be set inside a null.
       const bool replaces_null = !is_owned && before.present() && before.is_nullish();
-      if (replaces_null)
+      if (replaces_null) {
         condition_ = bson::with(condition_, path, doc("$type", bson::array({"null", "undefined"})));
+      }
       is_owned || replaces_null ? static_cast<void>(set_.add(path, value)) : add(before, value, path);
     }
   }

@@ -221,8 +221,9 @@ void Refresher::take_lease(const control::Request& request) {
   epoch_ = fence_->epoch();
   if (was_merging) publish::stop_merges(writer, id_);
   // Of two views that claim the same thing at once, the later to write its record now sees the other.
-  if (preflight::has_new_claim(plan, checked.target_info))
+  if (preflight::has_new_claim(plan, checked.target_info)) {
     preflight::check_other_views(writer, view_, plan.writes.footprint);
+  }
 }
 
 std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoint& point,
@@ -255,8 +256,9 @@ std::unique_ptr<detect::TargetTracker> Refresher::follow_target(const detect::Re
   const mongo::Deployment& deployment = checked.target_info.deployment;
   // With no inputs to follow, every row is compared at every refresh.
   if (!checked.owns.has_fields() || !deployment.has_oplog() ||
-      checked.source.plan.detection == plan::Detection::none)
+      checked.source.plan.detection == plan::Detection::none) {
     return nullptr;
+  }
   mongo::Client& client = connections_.target();
   const auto shared_time = connections_.same_cluster() ? point.time() : std::nullopt;
   detect::TargetTracker::Share share;

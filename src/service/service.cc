@@ -85,8 +85,9 @@ class Service {
     }
     shared_.statuses.configure(config);
     share_memory_among(config->views.size());
-    if (!old || old->uri != config->uri || old->target_uri != config->target_uri)
+    if (!old || old->uri != config->uri || old->target_uri != config->target_uri) {
       streams_ = std::make_shared<ClusterStreams>(*config);
+    }
 
     std::list<ViewRunner> kept;
     for (const config::View& view : config->views) {

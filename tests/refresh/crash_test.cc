@@ -89,9 +89,10 @@ TEST(Crash, DuringAWriteBack) {
     // A killed worker's transaction holds its documents until the next takes the lease.
     kill_everywhere(view, {"rows_sent"}, {"refresh"}, write, [] {});
     kill_everywhere(view, {"leased", "rows_compared", "checkpointed"}, {"refresh"}, write, write);
-    if (strategy == "delta")
+    if (strategy == "delta") {
       kill_everywhere(view, {"committed", "outbox_durable", "rows_committed", "outbox_cleared"}, {"refresh"},
                       write, write);
+    }
     EXPECT_EQ(bson::to_text(view.db.find("v").back()),
               "{ _id: 'counter', visits: " + std::to_string(rounds) + " }");
   }

@@ -105,8 +105,9 @@ TEST(Upgrade, APlainMergeOwnsWhatItHasWritten) {
   EXPECT_EQ(difference(site.db.aggregate("orders", js("[{ $match: { _id: { $gt: 105 } } }]")),
                        site.db.find("unlisted"), Numbers::same_type),
             "");
-  for (const char* target : {"listed", "unlisted", "keyed", "in_buckets"})
+  for (const char* target : {"listed", "unlisted", "keyed", "in_buckets"}) {
     site.db.update(target, doc(), js("{ $set: { note: 1 } }"));
+  }
   ASSERT_TRUE(
       ended(site.run(harness::program(), {"rebuild", "listed", "unlisted", "keyed", "in_buckets"}), 0));
   for (const char* target : {"listed", "keyed", "in_buckets"}) {

@@ -199,8 +199,9 @@ void Bank::check_rows(const Database& database) const {
        {std::pair("accounts", "$balance"), std::pair("branches", "$cash")}) {
     const auto sums = database.aggregate(
         collection, array({doc("$group", doc({{"_id", 0}, {"sum", doc("$sum", field)}}))}));
-    if (!sums.empty() && sums.front()["sum"].as_int64() != 0)
+    if (!sums.empty() && sums.front()["sum"].as_int64() != 0) {
       throw Error(fmt::format("a write to {} was lost", collection));
+    }
   }
   for (const View& view : kViews) {
     const bson::Owned sorted =

@@ -40,8 +40,9 @@ bool reads_clock(const Handle& callee, const CallArguments& arguments) {
 }
 
 void add_options(size_t offset, Value options, PastedPipeline& pasted) {
-  if (!options.is(Type::document))
+  if (!options.is(Type::document)) {
     throw SyntaxError(offset, "aggregate takes a pipeline and a document of options");
+  }
   for (const auto& [name, value] : options) pasted.options = with(pasted.options, name, value);
 }
 
@@ -58,8 +59,9 @@ Owned call_constructor(const Handle& callee, const CallArguments& arguments,
     return arguments.positional.front();
   }
   if (callee.is("Collation") && arguments.positional.empty()) return arguments.keywords;
-  if (!arguments.keywords.empty())
+  if (!arguments.keywords.empty()) {
     refuse_code(callee.offset, fmt::format("{}() cannot be evaluated", shortened(callee.name, 60)));
+  }
   return construct(callee.offset, callee.name, arguments.positional);
 }
 
@@ -89,8 +91,9 @@ bool sets_option(size_t offset, std::string_view method) {
 
 void set_option(size_t offset, std::string_view method, const CallArguments& arguments,
                 PastedPipeline& pasted) {
-  if (arguments.positional.size() != 1)
+  if (arguments.positional.size() != 1) {
     throw SyntaxError(offset, fmt::format("{}() takes one value", method));
+  }
   const Owned& value = arguments.positional.front();
   add_options(offset, method == "option" ? value : doc(method, value), pasted);
 }

@@ -163,16 +163,18 @@ class Evaluator {
 
   Meaning evaluate(const Node& node) {
     count_step(node.offset);
-    if (++depth_ > kMaxDepth)
+    if (++depth_ > kMaxDepth) {
       refuse_code(node.offset, "functions call each other too deeply, or without end");
+    }
     Meaning meaning = meaning_of(node);
     --depth_;
     if (const auto* value = std::get_if<Owned>(&meaning)) {
       if (node.kind == Kind::name || node.kind == Kind::text || (calls_ > 0 && node.kind == Kind::constant)) {
         count_copy(node.offset, *value);
       }
-      if (node.kind == Kind::array || node.kind == Kind::object)
+      if (node.kind == Kind::array || node.kind == Kind::object) {
         check_nesting(node.offset, nesting_of(*value) - 1);
+      }
     }
     return meaning;
   }
@@ -206,8 +208,9 @@ class Evaluator {
 
   Meaning variable(const Node& node) const {
     for (const Scope* scope = scope_; scope != nullptr; scope = scope->outer) {
-      if (const auto found = scope->variables.find(node.name); found != scope->variables.end())
+      if (const auto found = scope->variables.find(node.name); found != scope->variables.end()) {
         return found->second;
+      }
     }
     return Handle::named(node.offset, node.name);
   }
@@ -233,8 +236,9 @@ class Evaluator {
     for (const Node& child : node.children) {
       if (child.kind == Kind::spread) {
         const Owned others = spread(child, Type::document);
-        for (const auto& [name, value] : others)
+        for (const auto& [name, value] : others) {
           fields.set(child.offset, std::string(name), value, Fields::From::spread);
+        }
         continue;
       }
       const std::string name = spelled(child.offset, language_, value_of(child.children.front()));
@@ -296,12 +300,14 @@ class Evaluator {
 
   Meaning call_method(const Meaning& object, const std::string& method, const Node& given) {
     const auto* handle = std::get_if<Handle>(&object);
-    if (handle == nullptr)
+    if (handle == nullptr) {
       refuse_code(given.offset, fmt::format(".{}() cannot be evaluated", shortened(method, 40)));
+    }
     if (method == "catch" || method == "finally") return *handle;
     if (handle->kind == Handle::Kind::cursor) {
-      if (sets_option(given.offset, method))
+      if (sets_option(given.offset, method)) {
         set_option(given.offset, method, arguments_of(given), found_.pasted);
+      }
       return *handle;
     }
     if (Handle::selects(method)) {
@@ -329,8 +335,9 @@ class Evaluator {
   Meaning call(const Meaning& callee, const Node& given) {
     if (const auto* closure = std::get_if<Closure>(&callee)) return call_function(*closure, given);
     const auto* handle = std::get_if<Handle>(&callee);
-    if (handle == nullptr)
+    if (handle == nullptr) {
       throw SyntaxError(given.offset, "this is not a function; is a comma missing before it?");
+    }
     if (auto result = handle->after_harmless_call()) return std::move(*result);
     if (handle->is("list") && given.children.size() == 1) return evaluate(given.children.front());
     if (handle->is("timedelta")) return make_timedelta(*handle, arguments_of(given));
@@ -393,8 +400,9 @@ class Evaluator {
                                        std::map<std::string, Meaning>& keywords) {
     if (!parameter.name.empty()) {
       ArrayBuilder rest;
-      for (Meaning& meaning : std::exchange(positional, {}))
+      for (Meaning& meaning : std::exchange(positional, {})) {
         rest.add(as_value(parameter.offset, std::move(meaning)));
+      }
       return rest.finish();
     }
     if (positional.empty()) {

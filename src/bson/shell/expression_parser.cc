@@ -48,8 +48,9 @@ void check_nesting(size_t offset, int levels) {
 
 Node ExpressionParser::expression() {
   Node sum = operation({"+", "-"}, &ExpressionParser::product);
-  while (!scanner_.indentation() && (scanner_.accept_word("as") || scanner_.accept_word("satisfies")))
+  while (!scanner_.indentation() && (scanner_.accept_word("as") || scanner_.accept_word("satisfies"))) {
     skip_type();
+  }
   return sum;
 }
 
@@ -124,8 +125,9 @@ Node ExpressionParser::call() {
 void ExpressionParser::list_until(std::string_view close, Node& list, Node (ExpressionParser::*item)()) {
   while (!scanner_.accept(close)) {
     list.children.push_back((this->*item)());
-    if (!scanner_.accept(",") && !scanner_.at(close))
+    if (!scanner_.accept(",") && !scanner_.at(close)) {
       scanner_.fail_expecting(fmt::format("`,` or `{}`", close));
+    }
   }
 }
 
@@ -168,8 +170,9 @@ Node ExpressionParser::word() {
   }
   signs_.python = signs_.python || one_of(word, {"True", "False", "None", "datetime"});
   signs_.javascript = signs_.javascript || one_of(word, {"true", "false", "null"});
-  if (one_of(word, {"true", "True", "false", "False"}))
+  if (one_of(word, {"true", "True", "false", "False"})) {
     return constant(offset, one_of(word, {"true", "True"}));
+  }
   if (one_of(word, {"null", "undefined", "None"})) return constant(offset, nullptr);
   if (word == "Infinity") return constant(offset, std::numeric_limits<double>::infinity());
   if (word == "NaN") return constant(offset, std::numeric_limits<double>::quiet_NaN());

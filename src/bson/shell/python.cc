@@ -56,8 +56,9 @@ Owned make_datetime(const Handle& callee, const CallArguments& arguments) {
 Owned make_dictionary(const Handle& callee, const CallArguments& arguments) {
   constexpr std::string_view kExample = R"(SON([("total", -1), ("_id", 1)]))";
   const Value first = arguments.positional.empty() ? Value() : Value(arguments.positional.front());
-  if (arguments.positional.size() > 1 || (first.present() && !first.is_container()))
+  if (arguments.positional.size() > 1 || (first.present() && !first.is_container())) {
     cannot_read(callee, kExample);
+  }
   DocumentBuilder fields;
   for (const auto& [name, value] : first) {
     const bool is_pair = first.is(Type::array);
@@ -74,12 +75,14 @@ Owned make_dictionary(const Handle& callee, const CallArguments& arguments) {
 
 std::optional<Owned> construct_in_python(const Handle& callee, const CallArguments& arguments) {
   if (callee.is("datetime")) return make_datetime(callee, arguments);
-  if (callee.is("dict") || callee.is("SON") || callee.is("OrderedDict"))
+  if (callee.is("dict") || callee.is("SON") || callee.is("OrderedDict")) {
     return make_dictionary(callee, arguments);
+  }
   if (!arguments.keywords.empty()) return std::nullopt;
   if (callee.is("datetime.fromisoformat")) return construct(callee.offset, "ISODate", arguments.positional);
-  if (callee.is("re.compile") || callee.is("Regex"))
+  if (callee.is("re.compile") || callee.is("Regex")) {
     return construct(callee.offset, "RegExp", arguments.positional);
+  }
   return callee.is("Int64") ? std::optional(construct(callee.offset, "Long", arguments.positional))
                             : std::nullopt;
 }

@@ -60,8 +60,9 @@ class StatementParser final : public ExpressionParser {
     } else if (exported && (scanner().accept_word("default") || scanner().accept("=") || scanner().at("{"))) {
       add(block, Node::Kind::exporting, offset, expression());
     } else if (place != Place::top && scanner().accept_word("return")) {
-      if (scanner().indentation())
+      if (scanner().indentation()) {
         throw SyntaxError(offset, "this returns nothing; put the value on its line");
+      }
       add(block, Node::Kind::returning, offset, expression());
     } else if (place == Place::top && scanner().accept_word("use")) {
       block.children.push_back({Node::Kind::use, offset, database_name()});
@@ -188,8 +189,9 @@ class StatementParser final : public ExpressionParser {
     const bool is_pipeline = block.children.back().kind == Node::Kind::array;
     bool ended = false;
     while (scanner().accept(";") || scanner().accept(",")) ended = true;
-    if (scanner().at_end() || (!is_pipeline && (ended || scanner().indentation() || scanner().at("}"))))
+    if (scanner().at_end() || (!is_pipeline && (ended || scanner().indentation() || scanner().at("}")))) {
       return;
+    }
     scanner().fail_expecting(is_pipeline ? "nothing after the pipeline" : "the end of the statement");
   }
 };

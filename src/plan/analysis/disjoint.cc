@@ -41,10 +41,12 @@ struct Allowed {
     }
     if (test == "$exists") (operand.is_truthy() ? must_exist : must_be_missing) = true;
     if (test == "$exists" && !operand.is_truthy()) restrict_to(bson::array({nullptr}));
-    if (one_of(test, {"$gt", "$gte"}))
+    if (one_of(test, {"$gt", "$gte"})) {
       least = std::max(least, bson::ordered_key(operand) + std::string(test == "$gt" ? 1 : 0, '\0'));
-    if (one_of(test, {"$lt", "$lte"}))
+    }
+    if (one_of(test, {"$lt", "$lte"})) {
       beyond = std::min(beyond, bson::ordered_key(operand) + std::string(test == "$lte" ? 1 : 0, '\0'));
+    }
   }
 
   bool is_empty() const {

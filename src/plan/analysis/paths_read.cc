@@ -151,11 +151,12 @@ class PipelineReader {
 
  private:
   Paths before(std::span<const Stage> stages, Paths needed, const Variables& variables) {
-    for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    for (; !stages.empty(); stages = stages.first(stages.size() - 1)) {
+      const Stage& stage = stages.back();
       Paths read;
       InputReader input(read, variables);
-      if (!builds_documents(*stage, needed, input, read, variables)) {
-        changes_documents(*stage, needed, input, read, variables);
+      if (!builds_documents(stage, needed, input, read, variables)) {
+        changes_documents(stage, needed, input, read, variables);
         needed.merge(read);
       } else {
         needed = std::move(read);
@@ -190,19 +191,24 @@ class PipelineReader {
     return true;
   }
 
+  static void assigns_fields(const Stage& stage, Paths& needed, InputReader& input) {
+    const bson::Value body = stage.body;
+    const bool is_window = stage.name == "$setWindowFields";
+    if (is_window) input.expression(bson::with(body, "output", {}), kAll);
+    for (const auto& [path, value] : flatten(is_window ? body["output"] : body)) {
+      if (stage.name == "$project" && value.is_truthy()) continue;
+      input.expression(is_window ? bson::array_of(bson::elements_of(value)) : value,
+                       is_window ? kAll : relative_to(needed, path));
+      erase_within(needed, path);
+    }
+  }
+
   // Takes what the stage overwrites out of `needed`.
   void changes_documents(const Stage& stage, Paths& needed, InputReader& input, Paths& read,
                          const Variables& variables) {
     const bson::Value body = stage.body;
     if (one_of(stage.name, {"$set", "$addFields", "$project", "$setWindowFields"})) {
-      const bool is_window = stage.name == "$setWindowFields";
-      if (is_window) input.expression(bson::with(body, "output", {}), kAll);
-      for (const auto& [path, value] : flatten(is_window ? body["output"] : body)) {
-        if (stage.name == "$project" && value.is_truthy()) continue;
-        input.expression(is_window ? bson::array_of(bson::elements_of(value)) : value,
-                         is_window ? kAll : relative_to(needed, path));
-        erase_within(needed, path);
-      }
+      assigns_fields(stage, needed, input);
     } else if (stage.name == "$unset") {
       for (const std::string& path : unset_paths(stage)) erase_within(needed, path);
     } else if (stage.name == "$unwind") {

@@ -77,13 +77,17 @@ RowShape united(const RowShape& first, const RowShape& second) {
   return output;
 }
 
+void assign(bson::Value fields, RowShape& shape) {
+  for (const auto& [path, value] : flatten(fields)) {
+    if (field_path(value) != path || !shape.passes_through(path)) compute(path, shape);
+  }
+}
+
 // False for a stage that does not change its documents in place.
 bool change_in_place(const Stage& stage, RowShape& shape) {
   const bson::Value body = stage.body;
   if (stage.name == "$set" || stage.name == "$addFields") {
-    for (const auto& [path, value] : flatten(body)) {
-      if (field_path(value) != path || !shape.passes_through(path)) compute(path, shape);
-    }
+    assign(body, shape);
   } else if (is_exclusion(stage)) {
     for (const auto& [path, value] : flatten(body)) {
       if (!value.is_truthy()) drop(path, shape);
@@ -107,8 +111,9 @@ bool change_in_place(const Stage& stage, RowShape& shape) {
 RowShape rebuilt(const Stage& stage, const RowShape& input) {
   using bson::doc;
   const bson::Value fields = assignments(stage);
-  if (fields.is(bson::Type::document) && !fields.first_name().starts_with('$'))
+  if (fields.is(bson::Type::document) && !fields.first_name().starts_with('$')) {
     return projected(stage, input);
+  }
   if (stage.name == "$group") return grouped(stage, input);
   if (stage.name == "$facet") return with_names_of(stage.body);
   if (stage.name == "$count") return with_names_of(doc(stage.body.as_string(), 1));

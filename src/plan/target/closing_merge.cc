@@ -39,15 +39,17 @@ Owned with_references(Value expression, const std::function<Owned(std::string_vi
 // A later stage sees what an earlier one has set.
 void add_assignments(const config::View& view, std::vector<Assignment> later, std::vector<Assignment>& all) {
   constexpr size_t kLargestExpression = size_t{1} << 20U;
-  if (all.size() + later.size() > kMostOwnedPaths)
+  if (all.size() + later.size() > kMostOwnedPaths) {
     refuse_merge(view, "`whenMatched` sets more than 10000 paths");
+  }
   size_t copied = 0;
   for (Assignment& assignment : later) {
     assignment.value = with_references(assignment.value, [&](std::string_view text) {
       const auto earlier =
           text.starts_with('$') ? std::ranges::find(all, text.substr(1), &Assignment::path) : all.end();
       if (earlier == all.end()) return Owned();
-      if ((copied += earlier->value.bytes().size()) > kLargestExpression) {
+      copied += earlier->value.bytes().size();
+      if (copied > kLargestExpression) {
         refuse_merge(
             view, "the stages of `whenMatched` build on each other too often; move them before the $merge");
       }
@@ -148,15 +150,17 @@ Owned as_when_matched(const std::vector<Assignment>& assignments) {
   return doc("whenMatched", array({doc("$set", fields.finish())}));
 }
 
-[[noreturn]] void refuse_adding_to_stored(const config::View& view, std::vector<Assignment> assignments) {
+[[noreturn]] void refuse_adding_to_stored(const config::View& view,
+                                          const std::vector<Assignment>& assignments) {
   const Paths stored = paths_of(assignments);
   std::vector<std::string> culprits;
-  for (auto& [path, value] : assignments) {
-    if (!reads_any(value, stored)) continue;
-    culprits.push_back(path);
-    const Owned simpler = without_stored(value, stored);
+  std::vector<Assignment> mended = assignments;
+  for (Assignment& assignment : mended) {
+    if (!reads_any(assignment.value, stored)) continue;
+    culprits.push_back(assignment.path);
+    const Owned simpler = without_stored(assignment.value, stored);
     const bool is_sound = !reads_any(simpler, stored) && refers_to({"$set", simpler}, kNewRow);
-    value = is_sound ? simpler : Owned(joined_path(kNewRow, path));
+    assignment.value = is_sound ? simpler : Owned(joined_path(kNewRow, assignment.path));
   }
   refuse_with_pipeline(
       view,
@@ -166,7 +170,7 @@ Owned as_when_matched(const std::vector<Assignment>& assignments) {
           "new ones; Viewtide still reads only what has changed. If old documents leave the source, add "
           "`freeze_after`",
           quoted_list(culprits)),
-      over_all_time(view), as_when_matched(assignments));
+      over_all_time(view), as_when_matched(mended));
 }
 
 [[noreturn]] void refuse_reading_stored(const config::View& view, std::vector<Assignment> assignments,

@@ -170,8 +170,9 @@ class WritePlanner {
   }
 
   void check_owned_paths() const {
-    if (owns_.paths.size() > kMostOwnedPaths)
+    if (owns_.paths.size() > kMostOwnedPaths) {
       refuse("a view can own at most 10000 fields; use whenMatched: 'replace'");
+    }
     if (owns_.kind == Ownership::Kind::listed_fields && owns_.paths.empty() && !owns_.inserts &&
         !owns_.replaces) {
       refuse(fmt::format(
@@ -212,8 +213,9 @@ class WritePlanner {
     std::vector<Region>& reads = plan_.footprint.reads;
     reads = regions_read(view_.source, plan_.stages, needed);
     if (view_.watermark) reads.push_back({view_.source, reads.back().filter, {view_.watermark->field}});
-    for (const auto& [name, watermark] : view_.joined_watermarks)
+    for (const auto& [name, watermark] : view_.joined_watermarks) {
       reads.push_back({name, {}, {watermark.field}});
+    }
     if (plan_.reads_target) check_no_feedback();
     // Which documents there are decides what it writes.
     if (!owns_.inserts) reads.push_back({view_.target, owns_.filter, {"_id"}});

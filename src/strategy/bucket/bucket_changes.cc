@@ -52,8 +52,9 @@ void BucketChanges::add_streamed(detect::Tracker& stream, const detect::Slice& s
       const auto some = evaluate::first_few(rest, rest.size());
       source_.find_members_by_id(some, dirty_.adder(Why::changed));
       // Such a document takes its row along to its new partition, even as a filter drops it.
-      if (source_.holds_its_own_rows())
+      if (source_.holds_its_own_rows()) {
         source_.find_candidates(mongo::equals_any("_id", some), dirty_.adder(Why::read_again));
+      }
       rest = rest.subspan(some.size());
     }
     outcome_.changes += std::ssize(batch);

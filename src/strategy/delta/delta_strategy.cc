@@ -232,8 +232,9 @@ void DeltaStrategy::publish() {
   const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
   const bool is_idle = outcome_.mode == Mode::idle && outbox.empty() && checkpointer_.record().finished;
   is_idle ? target_.commit(checkpoint) : publish_outbox(checkpoint);
-  if (outcome_.mode == Mode::idle && outcome_.rows.written + outcome_.rows.deleted > 0)
+  if (outcome_.mode == Mode::idle && outcome_.rows.written + outcome_.rows.deleted > 0) {
     outcome_.mode = Mode::incremental;
+  }
   // A rescan meets every frozen row whose documents have expired, which is no news.
   if (outcome_.mode == Mode::incremental && outcome_.rows.frozen > 0) {
     outcome_.late_changes = outcome_.rows.frozen;

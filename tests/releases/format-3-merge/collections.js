@@ -1,42 +1,27 @@
 {
-'names': { uuid: { "$binary" : { "base64" : "Ddd4Wo/KTTGFDdGpUClwhA==", "subType" : "04" } }, documents: [
-{ _id: 0, name: 'none' },
-{ _id: 1, name: 'one' },
+'_viewtide.views': { uuid: { "$binary" : { "base64" : "DfSMa4sWTWe44wGxFv3evA==", "subType" : "04" } }, documents: [
+{ _id: 'in_buckets', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: 'fcc18fc3c5ab034aa63cad88', target: 'in_buckets', strategy: 'bucket', definition: '5c62089d4448dc2b5ad9d5295696001d', asWritten: '5c62089d4448dc2b5ad9d5295696001d', definedAt: ISODate('2026-12-29T10:02:02.487Z'), adopting: false, merging: false, error: null, contents: { target: 'in_buckets', targetUuid: '253905cf256f4c39ac85f5ad2c3e7ede', definition: '5c62089d4448dc2b5ad9d5295696001d', inputs: 'release/2bf380d8b64d48b8b83f9f4721241d1e', version: '', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T10:02:02.488Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.488Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:03:02.488Z'), sweptAt: ISODate('2026-12-29T10:02:02.488Z') },
+{ _id: 'keyed', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: '2458b1bbd67d61c1dc4d7d0a', target: 'keyed', strategy: 'delta', definition: '09567680231513524781429d7416b6da', asWritten: '09567680231513524781429d7416b6da', definedAt: ISODate('2026-12-29T10:02:02.444Z'), adopting: false, merging: false, error: null, contents: { target: 'keyed', targetUuid: '14f99280c3064fcfbef5bdf994b5bfbe', definition: '09567680231513524781429d7416b6da', inputs: 'release/2bf380d8b64d48b8b83f9f4721241d1e', version: 'a8f3809d8e375ed0a2137a63', staged: false }, indexes: [{ key: { k: 1 }, unique: true, name: 'k_1' }], settled: true, asOf: ISODate('2026-12-29T10:02:02.444Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.444Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:03:02.444Z'), sweptAt: ISODate('2026-12-29T10:02:02.444Z') },
+{ _id: 'listed', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: '9f21170a0cc29c401eb7628f', target: 'listed', strategy: 'delta', definition: '2effdb26c205cc18e0f41390d5b8d9b8', asWritten: '2effdb26c205cc18e0f41390d5b8d9b8', definedAt: ISODate('2026-12-29T10:02:02.362Z'), adopting: false, merging: false, error: null, contents: { target: 'listed', targetUuid: '5213f1eceab74a36ab62515fe56b9283', definition: '2effdb26c205cc18e0f41390d5b8d9b8', inputs: 'release/2bf380d8b64d48b8b83f9f4721241d1e', version: '6b28aaef5c5a055a0878cbbe', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T10:02:02.363Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.363Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:03:02.363Z'), sweptAt: ISODate('2026-12-29T10:02:02.363Z') },
+{ _id: 'unlisted', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: 'ce754a12209861161cf34951', target: 'unlisted', strategy: 'delta', definition: '9618b542b333bc1cbf8cd6c7c5fe0937', asWritten: '9618b542b333bc1cbf8cd6c7c5fe0937', definedAt: ISODate('2026-12-29T10:02:02.412Z'), adopting: false, merging: false, error: null, contents: { target: 'unlisted', targetUuid: '8c0a843900bd4cb983a33659c9504518', definition: '9618b542b333bc1cbf8cd6c7c5fe0937', inputs: 'release/2bf380d8b64d48b8b83f9f4721241d1e', version: '18d03e52c037385e3be32b2d', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T10:02:02.413Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.413Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:03:02.413Z'), sweptAt: ISODate('2026-12-29T10:02:02.413Z') },
 ] },
-'_viewtide.views': { uuid: { "$binary" : { "base64" : "F1iPIIffQbmyFS7Qv/dsVQ==", "subType" : "04" } }, documents: [
-{ _id: 'in_buckets', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: '6a3027b6f2455e0f342df5c3', target: 'in_buckets', strategy: 'bucket', definition: '5c62089d4448dc2b5ad9d5295696001d', asWritten: '5c62089d4448dc2b5ad9d5295696001d', definedAt: ISODate('2026-12-29T09:59:08.960Z'), adopting: false, merging: false, error: null, contents: { target: 'in_buckets', targetUuid: '28b3c73396664a95b8329bca6681acfc', definition: '5c62089d4448dc2b5ad9d5295696001d', inputs: 'release/cdd559074f454451b7a8a1a42981f9ec', version: '', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T09:59:08.961Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.961Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:00:08.961Z'), sweptAt: ISODate('2026-12-29T09:59:08.961Z') },
-{ _id: 'keyed', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: 'afa9f1ea0676e2dfe056e34f', target: 'keyed', strategy: 'delta', definition: '09567680231513524781429d7416b6da', asWritten: '09567680231513524781429d7416b6da', definedAt: ISODate('2026-12-29T09:59:08.913Z'), adopting: false, merging: false, error: null, contents: { target: 'keyed', targetUuid: '3938394558224af3931ffa7f463facf8', definition: '09567680231513524781429d7416b6da', inputs: 'release/cdd559074f454451b7a8a1a42981f9ec', version: '571a10a3c13e573c5d1752de', staged: false }, indexes: [{ key: { k: 1 }, unique: true, name: 'k_1' }], settled: true, asOf: ISODate('2026-12-29T09:59:08.914Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.914Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:00:08.914Z'), sweptAt: ISODate('2026-12-29T09:59:08.914Z') },
-{ _id: 'listed', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: 'a0baf60b0915c67d43d17819', target: 'listed', strategy: 'delta', definition: '2effdb26c205cc18e0f41390d5b8d9b8', asWritten: '2effdb26c205cc18e0f41390d5b8d9b8', definedAt: ISODate('2026-12-29T09:59:08.809Z'), adopting: false, merging: false, error: null, contents: { target: 'listed', targetUuid: 'a62cc6b0aaa1458e94b2d54b0046f990', definition: '2effdb26c205cc18e0f41390d5b8d9b8', inputs: 'release/cdd559074f454451b7a8a1a42981f9ec', version: 'fe69e9f30f0e69b842f0ce86', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T09:59:08.809Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.809Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:00:08.809Z'), sweptAt: ISODate('2026-12-29T09:59:08.809Z') },
-{ _id: 'unlisted', state: 'fresh', sequence: Long('3'), format: 1, epoch: Long('1'), token: 'dc314aa498cfc2d2a64c3937', target: 'unlisted', strategy: 'delta', definition: '9618b542b333bc1cbf8cd6c7c5fe0937', asWritten: '9618b542b333bc1cbf8cd6c7c5fe0937', definedAt: ISODate('2026-12-29T09:59:08.874Z'), adopting: false, merging: false, error: null, contents: { target: 'unlisted', targetUuid: 'c9db3b96a3724fc2af425e1e36fe8ad1', definition: '9618b542b333bc1cbf8cd6c7c5fe0937', inputs: 'release/cdd559074f454451b7a8a1a42981f9ec', version: '3981bb8862e8404fc08aeebb', staged: false }, indexes: [], settled: true, asOf: ISODate('2026-12-29T09:59:08.875Z'), checkpoint: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.875Z') }, freezing: null, oddStamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, quarantine: [], staleAt: ISODate('2026-12-29T10:00:08.875Z'), sweptAt: ISODate('2026-12-29T09:59:08.875Z') },
+'_viewtide.leases': { uuid: { "$binary" : { "base64" : "FDFaDQBrTMaVRbZmuNGhWw==", "subType" : "04" } }, documents: [
+{ _id: 'in_buckets', format: 1, owner: 'ee5307429097b35bda831c5d85a46acf', token: 'fcc18fc3c5ab034aa63cad88', holder: 'vm:4626', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
+{ _id: 'keyed', format: 1, owner: 'a915ea7373a0348e448d54a9f762cb85', token: '2458b1bbd67d61c1dc4d7d0a', holder: 'vm:4626', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
+{ _id: 'listed', format: 1, owner: '6a592faf5107b64402450b247c708dc0', token: '9f21170a0cc29c401eb7628f', holder: 'vm:4626', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
+{ _id: 'unlisted', format: 1, owner: 'e252b077ce546df886da41c85500e344', token: 'ce754a12209861161cf34951', holder: 'vm:4626', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
 ] },
-'in_buckets': { uuid: { "$binary" : { "base64" : "KLPHM5ZmSpW4MpvKZoGs/A==", "subType" : "04" } }, documents: [
-{ _id: 0, sum: 2997.0 },
-{ _id: 1, sum: 3052.5 },
-{ _id: 2, sum: 2943.0 },
-] },
-'keyed': { uuid: { "$binary" : { "base64" : "OTg5RVgiSvOTH/p/Rj+s+A==", "subType" : "04" } }, documents: [
+'keyed': { uuid: { "$binary" : { "base64" : "FPmSgMMGT8++9b35lLW/vg==", "subType" : "04" } }, documents: [
 { _id: ObjectId('80e12666077aaf8b32e1e9a7'), sum: 2997.0, k: 0 },
 { _id: ObjectId('94b432710cb08b88f5f8830f'), sum: 3052.5, k: 1 },
 { _id: ObjectId('d076ecfbeb3a701474bd437e'), sum: 2943.0, k: 2 },
 ] },
-'listed': { uuid: { "$binary" : { "base64" : "pizGsKqhRY6UstVLAEb5kA==", "subType" : "04" } }, documents: [
-{ _id: 0, sum: 2997.0, changed: ISODate('2026-12-29T09:59:08.809Z') },
-{ _id: 1, sum: 3052.5, changed: ISODate('2026-12-29T09:59:08.809Z') },
-{ _id: 2, sum: 2943.0, changed: ISODate('2026-12-29T09:59:08.809Z') },
+'in_buckets': { uuid: { "$binary" : { "base64" : "JTkFzyVvTDmshfWtLD5+3g==", "subType" : "04" } }, documents: [
+{ _id: 0, sum: 2997.0 },
+{ _id: 1, sum: 3052.5 },
+{ _id: 2, sum: 2943.0 },
 ] },
-'_viewtide.leases': { uuid: { "$binary" : { "base64" : "qyQud6GsQI6p54qnqWBtig==", "subType" : "04" } }, documents: [
-{ _id: 'in_buckets', format: 1, owner: 'aa4f8056337924410398014a7ad8a275', token: '6a3027b6f2455e0f342df5c3', holder: 'vm:2768', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
-{ _id: 'keyed', format: 1, owner: '8decf016837019ddb42543ee64f738f7', token: 'afa9f1ea0676e2dfe056e34f', holder: 'vm:2768', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
-{ _id: 'listed', format: 1, owner: '44eaa0f77eea2786de970977fcec8938', token: 'a0baf60b0915c67d43d17819', holder: 'vm:2768', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
-{ _id: 'unlisted', format: 1, owner: 'ac7158a42b538977a9656044ee8bc5e2', token: 'dc314aa498cfc2d2a64c3937', holder: 'vm:2768', service: false, expiresAt: ISODate('1970-01-01T00:00:00.000Z'), sessions: [] },
-] },
-'unlisted': { uuid: { "$binary" : { "base64" : "yds7lqNyT8KvQl4eNv6K0Q==", "subType" : "04" } }, documents: [
-{ _id: 106, k: 1, n: 159.0, at: 106, sold: ISODate('1970-01-05T10:00:00.000Z') },
-{ _id: 107, k: 2, n: 160.5, at: 107, sold: ISODate('1970-01-05T11:00:00.000Z') },
-{ _id: 108, k: 0, n: 162.0, at: 108, sold: ISODate('1970-01-05T12:00:00.000Z') },
-{ _id: 109, k: 1, n: 163.5, at: 109, sold: ISODate('1970-01-05T13:00:00.000Z') },
-] },
-'orders': { uuid: { "$binary" : { "base64" : "zdVZB09FRFG3qKGkKYH57A==", "subType" : "04" } }, documents: [
+'orders': { uuid: { "$binary" : { "base64" : "K/OA2LZNSLi4P59HISQdHg==", "subType" : "04" } }, documents: [
 { _id: 0, k: 0, n: 0.0, at: 0, sold: ISODate('1970-01-01T00:00:00.000Z') },
 { _id: 1, k: 1, n: 1.5, at: 1, sold: ISODate('1970-01-01T01:00:00.000Z') },
 { _id: 2, k: 2, n: 3.0, at: 2, sold: ISODate('1970-01-01T02:00:00.000Z') },
@@ -148,10 +133,25 @@
 { _id: 108, k: 0, n: 162.0, at: 108, sold: ISODate('1970-01-05T12:00:00.000Z') },
 { _id: 109, k: 1, n: 163.5, at: 109, sold: ISODate('1970-01-05T13:00:00.000Z') },
 ] },
-'_viewtide.history': { uuid: { "$binary" : { "base64" : "zrDZTWUQQMWLnC9TFK11Ng==", "subType" : "04" } }, documents: [
-{ _id: { view: 'in_buckets', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'bucket', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('0'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T09:59:08.961Z', seconds: 0.024, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.961Z') } } } },
-{ _id: { view: 'keyed', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T09:59:08.914Z', seconds: 0.046, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.914Z') } } } },
-{ _id: { view: 'listed', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T09:59:08.809Z', seconds: 0.062, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.809Z') } } } },
-{ _id: { view: 'unlisted', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('4'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T09:59:08.875Z', seconds: 0.038, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T09:59:08.875Z') } } } },
+'listed': { uuid: { "$binary" : { "base64" : "UhPx7Oq3SjarYlFf5WuSgw==", "subType" : "04" } }, documents: [
+{ _id: 0, sum: 2997.0, changed: ISODate('2026-12-29T10:02:02.363Z') },
+{ _id: 1, sum: 3052.5, changed: ISODate('2026-12-29T10:02:02.363Z') },
+{ _id: 2, sum: 2943.0, changed: ISODate('2026-12-29T10:02:02.363Z') },
+] },
+'unlisted': { uuid: { "$binary" : { "base64" : "jAqEOQC9TLmDozZZyVBFGA==", "subType" : "04" } }, documents: [
+{ _id: 106, k: 1, n: 159.0, at: 106, sold: ISODate('1970-01-05T10:00:00.000Z') },
+{ _id: 107, k: 2, n: 160.5, at: 107, sold: ISODate('1970-01-05T11:00:00.000Z') },
+{ _id: 108, k: 0, n: 162.0, at: 108, sold: ISODate('1970-01-05T12:00:00.000Z') },
+{ _id: 109, k: 1, n: 163.5, at: 109, sold: ISODate('1970-01-05T13:00:00.000Z') },
+] },
+'_viewtide.history': { uuid: { "$binary" : { "base64" : "02zs57MORhKJxf8qa2U3Wg==", "subType" : "04" } }, documents: [
+{ _id: { view: 'in_buckets', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'bucket', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('0'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T10:02:02.488Z', seconds: 0.022, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.488Z') } } } },
+{ _id: { view: 'keyed', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T10:02:02.444Z', seconds: 0.042, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.444Z') } } } },
+{ _id: { view: 'listed', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('3'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T10:02:02.363Z', seconds: 0.046, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.363Z') } } } },
+{ _id: { view: 'unlisted', slot: Long('1') }, format: 1, epoch: Long('1'), entry: { strategy: 'delta', mode: 'build', reason: 'the view is new', changes: Long('0'), documents_read: Long('110'), rows_written: Long('4'), rows_deleted: Long('0'), quarantined: Long('0'), as_of: '2026-12-29T10:02:02.413Z', seconds: 0.03, late_changes: Long('0'), odd_stamps: { missing: Long('0'), other_type: Long('0'), future: Long('0') }, slice: { from: null, to: { mark: 109, asOf: ISODate('2026-12-29T10:02:02.413Z') } } } },
+] },
+'names': { uuid: { "$binary" : { "base64" : "+1Oxt9xHS9CGZzPw/BO1Dg==", "subType" : "04" } }, documents: [
+{ _id: 0, name: 'none' },
+{ _id: 1, name: 'one' },
 ] },
 }
