@@ -82,17 +82,20 @@ bson::Owned Fence::fenced_update(bson::Value fields) const {
 }
 
 int64_t Fence::sequence_in(bson::Value reply) const {
-  if (!reply["value"].is(bson::Type::document)) {
-    throw_superseded(epoch_);
+  if (reply["value"].is(bson::Type::document)) return reply["value"]["sequence"].as_int64();
+  if (last_commit_ == Commit::unconfirmed && read_record(client_, id_).value_or(Record{}).epoch == epoch_) {
+    throw ConcurrentChange("an election has undone rows that had not reached a majority");
   }
-  return reply["value"]["sequence"].as_int64();
+  throw_superseded(epoch_);
 }
 
 void Fence::set(bson::Value fields) {
   sequence_ = sequence_in(client_.run_durably(id_.database, fenced_update(fields)));
+  last_commit_ = Commit::durable;
 }
 
-void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes, Order order) {
+void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>& writes, Order order,
+                     Commit commit) {
   if (!replicated_) {
     set(fields["contents"].present() ? doc({{"contents", fields["contents"]}, {"settled", false}})
                                      : bson::Owned(fields));
@@ -101,7 +104,7 @@ void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>&
     return set(fields);
   }
   try {
-    mongo::Transaction transaction(client_);
+    mongo::Transaction transaction(client_, commit);
     const Send send = [&](bson::Value command) { return transaction.run(id_.database, command); };
     if (order == Order::record_last) writes(send);
     const int64_t sequence = sequence_in(send(fenced_update(fields)));
@@ -109,6 +112,7 @@ void Fence::set_with(bson::Value fields, const std::function<void(const Send&)>&
     pause_point("rows_sent");
     transaction.commit();
     sequence_ = sequence;
+    last_commit_ = commit;
   } catch (const mongo::Error& error) {
     // A successor ends our transaction as it takes over. If that is what happened, say so instead of trying
     // again.

@@ -48,9 +48,12 @@ class Fence {
   //
   // A transaction fails if a document has changed between its start and its own write to it. With the record
   // last, that time is as short as it can be.
+  //
+  // A commit that is left unconfirmed becomes durable with the next that is not, or else makes that one fail.
   enum class Order { record_first, record_last };
+  using Commit = mongo::Transaction::Commit;
   void set_with(bson::Value fields, const std::function<void(const Send&)>& writes,
-                Order order = Order::record_first);
+                Order order = Order::record_first, Commit commit = Commit::durable);
 
  private:
   bson::Owned fenced_update(bson::Value fields) const;
@@ -62,6 +65,7 @@ class Fence {
   const Lease& lease_;
   int64_t epoch_;
   int64_t sequence_;
+  Commit last_commit_ = Commit::durable;
 };
 
 }  // namespace viewtide::control

@@ -115,16 +115,18 @@ bson::Owned Client::transaction_session() {
   return view_of(mongoc_client_session_get_lsid(driver_->started(driver_->transaction_session)));
 }
 
-Transaction::Transaction(Client& client) : driver_(*client.driver_) {
-  const Handle<mongoc_write_concern_t, mongoc_write_concern_destroy> majority(mongoc_write_concern_new());
+Transaction::Transaction(Client& client, Commit commit) : driver_(*client.driver_) {
+  const Handle<mongoc_write_concern_t, mongoc_write_concern_destroy> concern(mongoc_write_concern_new());
   const Handle<mongoc_read_concern_t, mongoc_read_concern_destroy> local(mongoc_read_concern_new());
   const Handle<mongoc_read_prefs_t, mongoc_read_prefs_destroy> primary(
       mongoc_read_prefs_new(MONGOC_READ_PRIMARY));
   const Handle<mongoc_transaction_opt_t, mongoc_transaction_opts_destroy> options(
       mongoc_transaction_opts_new());
-  mongoc_write_concern_set_wmajority(majority.get(), static_cast<int32_t>(client.majority_timeout().count()));
+  commit == Commit::durable ? mongoc_write_concern_set_wmajority(
+                                  concern.get(), static_cast<int32_t>(client.majority_timeout().count()))
+                            : mongoc_write_concern_set_w(concern.get(), 1);
   mongoc_read_concern_set_level(local.get(), MONGOC_READ_CONCERN_LEVEL_LOCAL);
-  mongoc_transaction_opts_set_write_concern(options.get(), majority.get());
+  mongoc_transaction_opts_set_write_concern(options.get(), concern.get());
   mongoc_transaction_opts_set_read_concern(options.get(), local.get());
   mongoc_transaction_opts_set_read_prefs(options.get(), primary.get());
   bson_error_t error;

@@ -55,10 +55,12 @@ class Client {
   std::unique_ptr<Driver> driver_;
 };
 
-// A majority transaction, aborted unless it is committed. A client has one at a time.
+// Aborted unless it is committed. A client has one at a time.
 class Transaction {
  public:
-  explicit Transaction(Client& client);
+  // Whether the commit waits for a majority.
+  enum class Commit { durable, unconfirmed };
+  explicit Transaction(Client& client, Commit commit = Commit::durable);
   ~Transaction();
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;

@@ -9,6 +9,8 @@
 namespace viewtide::publish {
 namespace {
 
+using control::Fence;
+
 // Such a transaction holds its documents for a few milliseconds.
 constexpr size_t kMostSharedDocuments = 100;
 
@@ -61,7 +63,8 @@ bool RowWriter::write_at_once(RowComparison::Rows rows, bool are_last, const Opt
     fence_.set_with(
         ends ? options.at_end() : options.along(),
         [&](const control::Send& send) { writes.send(collection_.collection, send); },
-        is_shared_ ? control::Fence::Order::record_last : control::Fence::Order::record_first);
+        is_shared_ ? Fence::Order::record_last : Fence::Order::record_first,
+        are_last ? Fence::Commit::durable : Fence::Commit::unconfirmed);
   } else if (ends) {
     fence_.set(
         options.at_end());  // also tells us that we still held the view when we found these rows to be right
