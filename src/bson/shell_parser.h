@@ -21,6 +21,7 @@ struct PastedPipeline {
   std::string collection;  // from db.NAME.aggregate(...), if there was one
 };
 
-PastedPipeline parse_pipeline(std::string_view text);
+// With no `language`, the text has to show it, or mean the same in both.
+PastedPipeline parse_pipeline(std::string_view text, std::optional<Language> language = {});
 
 }  // namespace viewtide::bson

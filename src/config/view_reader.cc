@@ -48,8 +48,12 @@ auto parse_inline(const Setting& setting, Parse parse) {
 
 bson::PastedPipeline parse_file(const Setting& setting) {
   const TextFile file(std::filesystem::path(setting.file().path()).parent_path() / setting.text());
+  const std::string ending = std::filesystem::path(setting.text()).extension();
+  std::optional<bson::Language> language;
+  if (ending == ".py") language = bson::Language::python;
+  if (one_of(ending, {".js", ".mjs", ".cjs", ".ts"})) language = bson::Language::javascript;
   try {
-    return bson::parse_pipeline(file.text());
+    return bson::parse_pipeline(file.text(), language);
   } catch (const bson::SyntaxError& error) {
     file.fail_at(error.offset(), error.what());
   }
@@ -195,7 +199,8 @@ void read_definition(const Setting& table, const Config& common, View& view) {
     table.fail("a view needs exactly one of `pipeline` and `pipeline_file`");
   }
   const bson::PastedPipeline pasted =
-      file ? parse_file(file) : parse_inline(inline_text, bson::parse_pipeline);
+      file ? parse_file(file)
+           : parse_inline(inline_text, [](std::string_view text) { return bson::parse_pipeline(text); });
   view.source = read_source(table, pasted, common);
   Closing closing;
   try {

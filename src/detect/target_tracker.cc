@@ -11,9 +11,9 @@ size_t bytes_of(const Overwrite& overwrite) { return sizeof overwrite + overwrit
 
 UpdateFilter updates_that_matter(const plan::Footprint& view) {
   const plan::Ownership& owns = view.owns;
-  // Once the last of another's fields is removed, a document that has no row is the view's to delete.
+  // Once the last of another's fields is removed, a document that has no row may be the view's to delete.
   UpdateFilter updates{
-      .collection = view.target.collection, .touching = owns.identity(), .any_removal = owns.inserts};
+      .collection = view.target.collection, .touching = owns.identity(), .any_removal = owns.has_bare_rows};
   updates.touching.insert(owns.paths.begin(), owns.paths.end());
   updates.touching.merge(plan::paths_read_by_query(owns.filter));
   if (owns.replaces) updates.touching.insert(plan::kWhole);

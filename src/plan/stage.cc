@@ -196,6 +196,20 @@ bson::Owned query_of(const std::vector<bson::Owned>& conditions) {
   return query;
 }
 
+bson::Owned take_leading_conditions(std::vector<Stage>& stages,
+                                    const std::function<bool(const bson::Owned&)>& test) {
+  std::vector<bson::Owned> taken;
+  for (Stage& stage : stages) {
+    if (!is_row_wise(stage)) break;
+    if (stage.name != "$match") continue;
+    std::vector<bson::Owned> conditions = conditions_of(stage.body);
+    std::ranges::copy_if(conditions, std::back_inserter(taken), test);
+    if (std::erase_if(conditions, test) > 0) stage.body = query_of(conditions);
+  }
+  std::erase_if(stages, [](const Stage& stage) { return stage.name == "$match" && stage.body.empty(); });
+  return query_of(taken);
+}
+
 std::optional<std::string> field_path(Value expression) {
   const std::string_view text = expression.is(Type::string) ? expression.as_string() : "";
   return text.starts_with('$') && !text.starts_with("$$") ? std::optional(std::string(text.substr(1)))

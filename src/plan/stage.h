@@ -77,6 +77,11 @@ std::vector<bson::Owned> conditions_of(bson::Value query);
 // The other way.
 bson::Owned query_of(const std::vector<bson::Owned>& conditions);
 
+// Takes the conditions that pass the test out of the filters before any grouping, and returns them as a
+// query.
+bson::Owned take_leading_conditions(std::vector<Stage>& stages,
+                                    const std::function<bool(const bson::Owned&)>& test);
+
 // "a.b" for the expression "$a.b". Nothing for any other kind of expression.
 std::optional<std::string> field_path(bson::Value expression);
 // The expression, but null where it would give a missing value.

@@ -195,6 +195,7 @@ plan::Ownership ownership_so_far(mongo::Client& client, const plan::Plan& plan,
   plan::Ownership owns = plan.writes.owns();
   const plan::Ownership* had = written_part(target_info);
   if (had == nullptr || !owns.has_fields()) return owns;
+  owns.has_bare_rows = owns.has_bare_rows || had->has_bare_rows;
   plan::Paths earlier = had->paths;
   // A view that owned whole rows has written every field that they have.
   const bool is_edited = target_info.record.value().contents.definition != plan.definition;

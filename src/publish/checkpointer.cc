@@ -21,8 +21,7 @@ bson::Owned Publication::unfinished() const {
 
 bson::Owned Publication::finished() const {
   control::Contents now = contents;
-  now.owns = owns();
-  now.owns.paths = paths_at_end.value_or(now.owns.paths);
+  now.owns = owns_at_end.value_or(owns());
   return bson::joined(doc({{"contents", now.to_bson()}, {"adopting", false}, {"settled", true}}),
                       checkpoint());
 }
@@ -119,6 +118,8 @@ void Checkpointer::commit(const Checkpoint& checkpoint) {
 
 Publication Checkpointer::publication(const std::string& version, const Checkpoint& checkpoint) const {
   const plan::Ownership& planned = source_.plan.writes.owns();
+  // Frozen rows keep the fields of an earlier definition.
+  const bool clears_others = planned.kind == plan::Ownership::Kind::listed_fields && !view_.freeze_after;
   return {.contents = {.target = view_.target.collection,
                        .target_uuid = checked_.target_info.target.uuid,
                        .definition = source_.plan.definition,
@@ -127,8 +128,7 @@ Publication Checkpointer::publication(const std::string& version, const Checkpoi
                        .of_inputs = provenance(),
                        .of_target = checked_.of_target},
           .owns = [this] { return owns_; },
-          .paths_at_end = planned.kind == plan::Ownership::Kind::listed_fields ? std::optional(planned.paths)
-                                                                               : std::nullopt,
+          .owns_at_end = clears_others ? std::optional(planned) : std::nullopt,
           .freezing = is_adopting() ? checked_.freezing.for_record : bson::Owned(),
           .adopting = must_lose_nothing(),
           .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};

@@ -21,8 +21,8 @@ struct Checkpoint {
 // checkpoint.
 struct Publication {
   control::Contents contents;
-  std::function<plan::Ownership()> owns;    // which grows as rows bring new fields
-  std::optional<plan::Paths> paths_at_end;  // if by then the view has cleared all others
+  std::function<plan::Ownership()> owns;       // which grows as rows bring new fields
+  std::optional<plan::Ownership> owns_at_end;  // if by then the view has cleared all others
   bson::Owned freezing;   // adopted rows are frozen from the first write on, also if the refresh is cut short
   bool adopting = false;  // until the last write, no row may be deleted
   std::function<bson::Owned()> checkpoint;

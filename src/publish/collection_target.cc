@@ -49,6 +49,13 @@ std::string advice_on_collation(const config::View& view, const plan::Plan& plan
       bson::to_text(locale), view.freeze_after ? "copy its frozen rows elsewhere, " : "", view.name);
 }
 
+std::string advice_on_owns_rows(const config::View& view) {
+  if (!view.owns_rows.present()) return "";
+  return "a document that does not match `owns_rows` may have this key. If it is one of the view's, as after "
+         "an "
+         "edit of `owns_rows`, update it so that it matches. ";
+}
+
 }  // namespace
 
 CollectionTarget::CollectionTarget(config::Connections& connections, const config::View& view,
@@ -202,8 +209,8 @@ RowFormat& CollectionTarget::format() {
   const plan::Plan& plan = checked_.source.plan;
   return format_.emplace(RowMerger(checked_.owns, view_.when_absent, plan.writes), evaluator_.point().as_of(),
                          routing_of(connections_.target(), checked_.target_info.deployment, collection_),
-                         advice_on_collation(view_, plan, collection_), frozen_rows(),
-                         [this](const plan::Paths& fields) { take_fields(fields); });
+                         advice_on_collation(view_, plan, collection_) + advice_on_owns_rows(view_),
+                         frozen_rows(), [this](const plan::Paths& fields) { take_fields(fields); });
 }
 
 FrozenRows CollectionTarget::frozen_rows() const {

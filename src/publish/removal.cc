@@ -32,6 +32,21 @@ void withdraw_every_row(control::Fence& fence, const plan::Ownership& owns, cons
   } while (cursor.fetch(batch));
 }
 
+// A validator and an index are the application's too.
+bool has_foreign_parts(mongo::Client& client, const control::Record& record,
+                       const mongo::Collection& target) {
+  const plan::Ownership& owns = record.contents.owns;
+  const bson::Owned bare = bson::doc("$nor", bson::array({plan::Ownership::having_any(owns.paths)}));
+  const bson::Owned foreign = bson::doc(
+      "$or", bson::array({owns.having_foreign_fields(), owns.has_bare_rows ? bson::Owned() : bare}));
+  const std::vector<bson::Owned> others =
+      missing_indexes(mongo::list_indexes(client, target), record.indexes);
+  return target.options["validator"].present() ||
+         std::ranges::any_of(others,
+                             [](const bson::Owned& index) { return index["name"].as_string() != "_id_"; }) ||
+         mongo::find_one(client, target.name, foreign).present();
+}
+
 }  // namespace
 
 Removed remove_from_target(control::Fence& fence, const control::Record& record,
@@ -42,9 +57,8 @@ Removed remove_from_target(control::Fence& fence, const control::Record& record,
       control::writers_of(client, target.name.database, {target.name.collection});
   const bool is_alone = std::ranges::all_of(
       writers, [&](const control::Writer& writer) { return writer.view == fence.id().view; });
-  const bool has_it_all = owns.is_whole_collection() ||
-                          (owns.inserts && !owns.filter.present() && is_alone &&
-                           !mongo::find_one(client, target.name, owns.having_foreign_fields()).present());
+  const bool has_it_all = owns.is_whole_collection() || (owns.inserts && !owns.filter.present() && is_alone &&
+                                                         !has_foreign_parts(client, record, target));
   if (has_it_all) {
     client.run_durably(target.name.database, bson::doc("drop", target.name.collection));
     return Removed::collection;

@@ -47,7 +47,7 @@ Owned RowMerger::vacated(Value existing) const {
 
 Owned RowMerger::withdrawn(Value existing) const {
   if (when_absent_ == Action::keep) return existing;
-  if (owns_.inserts && is_all_ours(existing)) return {};
+  if (owns_.inserts && is_all_ours(existing) && holds_row(existing)) return {};
   return patched(existing, with_identity_of(existing, {}), plan::kWhole, std::nullopt);
 }
 
@@ -56,7 +56,7 @@ bool RowMerger::can_match(Value key_values) const {
 }
 
 bool RowMerger::holds_row(Value document) const {
-  return (owns_.inserts && is_all_ours(document)) ||
+  return !owns_.has_fields() || (owns_.has_bare_rows && is_all_ours(document)) ||
          patched(document, with_identity_of(document, {}), plan::kWhole, std::nullopt) != document;
 }
 

@@ -117,9 +117,11 @@ QueryWriter::Survey RowQueryWriter::survey(const RowQuery& query, Strays strays)
     const Owned key_values = named_key(format_.key(), existing["key"]);
     if (format_.merger.deletes_absent_rows()) {
       found.impact.add_deletes(key_values);
-      if (strays == Strays::remove) doomed.emplace_back(existing["id"]);
+      if (strays != Strays::count) doomed.emplace_back(existing["id"]);
     } else if (!format_.merger.keeps_absent_rows() && existing.key() != previous) {
-      unproduced.push_back({.key = previous = existing.key(), .key_values = key_values});
+      unproduced.push_back({.key = previous = existing.key(),
+                            .key_values = key_values,
+                            .is_refused = strays == Strays::withdraw});
     }
     if (doomed.size() == kMostDeletes) remove(doomed);
     if (unproduced.size() == kMostDeletes) vacate(unproduced, strays, found.impact);
@@ -148,7 +150,7 @@ QueryWriter::Survey RowQueryWriter::survey(const RowQuery& query, Strays strays)
 void RowQueryWriter::vacate(Rows& rows, Strays strays, RescanImpact& impact) {
   if (rows.empty()) return;
   checkpointer_.check_inputs();
-  if (strays == Strays::remove) {
+  if (strays != Strays::count) {
     counts_.written += write(rows);
   } else {
     RowComparison comparison(connections_.target(), collection_, format_);

@@ -49,6 +49,10 @@ Owned filter_for(Value document, const RowFormat& format) {
   return filter;
 }
 
+Owned is_unchanged(Value document) {
+  return doc("$expr", doc("$eq", bson::array({"$$ROOT", bson::literal(document)})));
+}
+
 // The operators that turn one document into another, by owned paths alone.
 class FieldUpdate {
  public:
@@ -148,15 +152,16 @@ void RowWrites::update(const RowChange& change) {
         {change.row, doc({{"q", mongo::all_of({filter, owns_.filter})}, {"u", replacement(change.wanted)}})});
   }
   FieldUpdate fields(change.existing, change.wanted, owns_.paths);
-  updates_.push_back({change.row, doc({{"q", mongo::all_of({filter, owns_.filter, fields.condition()})},
-                                       {"u", fields.operators()}})});
+  // Of two views that leave a document at once, the second has to see that it is the last, and delete it.
+  const Owned still_shared = change.loses_row && owns_.inserts ? is_unchanged(change.existing) : Owned();
+  updates_.push_back(
+      {change.row, doc({{"q", mongo::all_of({filter, owns_.filter, fields.condition(), still_shared})},
+                        {"u", fields.operators()}})});
 }
 
 void RowWrites::remove(const RowChange& change) {
   Owned filter = filter_for(change.existing, format_);
-  if (owns_.has_fields()) {
-    filter = bson::with(filter, "$expr", doc("$eq", bson::array({"$$ROOT", bson::literal(change.existing)})));
-  }
+  if (owns_.has_fields()) filter = bson::joined(filter, is_unchanged(change.existing));
   deletes_.push_back({change.row, doc({{"q", filter}, {"limit", 1}})});
 }
 

@@ -36,7 +36,8 @@ class QueryWriter {
     RescanImpact impact;     // its deletes are the strays: rows under keys that the query does not give
     bool null_keys = false;  // some row has a null in its key
   };
-  enum class Strays { count, remove };
+  // To `withdraw` is for rows in quarantine, which are not known to be absent.
+  enum class Strays { count, remove, withdraw };
   // Compares the query's keys with the target's.
   virtual Survey survey(const RowQuery& query, Strays strays) = 0;
   virtual RescanImpact::FieldNames foreign_fields(const RowQuery& query) = 0;

@@ -18,6 +18,21 @@ std::string syntax_error_in(const std::string& text) {
   }
 }
 
+TEST(Parser, NeverGuessesTheLanguage) {
+  const std::string text = R"([{"$match": {"sku": {"$regex": "^\d"}, "n": -7 % 3}}])";
+  EXPECT_TRUE(contains(syntax_error_in(text), "read this text differently"));
+  EXPECT_EQ(bson::to_text(bson::parse_pipeline(text, bson::Language::python).stages),
+            R"([{ $match: { sku: { $regex: '^\\d' }, n: 2 } }])");
+  EXPECT_TRUE(contains(syntax_error_in(R"([{"$match": {"sku": "\\d 5%"}}])"), "accepted"));
+}
+
+TEST(Parser, TakesDefaultArgumentsAsEachLanguageDoes) {
+  EXPECT_EQ(syntax_error_in("const f = (n = 10) => ({ $set: { n, m: undefined } }); [f(undefined), f(null)]"),
+            "accepted: [{ $set: { n: 10, m: null } }, { $set: { n: null, m: null } }]");
+  EXPECT_EQ(syntax_error_in("n = 1\ndef f(k=n):\n  return {'$limit': k}\nn = 2\ndb.x.aggregate([f()])"),
+            "accepted: [{ $limit: 1 }]");
+}
+
 TEST(Parser, ReadsEveryWayOfPastingOnePipeline) {
   for (const char* text : {
            R"([{"$match": {"a": 1}}])",

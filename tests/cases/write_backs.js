@@ -26,6 +26,43 @@
     ],
   },
 
+  a_document_with_nothing_but_its_key_is_the_applications: {
+    strategies: ['delta', 'bucket', 'full'],
+    pipeline: [{ $group: { _id: '$k', total: { $sum: '$n' } } }, { $merge: 'v' }],
+    steps: [
+      { fill: [0, 2] }, { run: ['refresh'] },
+      { insert: [{ _id: 'signed up' }], in: 'v' }, { delete: { _id: 0 } }, { run: ['refresh'] }, { run: ['rebuild', 'v'] }, { run: ['verify'] },
+      { rows: [{ _id: 'signed up' }, { _id: 1, total: 1 }] },
+      { run: ['drop', '--delete-target', 'v'] }, { rows: [{ _id: 'signed up' }] },
+    ],
+  },
+
+  a_row_with_nothing_but_its_key_is_deleted: {
+    strategies: ['delta', 'bucket', 'full'],
+    pipeline: [{ $group: { _id: '$k', most: { $max: '$n' } } }, { $project: { odd: '$most.x' } }, { $merge: 'v' }],
+    owns: ['odd'],
+    steps: [{ fill: [0, 2] }, { refresh: { rows_written: 2 } }, { delete: { _id: 0 } }, { refresh: { rows_deleted: 1 } }],
+  },
+
+  drop_leaves_the_applications_index: {
+    pipeline: [{ $group: { _id: '$k', total: { $sum: '$n' } } }, { $merge: 'v' }],
+    owns: ['total'],
+    steps: [
+      { command: { createIndexes: 'v', indexes: [{ key: { email: 1 }, name: 'email' }] } },
+      { fill: [0, 2] }, { refresh: {} }, { run: ['drop', '--delete-target', 'v'] }, { rows: [] }, { indexes: ['_id_', 'email'] },
+    ],
+  },
+
+  a_row_in_quarantine_is_not_absent: {
+    strategies: ['delta', 'bucket', 'full'],
+    pipeline: [{ $group: { _id: '$k', orders: { $sum: 1 } } }, { $merge: { into: 'v', whenNotMatched: 'discard' } }],
+    settings: "on_error = 'quarantine'\nwhen_absent = '{ orders: 0 }'",
+    steps: [
+      { command: { create: 'v', validator: { orders: { $not: { $gte: 3 } } } } }, { insert: [{ _id: 0, name: 'a' }], in: 'v' },
+      { fill: [0, 2, 1] }, { run: ['refresh'] }, { fill: [2, 3, 1] }, { run: ['refresh'], exit: 5 }, { rows: [{ _id: 0, name: 'a' }] },
+    ],
+  },
+
   mending_reads_none_of_the_source: {
     pipeline: [{ $group: { _id: '$k', total: { $sum: '$n' } } }, { $merge: { into: 'v', whenNotMatched: 'discard' } }],
     owns: ['total'],
@@ -47,7 +84,7 @@
       { delete: { _id: 2 }, in: 'v' }, { refresh: { rows_written: 1 } },
       { delete: { k: { $in: [0, 1] } } }, { refresh: { rows_deleted: 2 } },
       { rows: [{ _id: 1, note: 'typed by hand' }, { _id: 2, total: 9 }] },
-      { update: [{ _id: 1 }, { $unset: { note: 1 } }], in: 'v' }, { refresh: { rows_deleted: 1 } },
+      { delete: { _id: 1 }, in: 'v' }, { refresh: { rows_deleted: 0 } },
       { insert: [{ _id: 'theirs', note: 1 }], in: 'v' }, { lose: 'state' }, { refresh: { rows_written: 0, rows_deleted: 0 } },
       { run: ['drop', '--delete-target', 'v'] }, { rows: [{ _id: 'theirs', note: 1 }] },
     ],

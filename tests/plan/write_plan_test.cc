@@ -78,6 +78,40 @@ TEST(Ownership, FollowsTheClosingStage) {
   for (const auto& [stages, owned] : cases) EXPECT_EQ(owned_by(stages), owned) << stages;
 }
 
+TEST(Ownership, MergingIntoAStoredDocumentOwnsTheMergedFields) {
+  for (const char* fields : {"'$$new.stats'", "{ n: '$$new.stats.n' }"}) {
+    EXPECT_EQ(owned_by(kCounts +
+                       "{ $project: { stats: { n: '$n' } } }, { $merge: { into: 't', whenMatched: [{ $set: { "
+                       "stats: { $mergeObjects: ['$stats', " +
+                       fields + "] } } }] } }"),
+              "stats.n");
+  }
+}
+
+TEST(Ownership, NoPipelineIsAdvisedThatWouldEraseValues) {
+  const auto objection = [](const std::string& stages, const std::string& fields) {
+    return objection_to(table_of(
+        "v", "orders", stages + "{ $merge: { into: 't', whenMatched: [{ $set: " + fields + " }] } }"));
+  };
+  for (const std::string& text :
+       {objection(kCounts, "{ left: { $subtract: ['$left', '$$new.n'] } }"),
+        objection(kCounts, "{ since: { $ifNull: ['$since', '$$NOW'] } }"),
+        objection(kCounts, "{ all: { $mergeObjects: ['$all', '$$new.n'] } }"),
+        objection(kCounts, "{ n: { $add: ['$n', '$$new.n'] }, m: { $add: ['$x', '$$new.n'] } }"),
+        objection("{ $project: { _id: '$k', n: 1 } }, ", "{ n: { $add: ['$n', '$$new.n'] } }")}) {
+    EXPECT_TRUE(contains(text, "on the stored value"));
+    EXPECT_FALSE(contains(text, "Use this pipeline"));
+  }
+  EXPECT_TRUE(contains(objection(kCounts, "{ n: '$$new.count' }"), "`count`, which no row has"));
+  EXPECT_TRUE(contains(objection("{ $match: { born: { $gt: ISODate('2000-01-01') } } }, " + kCounts,
+                                 "{ n: { $add: ['$n', '$$new.n'] } }"),
+                       "The filter { born: "));
+  EXPECT_TRUE(contains(
+      objection_to(table_of("v", "orders",
+                            "{ $match: { tax: null } }, { $set: { tax: '$n' } }, { $merge: 'orders' }")),
+      "[\n  { $set: { tax: '$n' } },\n  { $merge: { into: 'orders' } },\n]"));
+}
+
 TEST(Ownership, APipelineMustNotReadWhatItWrites) {
   for (const char* stages : {
            "{ $set: { n: { $add: ['$n', 1] } } }",

@@ -25,6 +25,7 @@ struct Scope;
 struct Closure {
   const Node* function;
   Scope* scope;
+  const Scope* defaults;  // by parameter; Python works them out where the function is defined
 };
 
 // What an expression comes to. A Duration is Python's timedelta.
@@ -157,7 +158,9 @@ class Evaluator {
   // One that is not given is refused only where it is used.
   void bind_parameter(const Node& parameter, std::optional<Meaning> given) {
     const Node& pattern = parameter.children.front();
-    if (!given && parameter.children.size() > 1) given = evaluate(parameter.children.back());
+    const auto* handle = given ? std::get_if<Handle>(&*given) : nullptr;
+    const bool is_absent = !given || (handle != nullptr && handle->name == "undefined");
+    if (is_absent && parameter.children.size() > 1) given = evaluate(parameter.children.back());
     bind(pattern, given ? std::move(*given) : Handle{.offset = parameter.offset, .name = pattern.name});
   }
 
@@ -189,7 +192,7 @@ class Evaluator {
       case Kind::sign: return with_sign(node.offset, node.name, value_of(node.children.front()));
       case Kind::operation: return operation(node);
       case Kind::path: return path(node);
-      case Kind::function: return Closure{&node, scope_};
+      case Kind::function: return closure_of(node);
       default: refuse_code(node.offset, "this cannot be evaluated here");
     }
   }
@@ -372,6 +375,17 @@ class Evaluator {
     return all;
   }
 
+  Closure closure_of(const Node& function) {
+    if (language_ == Language::javascript) return {&function, scope_, nullptr};
+    Scope& defaults = scopes_.emplace_back();
+    for (const Node& parameter : std::span(function.children).subspan(1)) {
+      if (parameter.children.size() == 1) continue;
+      defaults.variables.insert_or_assign(parameter.children.front().name,
+                                          evaluate(parameter.children.back()));
+    }
+    return {&function, scope_, &defaults};
+  }
+
   Meaning call_function(const Closure& closure, const Node& given) {
     std::deque<Meaning> positional;
     std::map<std::string, Meaning> keywords;
@@ -383,7 +397,11 @@ class Evaluator {
     ++calls_;
     for (const Node& parameter : std::span(closure.function->children).subspan(1)) {
       count_step(parameter.offset);
-      bind_parameter(parameter, take_argument(parameter, positional, keywords));
+      std::optional<Meaning> argument = take_argument(parameter, positional, keywords);
+      if (!argument && closure.defaults != nullptr && parameter.children.size() > 1) {
+        argument = closure.defaults->variables.at(parameter.children.front().name);
+      }
+      bind_parameter(parameter, std::move(argument));
     }
     if (!keywords.empty()) {
       throw SyntaxError(given.offset,

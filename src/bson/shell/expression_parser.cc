@@ -173,7 +173,7 @@ Node ExpressionParser::word() {
   if (one_of(word, {"true", "True", "false", "False"})) {
     return constant(offset, one_of(word, {"true", "True"}));
   }
-  if (one_of(word, {"null", "undefined", "None"})) return constant(offset, nullptr);
+  if (one_of(word, {"null", "None"})) return constant(offset, nullptr);
   if (word == "Infinity") return constant(offset, std::numeric_limits<double>::infinity());
   if (word == "NaN") return constant(offset, std::numeric_limits<double>::quiet_NaN());
   return {Kind::name, offset, std::move(word)};

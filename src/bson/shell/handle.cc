@@ -65,6 +65,7 @@ Handle Handle::selected(std::string_view method, std::string_view chosen) const 
 }
 
 Owned Handle::value() const {
+  if (name == "undefined") return nullptr;
   if (is("MinKey") || is("MaxKey")) return construct(offset, is("MinKey") ? "MinKey" : "MaxKey", {});
   if (is("ASCENDING") || is("DESCENDING")) return is("ASCENDING") ? 1 : -1;
   if (is("timezone.utc") || is("pytz.utc") || is("UTC")) return "UTC";

@@ -30,6 +30,8 @@ class StatementParser final : public ExpressionParser {
   }
 
   // Of what has been read so far.
+  bool has_read_javascript() { return signs().javascript || signs().bare_key; }
+
   bool has_read_python() {
     const LanguageSigns& seen = signs();
     if (seen.javascript) return false;
@@ -202,7 +204,8 @@ Script parse_expression(std::string_view text) {
   return {StatementParser(text, Language::javascript).whole_expression()};
 }
 
-Script parse_statements(std::string_view text) {
+Script parse_statements(std::string_view text, std::optional<Language> language) {
+  if (language) return {StatementParser(text, *language).whole_text(), *language};
   StatementParser first(text, Language::javascript);
   std::optional<Node> root;
   try {
@@ -210,7 +213,8 @@ Script parse_statements(std::string_view text) {
   } catch (const SyntaxError&) {
     if (!first.has_read_python()) throw;
   }
-  if (root && !first.has_read_python()) return {std::move(*root)};
+  if (root && !first.has_read_python())
+    return {std::move(*root), Language::javascript, !first.has_read_javascript()};
   return {StatementParser(text, Language::python).whole_text(), Language::python};
 }
 

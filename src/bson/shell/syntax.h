@@ -50,12 +50,13 @@ struct Node {
 struct Script {
   Node root;
   Language language = Language::javascript;
+  bool is_guessed = false;  // nothing in the text shows its language
 };
 
 // These throw SyntaxError.
 Script parse_expression(std::string_view text);
-// Works out the language from the text. The root is a block.
-Script parse_statements(std::string_view text);
+// Works out the language from the text, unless it is given. The root is a block.
+Script parse_statements(std::string_view text, std::optional<Language> language);
 
 // Throws if that is more than kMaxNesting.
 void check_nesting(size_t offset, int levels);

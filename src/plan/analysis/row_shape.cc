@@ -133,4 +133,26 @@ RowShape RowShape::of(std::span<const Stage> stages) {
   return shape;
 }
 
+bool always_gives(std::span<const Stage> stages, std::string_view path) {
+  while (!stages.empty() && keeps_field(stages.back(), top_level(path)))
+    stages = stages.first(stages.size() - 1);
+  if (stages.empty()) return path == "_id";
+  const Stage& last = stages.back();
+  if (one_of(last.name, {"$group", "$facet"})) return last.body[path].present();
+  if (one_of(last.name, {"$bucket", "$bucketAuto", "$setWindowFields"}))
+    return last.body["output"][path].present();
+  if (last.name == "$count" || is_join(last))
+    return (is_join(last) ? last.body["as"] : bson::Value(last.body)).as_string() == path;
+  if (last.name == "$sortByCount") return path == "count";
+  for (const auto& [assigned, value] : flatten(assignments(last))) {
+    if (assigned != path) continue;
+    if (const auto copied = field_path(value)) return always_gives(stages.first(stages.size() - 1), *copied);
+    if (value.is(bson::Type::string)) return !value.as_string().starts_with('$');
+    if (!value.is(bson::Type::document)) return last.name != "$project" || value.is(bson::Type::array);
+    return one_of(value.first_name(), {"$literal", "$size", "$sum", "$avg", "$min", "$max", "$add",
+                                       "$subtract", "$multiply", "$divide", "$round", "$concat"});
+  }
+  return false;
+}
+
 }  // namespace viewtide::plan

@@ -18,9 +18,17 @@ struct RowShape {
 
   // Whether `computed` and `kept` name every field.
   bool is_listed() const { return !has_unknown && !kept.contains(kWhole); }
+  // The names of the fields in a computed document. Empty unless the pipeline names them all.
+  Paths fields_in(std::string_view path) const {
+    const bool is_known = !has_unknown && !covers(computed, path) && !overlaps(kept, path);
+    return is_known ? top_levels_of(relative_to(computed, path)) : Paths();
+  }
   bool passes_through(std::string_view path) const {
     return covers(kept, path) && !overlaps(computed, path) && !overlaps(dropped, path);
   }
 };
+
+// Whether every row plainly has a value at the path.
+bool always_gives(std::span<const Stage> stages, std::string_view path);
 
 }  // namespace viewtide::plan

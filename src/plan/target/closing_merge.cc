@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bson/print.h"
 #include "plan/analysis/paths_read.h"
+#include "plan/analysis/row_shape.h"
 #include "plan/target/ownership.h"
 
 namespace viewtide::plan {
@@ -70,12 +71,36 @@ void add_assignments(const config::View& view, std::vector<Assignment> later, st
   }
 }
 
+// { stats: { $mergeObjects: ['$stats', { n: ... }] } } sets `stats.n`, and does not build on what is stored.
+std::vector<Assignment> spread_merges(const config::View& view, std::vector<Assignment> assignments) {
+  std::vector<Assignment> spread;
+  for (Assignment& assignment : assignments) {
+    const std::vector<Value> parts = bson::elements_of(assignment.value["$mergeObjects"]);
+    const Owned stored = "$" + assignment.path;
+    Owned fields;
+    if (parts.size() == 2 && (parts[0] == stored || parts[0] == doc("$ifNull", array({stored, doc()})))) {
+      fields = parts[1];
+    }
+    if (const std::string from(fields.as_string()); from.starts_with("$$new.")) {
+      fields = doc();
+      const auto names = RowShape::of(stages_of(view.pipeline)).fields_in(from.substr(kNewRow.size() + 1));
+      for (const std::string& name : names) fields = bson::with(fields, name, joined_path(from, name));
+    }
+    if (!fields.is(bson::Type::document) || fields.empty() || fields.first_name().starts_with('$')) {
+      spread.push_back(std::move(assignment));
+      continue;
+    }
+    for (const auto& [name, value] : fields) spread.push_back({joined_path(assignment.path, name), value});
+  }
+  return spread;
+}
+
 std::vector<Assignment> assignments_in(const config::View& view, Value pipeline) {
   std::vector<Assignment> all;
   for (const Stage& stage : stages_of(pipeline)) {
     std::vector<Assignment> later;
     if (stage.name == "$set" || stage.name == "$addFields") {
-      later = flatten(stage.body);
+      later = spread_merges(view, flatten(stage.body));
     } else if (stage.name == "$unset") {
       for (const std::string& path : unset_paths(stage)) later.push_back({path, "$$REMOVE"});
     } else {
@@ -109,8 +134,7 @@ Owned without_stored(Value expression, const Paths& stored) {
     return without_stored(child, stored);
   };
   if (!expression.first().is(bson::Type::array) ||
-      !one_of(name,
-              {"$add", "$sum", "$max", "$min", "$concatArrays", "$setUnion", "$mergeObjects", "$ifNull"})) {
+      !one_of(name, {"$add", "$sum", "$max", "$min", "$concatArrays", "$setUnion", "$ifNull"})) {
     return map_children(expression, simplified);
   }
   std::vector<Owned> operands;
@@ -132,18 +156,6 @@ bool picks_recent_documents(const Owned& condition) {
          });
 }
 
-std::vector<Stage> over_all_time(const config::View& view) {
-  std::vector<Stage> stages = stages_of(view.pipeline);
-  for (Stage& stage : stages) {
-    if (!is_row_wise(stage)) break;
-    if (stage.name != "$match") continue;
-    std::vector<Owned> conditions = conditions_of(stage.body);
-    if (std::erase_if(conditions, picks_recent_documents) > 0) stage.body = query_of(conditions);
-  }
-  std::erase_if(stages, [](const Stage& stage) { return stage.name == "$match" && stage.body.empty(); });
-  return stages;
-}
-
 Owned as_when_matched(const std::vector<Assignment>& assignments) {
   bson::DocumentBuilder fields;
   for (const auto& [path, value] : assignments) fields.add(path, value);
@@ -153,24 +165,31 @@ Owned as_when_matched(const std::vector<Assignment>& assignments) {
 [[noreturn]] void refuse_adding_to_stored(const config::View& view,
                                           const std::vector<Assignment>& assignments) {
   const Paths stored = paths_of(assignments);
+  std::vector<Stage> stages = stages_of(view.pipeline);
+  // With no group, several rows may be meant for one document.
+  bool is_sound = !std::ranges::all_of(stages, is_per_document);
   std::vector<std::string> culprits;
   std::vector<Assignment> mended = assignments;
   for (Assignment& assignment : mended) {
-    if (!reads_any(assignment.value, stored)) continue;
-    culprits.push_back(assignment.path);
-    const Owned simpler = without_stored(assignment.value, stored);
-    const bool is_sound = !reads_any(simpler, stored) && refers_to({"$set", simpler}, kNewRow);
-    assignment.value = is_sound ? simpler : Owned(joined_path(kNewRow, assignment.path));
+    if (reads_any(assignment.value, stored)) {
+      culprits.push_back(assignment.path);
+      assignment.value = without_stored(assignment.value, stored);
+      is_sound = is_sound && refers_to({"$set", assignment.value}, kNewRow);
+    }
+    is_sound = is_sound && paths_read_by_expression(assignment.value).empty();
   }
-  refuse_with_pipeline(
-      view,
-      fmt::format(
-          "`whenMatched` builds {} on the stored value, so it counts twice when it is repeated, and never "
-          "sees a delete. Compute the whole value from all documents, with no filter that picks only the "
-          "new ones; Viewtide still reads only what has changed. If old documents leave the source, add "
-          "`freeze_after`",
-          quoted_list(culprits)),
-      over_all_time(view), as_when_matched(mended));
+  const std::string reason = fmt::format(
+      "`whenMatched` builds {} on the stored value, so it counts twice when it is repeated, and never "
+      "sees a delete. Compute the whole value from all documents, with no filter that picks only the "
+      "new ones; Viewtide still reads only what has changed. If old documents leave the source, add "
+      "`freeze_after`",
+      quoted_list(culprits));
+  if (!is_sound)
+    refuse_merge(view, reason + ". If the application writes it too, give the view a field of its own");
+  const Owned filter = take_leading_conditions(stages, picks_recent_documents);
+  const std::string left_out = fmt::format(
+      ". The filter {} is left out below; keep it if it has another purpose", bson::to_brief_text(filter));
+  refuse_with_pipeline(view, reason + (filter.empty() ? "" : left_out), stages, as_when_matched(mended));
 }
 
 [[noreturn]] void refuse_reading_stored(const config::View& view, std::vector<Assignment> assignments,
@@ -231,6 +250,18 @@ Owned over_row(Value expression, Value variables) {
   });
 }
 
+// It would remove the path from every document.
+void check_rows_can_have(const config::View& view, const std::vector<Assignment>& assignments) {
+  const RowShape shape = RowShape::of(stages_of(view.pipeline));
+  for (const auto& [path, value] : assignments) {
+    const auto copied = field_path(value);
+    if (!copied || !shape.is_listed() || overlaps(shape.computed, *copied) || overlaps(shape.kept, *copied))
+      continue;
+    refuse_merge(view, fmt::format("`whenMatched` sets `{}` from `{}`, which no row has; check its spelling",
+                                   path, *copied));
+  }
+}
+
 WhenMatched read_when_matched(const config::View& view, Value merge) {
   const Value matched = merge["whenMatched"];
   if (matched.is(bson::Type::array)) {
@@ -280,6 +311,7 @@ ClosingMerge ClosingMerge::of(const config::View& view) {
   const Owned variables =
       merge["let"]["new"].present() ? Owned(merge["let"]) : bson::with(merge["let"], "new", "$$ROOT");
   for (Assignment& assignment : closing.assignments) assignment.value = over_row(assignment.value, variables);
+  check_rows_can_have(view, closing.assignments);
   return closing;
 }
 

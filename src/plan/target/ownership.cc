@@ -71,7 +71,8 @@ bson::Owned Ownership::to_bson() const {
                     {"filter", stored_query(filter)},
                     {"key", bson::array_of(key)},
                     {"inserts", inserts},
-                    {"replaces", replaces}});
+                    {"replaces", replaces},
+                    {"bareRows", has_bare_rows}});
 }
 
 Ownership Ownership::from_bson(bson::Value stored) {
@@ -82,7 +83,8 @@ Ownership Ownership::from_bson(bson::Value stored) {
           .filter = query_from(stored["filter"]),
           .key = texts_in(stored["key"]),
           .inserts = stored["inserts"].is_truthy(),
-          .replaces = stored["replaces"].is_truthy()};
+          .replaces = stored["replaces"].is_truthy(),
+          .has_bare_rows = stored["bareRows"].is_truthy()};
 }
 
 bool Footprint::can_change(const Region& region) const {

@@ -28,6 +28,9 @@ struct Ownership {
   std::vector<std::string> key;
   bool inserts = true;    // and deletes
   bool replaces = false;  // for fields: a document that has a row loses all of its others
+  // For fields: a row may have nothing but its key, so a document like that may be one that the view
+  // inserted.
+  bool has_bare_rows = false;
 
   bool has_fields() const { return kind != Kind::rows; }
   bool is_whole_collection() const { return kind == Kind::rows && !filter.present(); }

@@ -31,6 +31,10 @@ class WritePlanner {
     }
     check_owned_paths();
     plan_absent_row();
+    owns_.has_bare_rows = owns_.inserts && owns_.has_fields() &&
+                          std::ranges::none_of(owns_.paths, [&](const std::string& path) {
+                            return always_gives(plan_.stages, path);
+                          });
     find_reads();
     const bool is_plain = owns_.inserts && merge_.when_matched != WhenMatched::set;
     plan_.definition =
@@ -236,6 +240,7 @@ class WritePlanner {
           "that it needs in a $project, also in a $lookup's own pipeline",
           view_.target.full_name(), quoted_list(looped), bson::to_brief_text(bson::array_of(looped))));
     }
+    refuse_if_it_skips_done_documents(looped);
     bson::DocumentBuilder renamed;
     for (const std::string& path : owns_.paths) {
       std::string name = path;
@@ -250,6 +255,26 @@ class WritePlanner {
                     "its own input. Write the result to another field",
                     quoted_list(looped), view_.target.full_name()),
         stages, bson::doc("whenMatched", bson::array({bson::doc("$set", renamed.finish())})));
+  }
+
+  // As { $match: { tax: { $exists: false } } } does, before `tax` is set.
+  void refuse_if_it_skips_done_documents(const std::vector<std::string>& looped) const {
+    std::vector<Stage> stages = stages_of(view_.pipeline);
+    const bson::Owned filter = take_leading_conditions(stages, [&](const bson::Owned& condition) {
+      const bson::Value test = condition.first();
+      return one_of(condition.first_name(), looped) &&
+             (test.is_nullish() || test == bson::doc("$exists", false));
+    });
+    const bool still_loops =
+        std::ranges::any_of(regions_read(view_.source, stages, owns_.paths),
+                            [&](const Region& region) { return plan_.footprint.can_change(region); });
+    if (filter.empty() || still_loops) return;
+    refuse_with_pipeline(
+        view_,
+        fmt::format("the filter {} skips what the job has written, so each refresh would change its own "
+                    "input. A view needs no such filter, since it reads only what has changed",
+                    bson::to_brief_text(filter)),
+        stages, {});
   }
 
   const config::View& view_;

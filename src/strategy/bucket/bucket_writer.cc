@@ -120,7 +120,7 @@ void BucketWriter::write_or_reject(Buckets buckets) {
       publish::recurring_refusal(work, [&] { target_.survey(without_members, Strays::count); });
   if (!cause) return;
   quarantine_.add({Kind::bucket, buckets.front().key, *cause});
-  if (!is_frozen(buckets.front())) target_.survey(without_members, Strays::remove);
+  if (!is_frozen(buckets.front())) target_.survey(without_members, Strays::withdraw);
 }
 
 }  // namespace viewtide::strategy
