@@ -19,6 +19,7 @@ struct Need {
   mongo::Namespace collection;
   Owned filter;
   std::vector<std::string> fields;
+  Owned collation;  // missing for that of the collection
 };
 
 // A time-series collection is scanned in the order of time, so with bounds a scan is as good as an index.
@@ -76,7 +77,8 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
   const plan::DeltaPlan* delta = source.plan.delta();
   for (const plan::Lookup& lookup :
        delta != nullptr ? plan::find_lookups(delta->stages, source.catalog) : std::vector<plan::Lookup>()) {
-    Need& need = needs.emplace_back(Need{source.catalog.inputs[lookup.input].name, doc(), lookup.fields});
+    Need& need = needs.emplace_back(Need{source.catalog.inputs[lookup.input].name, doc(), lookup.fields,
+                                         source.plan.options["collation"]});
     for (const std::string& field : lookup.fields) need.filter = bson::with(need.filter, field, "example");
   }
 
@@ -85,7 +87,8 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
   std::vector<std::string> commands;
   for (const Need& need : needs) {
     if (need.fields.empty()) continue;
-    const Owned query = doc({{"find", need.collection.collection}, {"filter", need.filter}});
+    const Owned query =
+        doc({{"find", need.collection.collection}, {"filter", need.filter}, {"collation", need.collation}});
     if (!scans_everything(
             client.run(need.collection.database, doc({{"explain", query}, {"verbosity", "queryPlanner"}})))) {
       continue;
@@ -93,9 +96,10 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
     bson::DocumentBuilder index;
     for (const std::string& field : need.fields) index.add(field, 1);
     std::string command =
-        fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({})",
+        fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({}{})",
                     bson::to_text(Owned(need.collection.database)),
-                    bson::to_text(Owned(need.collection.collection)), bson::to_text(index.finish()));
+                    bson::to_text(Owned(need.collection.collection)), bson::to_text(index.finish()),
+                    need.collation.present() ? ", " + bson::to_text(doc("collation", need.collation)) : "");
     if (!one_of(command, commands)) commands.push_back(std::move(command));
   }
   return commands;

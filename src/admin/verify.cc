@@ -41,7 +41,7 @@ class Comparison {
   Comparison(publish::RowMerger merger, const plan::Plan& plan, const Scope& scope,
              std::span<const Value> refused)
       : merger_(std::move(merger)), plan_(plan), scope_(scope), store_(directory_.path()) {
-    for (const Value values : refused) refused_.emplace(dataflow::RowKey::encode(values), false);
+    for (const Value values : refused) refused_.emplace(key_.encode(values), false);
   }
 
   const publish::RowMerger& merger() const { return merger_; }
@@ -56,7 +56,7 @@ class Comparison {
       has_unkeyed_ = true;
       return file(Table::unkeyed, equivalence_key(normalized(row, plan_)), row);
     }
-    const std::string key = dataflow::RowKey::encode(key_.values_of(row));
+    const std::string key = key_.encode(key_.values_of(row));
     const auto refused = refused_.find(key);
     if (refused == refused_.end()) return file(Table::expected, key, row);
     refused->second = true;
@@ -66,7 +66,7 @@ class Comparison {
   // Every call of `expect` comes first.
   void observe(Value row) {
     if (!std::exchange(observing_, true)) store_.commit();
-    const std::string key = dataflow::RowKey::encode(key_.values_of(row));
+    const std::string key = key_.encode(key_.values_of(row));
     if (refused_.contains(key) && merger_.withdrawn(row) == row) return;
     if (!has_unkeyed_ || store_.scan({state::prefix(Table::expected), key}).valid()) {
       return file(Table::observed, key, row);
@@ -222,6 +222,8 @@ Verification verify_view(config::Connections& connections, const config::View& v
     const auto& record = target_info.record;
     const LeftOut left_out(view, source.plan, record);
     const plan::Plan& plan = source.plan;
+    if (record && record->instant && record->contents.definition == plan.definition)
+      point.set_instant(*record->instant);
     const plan::WholePipeline whole =
         plan::omitting(plan, source.catalog, left_out.omissions, left_out.buckets);
     const auto evaluator = evaluate::make_server_evaluator(connections, point, source.catalog, plan);
@@ -231,7 +233,7 @@ Verification verify_view(config::Connections& connections, const config::View& v
       return bson::doc("$expr", cutoff ? plan.row_period.value().ends_after(*cutoff, at) : bson::Owned());
     };
     const publish::RowMerger merger(preflight::ownership_so_far(connections.target(), plan, target_info),
-                                    view.when_absent, plan.writes);
+                                    source.row_key(), view.when_absent, plan.writes);
 
     control::Quarantine quarantine(view.on_error);
     for (const control::Rejection& document : left_out.documents) quarantine.add(document);
@@ -239,7 +241,7 @@ Verification verify_view(config::Connections& connections, const config::View& v
       Comparison comparison(merger, plan, scope, left_out.rows);
       evaluate::WholeRun(*evaluator, view.name, whole, quarantine,
                          cutoff ? matching(unfrozen(whole.wraps_rows ? "row." : "")) : bson::array())
-          .for_each_row([&](Value /*origin*/, Value row) { comparison.expect(row); });
+          .for_each_row(merger.key(), [&](Value /*origin*/, Value row) { comparison.expect(row); });
       pause_point("expected");
       preflight::check_not_replaced(connections.source(), source);
       const int64_t stored = mongo::estimate_count(connections.target(), view.target);
@@ -249,10 +251,11 @@ Verification verify_view(config::Connections& connections, const config::View& v
           matching(mongo::all_of({view.owns_rows, unfrozen("")})),
           bson::array({projection.present() ? bson::doc("$project", projection) : bson::Owned()}));
       mongo::Cursor(connections.target(), view.target.database, mongo::aggregate_command(view.target, stages))
-          .for_each([&](Value row) {
-            comparison.observe(row);
-            progress.advance(1);
-          });
+          .for_each([&](Value batch) { merger.key().expect(bson::elements_of(batch)); },
+                    [&](Value row) {
+                      comparison.observe(row);
+                      progress.advance(1);
+                    });
       verification = comparison.finish();
       verification.at_given_time = scope.time && point.reads_snapshots() && point.generation() == 0;
       if (cutoff) {

@@ -72,8 +72,10 @@ std::optional<control::Record> wait_for_view(config::Connections& connections, c
       const auto [deployment, record, target] = preflight::inspect_target(connections.target(), view);
       if (record && record->as_of && record->contents.definition == source.plan.definition &&
           record->contents.target_uuid == target.uuid) {
-        const bool comparable = streamed && record->finished && record->contents.inputs == source.identity &&
-                                record->checkpoint != examined;
+        const bool comparable =
+            streamed && record->finished && record->contents.inputs == source.identity &&
+            record->checkpoint != examined &&
+            (!source.plan.follows_clock() || record->next_boundary.value_or(Date::max()) > called);
         if (record->as_of > called ||
             (comparable && nothing_is_pending(connections.source(), source, point, *record) &&
              nothing_is_overwritten(connections.target(), view, *record, target_end))) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/plan_text.h"
+#include "plan/analysis/inputs.h"
 #include "plan/planner.h"
 
 namespace viewtide::cli {
@@ -12,6 +13,7 @@ namespace {
 plan::Catalog assumed_catalog(const config::View& view) {
   plan::Catalog catalog{.deployment = {.topology = mongo::Topology::replica_set}};
   for (const mongo::Namespace& name : view.reads) catalog.inputs.push_back({name, mongo::Kind::collection});
+  catalog.collation = plan::effective_collation(view, catalog);
   return catalog;
 }
 

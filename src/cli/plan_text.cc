@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "bson/print.h"
+#include "plan/clock/instant.h"
 
 namespace viewtide::cli {
 namespace {
@@ -38,6 +39,11 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
                : fmt::format("dirty the rows of {} that probed the old or new keys of what has changed in {}",
                              op.stage, from);
   }
+  if (std::holds_alternative<plan::Facets>(op.kind))
+    return fmt::format("put the results of {} together in one row", op.stage);
+  if (std::holds_alternative<plan::Skip>(op.kind))
+    return fmt::format("keep all rows in order in local state, and pass on those that change after {}",
+                       op.stage);
   const auto* partitions = std::get_if<plan::Partitions>(&op.kind);
   if (partitions == nullptr) return fmt::format("update the touched groups of {} in local state", op.stage);
   if (partitions->limit) {
@@ -46,13 +52,20 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
   }
   using Identity = plan::Partitions::Identity;
   const std::string_view part =
-      partitions->identity == Identity::member ? "the touched partitions of " : "the touched groups of ";
+      partitions->identity == Identity::partition ? "the touched groups of " : "the touched partitions of ";
   return fmt::format("recompute {}{} on the server, from stored rows, and pass on the rows that differ",
                      partitions->identity == Identity::value ? "" : part, op.stage);
 }
 
 void describe_dataflow(const preflight::SourceInfo& source, Lines& lines) {
-  const auto& [steps, operators] = source.plan.delta()->dataflow;
+  const auto& [steps, operators, clocks] = source.plan.delta()->dataflow;
+  for (const plan::Clock& clock : clocks) {
+    lines.push_back(
+        clock.slack ? "dirty what has a boundary between the last instant and this one"
+                    : fmt::format("dirty what has a boundary between the last value and the new one of {}",
+                                  plan::text_with_now(clock.expression)));
+  }
+  lines.erase(std::ranges::unique(lines).begin(), lines.end());
   for (size_t i = 0; i < steps.size(); ++i) {
     const plan::Step& step = steps[i];
     if (!step.stages.empty()) {

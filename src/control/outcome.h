@@ -39,6 +39,7 @@ struct Outcome {
   int64_t documents_read = 0;
   RowCounts rows;
   Date as_of;
+  std::optional<Date> instant;  // of a view that follows the clock
   double seconds = 0;
   int64_t quarantined = 0;
   int64_t late_changes = 0;  // frozen buckets or rows that changes have touched
@@ -49,6 +50,8 @@ struct Outcome {
 
   std::optional<bson::Timestamp> read_at;  // the snapshot that the target now matches, if there is one
   std::optional<Drift> drift;
+  // For a continuous view that follows the clock: how long after its start the next refresh is due.
+  std::optional<Duration> clock_due;
 
   // Makes this the sum of itself and the refresh that followed it.
   void absorb(const Outcome& later);

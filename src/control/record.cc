@@ -64,6 +64,8 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
                 .error = text(stored["error"]),
                 .as_of = optional_date(stored["asOf"]),
                 .stale_at = optional_date(stored["staleAt"]),
+                .instant = optional_date(stored["instant"]),
+                .next_boundary = optional_date(stored["nextBoundary"]),
                 .epoch = stored["epoch"].as_int64(),
                 .sequence = stored["sequence"].as_int64(),
                 .target = claimed_collection(stored),

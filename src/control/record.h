@@ -50,6 +50,8 @@ struct Record {
   std::string error;
   std::optional<Date> as_of;
   std::optional<Date> stale_at;
+  std::optional<Date> instant;        // what $$NOW stands for in its rows
+  std::optional<Date> next_boundary;  // no row is due to change before this, and one is soon after
 
   int64_t epoch = 0;     // raised by each taking of the lease
   int64_t sequence = 0;  // raised by each fenced write

@@ -3,8 +3,12 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "bson/sort_key.h"
+#include "dataflow/operators/facets.h"
 #include "dataflow/operators/group.h"
+#include "dataflow/operators/skip.h"
 #include "state/layout.h"
 
 namespace viewtide::dataflow {
@@ -12,8 +16,12 @@ namespace {
 
 using state::Table;
 
-// Takes the documents of `origin` off the front.
+constexpr uint16_t kFirstClock = 1U << 15U;
+
+// Takes the documents of `origin` off the front. Under a collation, a query for one _id may have found
+// another.
 std::span<const Evaluated> take_run(std::span<const Evaluated>& evaluated, std::string_view origin) {
+  while (!evaluated.empty() && evaluated.front().origin < origin) evaluated = evaluated.subspan(1);
   size_t count = 0;
   while (count < evaluated.size() && evaluated[count].origin == origin) ++count;
   const auto run = evaluated.first(count);
@@ -25,7 +33,7 @@ std::string big_endian(uint16_t number) {
   return {static_cast<char>(number >> 8U), static_cast<char>(number)};
 }
 
-// One of an origin's contributions, as the ledger has it. Only a step that sorts keeps an order.
+// One of an origin's contributions, as the ledger has it. Not every step keeps an order.
 struct Contributed {
   std::string_view order;
   std::string_view contribution;
@@ -33,15 +41,16 @@ struct Contributed {
   bool operator==(const Contributed&) const = default;
 };
 
-Contributed read_contributed(ByteReader& entry, const plan::Step& step, std::string_view rank) {
-  return {step.sort_by.present() ? entry.sized() : rank, entry.sized()};
+Contributed read_contributed(ByteReader& entry, bool has_order, std::string_view rank) {
+  return {has_order ? entry.sized() : rank, entry.sized()};
 }
 
 }  // namespace
 
-Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store)
+Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bson::Collation collation)
     : plan_(plan),
       store_(store),
+      collation_(std::move(collation)),
       changed_rows_(store, state::prefix(Table::pending, plan.operators.size() - 1)) {
   std::vector<state::Queue*> changed(plan.operators.size());
   for (const plan::Step& step : plan.steps) {
@@ -53,14 +62,21 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store)
   for (size_t op = 0; op + 1 < plan.operators.size(); ++op) {
     const auto& kind = plan.operators[op].kind;
     if (const auto* group = std::get_if<plan::Group>(&kind)) {
-      operators_.push_back(make_group(*group, store, op, *changed[op]));
+      operators_.push_back(make_group(*group, collation_, store, op, *changed[op]));
     } else if (const auto* partitions = std::get_if<plan::Partitions>(&kind)) {
-      operators_.push_back(std::make_unique<Partitions>(*partitions, store, op, *changed[op]));
+      operators_.push_back(std::make_unique<Partitions>(*partitions, collation_, store, op, *changed[op]));
+    } else if (const auto* skip = std::get_if<plan::Skip>(&kind)) {
+      operators_.push_back(std::make_unique<Skip>(*skip, store, op, *changed[op]));
+    } else if (const auto* facets = std::get_if<plan::Facets>(&kind)) {
+      operators_.push_back(make_facets(*facets, store, op, *changed[op]));
     } else {
-      operators_.push_back(std::make_unique<Join>(std::get<plan::Join>(kind), store, op));
+      operators_.push_back(std::make_unique<Join>(std::get<plan::Join>(kind), collation_, store, op));
     }
   }
   operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size(), changed_rows_));
+  for (const plan::Clock& clock : plan.clocks) {
+    clocks_.push_back(std::make_unique<Clock>(clock, collation_, store, clocks_.size()));
+  }
   publish_groups_directly();
 }
 
@@ -72,11 +88,13 @@ void Dataflow::start() {
 
 void Dataflow::publish_groups_directly() {
   const plan::Step& last = plan_.steps.back();
-  if (last.input || last.pipeline.present() || last.branch || !outbox().row_key().is_id() ||
+  const RowKey& key = outbox().row_key();
+  if (last.input || last.pipeline.present() || last.branch || !key.is_id() ||
+      key.collation().is_simple() != collation_.is_simple() ||
       !std::holds_alternative<plan::Group>(plan_.operators[last.upstream].kind)) {
     return;
   }
-  group_outbox_.emplace(inner(last.upstream), last.upstream, store_, *dirty_.back());
+  group_outbox_.emplace(key, inner(last.upstream), last.upstream, store_, *dirty_.back());
 }
 
 std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) {
@@ -85,13 +103,15 @@ std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<
   if (!plan_.steps[step].probes.empty()) {
     probes = store_.get_sorted(state::prefix(Table::probes, step), origins);
   }
-  std::vector<std::string_view> firsts;
+  std::vector<std::string_view> expected;
   for (const std::string& entry : contributions) {
-    if (ByteReader in(entry); !in.done()) {
-      firsts.push_back(read_contributed(in, plan_.steps[step], "").contribution);
+    // The first stands for them all, unless each may need a collation key.
+    for (ByteReader in(entry); !in.done();) {
+      expected.push_back(read_contributed(in, stores_order(plan_.steps[step]), "").contribution);
+      if (collation_.is_simple()) break;
     }
   }
-  operators_[plan_.steps[step].op]->expect(firsts);
+  operators_[plan_.steps[step].op]->expect(expected);
   std::vector<LedgerEntry> entries;
   entries.reserve(origins.size());
   for (size_t i = 0; i < origins.size(); ++i) {
@@ -102,6 +122,7 @@ std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<
 
 void Dataflow::apply(size_t step, std::span<const std::string> origins, std::span<const LedgerEntry> ledger,
                      const Results& results) {
+  fetch_collation_keys(step, results);
   std::span<const Evaluated> documents = results.documents;
   std::span<const Evaluated> probes = results.probes;
   for (size_t i = 0; i < origins.size(); ++i) {
@@ -112,6 +133,7 @@ void Dataflow::apply(size_t step, std::span<const std::string> origins, std::spa
 
 void Dataflow::apply_unseen(size_t step, const Results& results) {
   constexpr size_t kPrefetched = 32;
+  fetch_collation_keys(step, results);
   size_t taken = 0;
   for (std::span<const Evaluated> rest = results.documents; !rest.empty(); ++taken) {
     if (taken % kPrefetched == 0) {
@@ -146,23 +168,59 @@ void Dataflow::retry_deferred_failures() {
   store_.commit();
 }
 
+void Dataflow::fetch_collation_keys(size_t step, const Results& results) const {
+  if (collation_.is_simple()) return;
+  std::vector<bson::Value> values;
+  for (const Evaluated& evaluated : results.documents) {
+    operators_[plan_.steps[step].op]->list_compared(evaluated.document, values);
+    if (stores_order(plan_.steps[step]))
+      values.insert(values.end(), {evaluated.document["order"], evaluated.document["_id"]});
+  }
+  for (const Evaluated& evaluated : results.probes) {
+    for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field)
+      values.push_back(field->value);
+  }
+  collation_.expect(values);
+}
+
+// Origins are in the order of their bytes, so under a collation that of documents has to be noted.
+bool Dataflow::stores_order(const plan::Step& step) const {
+  const auto& kind = plan_.operators[step.op].kind;
+  const bool has_order =
+      !std::holds_alternative<plan::Output>(kind) && !std::holds_alternative<plan::Join>(kind);
+  return step.sort_by.present() || (has_order && step.input && !collation_.is_simple());
+}
+
+std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluated) const {
+  std::string order = step.branch ? big_endian(step.branch->rank) : "";
+  if (step.sort_by.present())
+    bson::append_sort_key(order, collation_.comparable(evaluated.document["order"]), step.sort_by);
+  if (collation_.is_simple() || !step.input) return order;
+  if (step.branch) order += big_endian(step.branch->number);
+  // For any other type of _id the origin is in order, once the types are.
+  const bson::Value id = evaluated.origin_id;
+  if (!id.is(bson::Type::string) && !id.is(bson::Type::document)) return order += evaluated.origin.front();
+  order += collation_.ordered_key(id);
+  append_big_endian(order, static_cast<uint32_t>(id.bytes().size()));  // as the server orders bytes
+  return order;
+}
+
 void Dataflow::replace_contributions(size_t step, std::string_view origin, std::string_view before,
                                      std::span<const Evaluated> documents) {
   const plan::Step& planned = plan_.steps[step];
-  const bool sorted = planned.sort_by.present();
+  const bool sorted = stores_order(planned);
   const std::string rank = planned.branch ? big_endian(planned.branch->rank) : "";
   const std::string branch = planned.branch ? big_endian(planned.branch->number) : "";
   Operator& target = *operators_[planned.op];
   ByteReader ledger(before);
   const auto next_old = [&] {
-    return ledger.done() ? std::nullopt : std::optional(read_contributed(ledger, planned, rank));
+    return ledger.done() ? std::nullopt : std::optional(read_contributed(ledger, sorted, rank));
   };
 
   entry_.clear();
   uint32_t ordinal = 0;
   for (const Evaluated& evaluated : documents) {
-    std::string order = rank;
-    if (sorted) bson::append_sort_key(order, evaluated.document["order"], planned.sort_by);
+    const std::string order = sorted ? order_of(planned, evaluated) : rank;
     const Member member{origin, ordinal, order, branch};
     const std::string contribution = target.contribution(member, evaluated.document);
     if (const auto old = next_old(); old != Contributed{order, contribution}) {
@@ -179,32 +237,36 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
   write_entry(state::prefix(Table::ledger, step), origin, before);
 }
 
-// An entry lists each join's number and key, in order.
+Probed& Dataflow::probed(uint16_t number) {
+  return number < kFirstClock ? static_cast<Probed&>(join(number)) : *clocks_.at(number - kFirstClock);
+}
+
+// An entry lists the number of each thing probed with each of its keys, in order.
 void Dataflow::replace_probes(size_t step, std::string_view origin, std::string_view before,
                               std::span<const Evaluated> probes) {
-  constexpr size_t kItemBytes = sizeof(uint16_t) + Join::kKeyBytes;
-  std::set<std::string, std::less<>> probed;
+  std::set<std::string, std::less<>> items;
   for (const Evaluated& evaluated : probes) {
     for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field) {
-      std::string number;
-      append_little_endian(number, static_cast<uint16_t>(std::stoul(std::string(field->name))));
-      for (const std::string& key : join(load<uint16_t>(number.data())).keys_probed_by(field->value)) {
-        probed.insert(number + key);
-      }
+      const bool is_clock = field->name.starts_with('t');
+      const auto number = static_cast<uint16_t>(
+          std::stoul(std::string(field->name.substr(is_clock ? 1 : 0))) + (is_clock ? kFirstClock : 0));
+      std::string start;
+      append_little_endian(start, number);
+      for (const std::string& key : probed(number).keys_probed_by(field->value)) items.insert(start + key);
     }
   }
   entry_.clear();
-  for (const std::string& item : probed) entry_ += item;
-  for (size_t at = 0; at < before.size(); at += kItemBytes) {
-    const std::string_view item = before.substr(at, kItemBytes);
-    if (const auto kept = probed.find(item); kept != probed.end()) {
-      probed.erase(kept);
+  for (const std::string& item : items) append_sized(entry_, item);
+  for (ByteReader old(before); !old.done();) {
+    const std::string_view item = old.sized();
+    if (const auto kept = items.find(item); kept != items.end()) {
+      items.erase(kept);
     } else {
-      join(load<uint16_t>(item.data())).remove_prober(item.substr(sizeof(uint16_t)), step, origin);
+      probed(load<uint16_t>(item.data())).remove_prober(item.substr(sizeof(uint16_t)), step, origin);
     }
   }
-  for (const std::string& item : probed) {
-    join(load<uint16_t>(item.data()))
+  for (const std::string& item : items) {
+    probed(load<uint16_t>(item.data()))
         .add_prober(item.substr(sizeof(uint16_t)), step, origin, probes.front().origin_id);
   }
   write_entry(state::prefix(Table::probes, step), origin, before);
@@ -231,6 +293,32 @@ void Dataflow::dirty_matching_rows(size_t join_number) {
         store_.commit_if_large();
       });
   store_.commit();
+}
+
+std::optional<int64_t> Dataflow::move_clocks(bson::Value values) {
+  const std::vector<bson::Value> each = bson::elements_of(values);
+  for (size_t i = 0; i < clocks_.size(); ++i) {
+    if (!clocks_[i]->can_move_to(each.at(i))) return std::nullopt;
+  }
+  int64_t documents = 0;
+  for (size_t i = 0; i < clocks_.size(); ++i) {
+    clocks_[i]->move_to(each[i], [&](size_t step, std::string_view origin, std::string_view packed_id) {
+      dirty(step).push(origin, packed_id);
+      documents += plan_.steps[step].input ? 1 : 0;
+      store_.commit_if_large();
+    });
+  }
+  store_.commit();
+  return documents;
+}
+
+bool Dataflow::would_clocks_dirty(bson::Value values) const {
+  auto clock = clocks_.begin();
+  for (const auto& [index, value] : values) {
+    if (!(*clock)->can_move_to(value) || (*clock)->has_boundary_before(value)) return true;
+    ++clock;
+  }
+  return false;
 }
 
 bool Dataflow::catch_up(size_t op) {

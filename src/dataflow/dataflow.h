@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "dataflow/clock.h"
 #include "dataflow/operators/group_outbox.h"
 #include "dataflow/operators/join.h"
 #include "dataflow/operators/output.h"
@@ -40,7 +41,7 @@ class Dataflow {
   };
 
   // `plan` and `store` must outlive this object.
-  Dataflow(const plan::Steps& plan, RowKey key, state::Store& store);
+  Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bson::Collation collation = {});
   ~Dataflow();
 
   // For an empty store.
@@ -69,6 +70,11 @@ class Dataflow {
   state::Queue& dirty(size_t step);
   // Once a join's steps are done and committed: dirties the origins that its changes reach, and commits.
   void dirty_matching_rows(size_t join_number);
+  // `values` has one for each of the plan's clocks. Dirties the origins with a boundary on the way there,
+  // commits, and returns how many documents that is. Nothing, and no change, if a clock cannot be followed to
+  // its value.
+  std::optional<int64_t> move_clocks(bson::Value values);
+  bool would_clocks_dirty(bson::Value values) const;
 
   // Writes the ledgers, the operators' state, their queues and whatever else is in the store's batch,
   // atomically.
@@ -92,6 +98,11 @@ class Dataflow {
  private:
   void publish_groups_directly();
   Join& join(size_t op) { return static_cast<Join&>(*operators_.at(op)); }
+  // As a ledger entry has it: a Join's number, or kFirstClock and a Clock's.
+  Probed& probed(uint16_t number);
+  bool stores_order(const plan::Step& step) const;
+  std::string order_of(const plan::Step& step, const Evaluated& evaluated) const;
+  void fetch_collation_keys(size_t step, const Results& results) const;
   void replace_contributions(size_t step, std::string_view origin, std::string_view before,
                              std::span<const Evaluated> documents);
   void replace_probes(size_t step, std::string_view origin, std::string_view before,
@@ -100,9 +111,11 @@ class Dataflow {
 
   const plan::Steps& plan_;
   state::Store& store_;
+  bson::Collation collation_;
   std::vector<std::unique_ptr<state::Queue>> dirty_;  // by step
   state::Queue changed_rows_;
   std::vector<std::unique_ptr<Operator>> operators_;
+  std::vector<std::unique_ptr<Clock>> clocks_;
   std::optional<GroupOutbox> group_outbox_;
   std::string entry_;  // reused for each ledger entry
 };

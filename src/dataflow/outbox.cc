@@ -49,7 +49,7 @@ void Outbox::for_each_row(const std::function<void(const Row&)>& visit) const {
 }
 
 void Outbox::add_key(bson::Value key_values) {
-  queue_.push(RowKey::encode(key_values), queued_form(key_values));
+  queue_.push(key_.encode(key_values), queued_form(key_values));
   store_.commit_if_large();
 }
 
@@ -82,9 +82,9 @@ void Outbox::acknowledge_all(int64_t sequence, const std::vector<bson::Value>& k
     return note_emptied();
   }
   std::set<std::string> kept_keys;
-  for (const bson::Value values : kept) kept_keys.insert(RowKey::encode(values));
+  for (const bson::Value values : kept) kept_keys.insert(key_.encode(values));
   for (state::Scan entry = queue_.scan(); entry.valid(); entry.next()) {
-    if (!kept_keys.contains(RowKey::encode(key_values_of(entry.value())))) queue_.erase(entry.key());
+    if (!kept_keys.contains(key_.encode(key_values_of(entry.value())))) queue_.erase(entry.key());
     store_.commit_if_large();
   }
   store_.commit();

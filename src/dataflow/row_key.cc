@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "bson/builder.h"
-#include "bson/ordered_key.h"
 
 namespace viewtide::dataflow {
 
@@ -18,10 +17,19 @@ bson::Owned RowKey::values_of(bson::Value row) const {
   return values.finish();
 }
 
-std::string RowKey::encode(bson::Value values) {
+std::string RowKey::encode(bson::Value values) const {
   std::string key;
-  for (const bson::Field& field : values) bson::append_ordered_key(key, field.value);
+  for (const bson::Field& field : values) key += collation_.ordered_key(field.value);
   return key;
+}
+
+void RowKey::expect(std::span<const bson::Value> rows) const {
+  if (collation_.is_simple()) return;
+  std::vector<bson::Value> values;
+  for (const bson::Value row : rows) {
+    for (const std::string& field : fields_) values.push_back(row.at_path(field));
+  }
+  collation_.expect(values);
 }
 
 bson::Owned with_id_first(bson::Value row, bson::Value id) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/test_clock.h"
 #include "mongo/client.h"
 #include "mongo/cursor.h"
 #include "plan/plan.h"
@@ -26,10 +27,14 @@ class ReadPoint {
         has_time_(other.has_time_),
         snapshots_(other.snapshots_),
         as_of_(other.as_of_),
+        instant_(other.instant_),
         time_(other.time_) {}
 
   // By the source's clock.
   Date as_of() const { return as_of_; }
+  // What $$NOW stands for: `as_of`, unless it has been set.
+  Date instant() const { return instant_.value_or(as_of_); }
+  void set_instant(Date instant) { instant_ = instant; }
   // The position in the oplog. Unset on a standalone server, and for inputs that are not followed.
   std::optional<bson::Timestamp> time() const { return time_; }
 
@@ -79,6 +84,7 @@ class ReadPoint {
   bool snapshots_;
   int generation_ = 0;
   Date as_of_;
+  std::optional<Date> instant_ = test_instant();
   std::optional<bson::Timestamp> time_;
   std::optional<mongo::Member> member_;
 };

@@ -6,6 +6,7 @@
 #include "base/throttle.h"
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
+#include "mongo/filters.h"
 
 namespace viewtide::detect {
 namespace {
@@ -15,7 +16,7 @@ using bson::doc;
 class Sweep {
  public:
   using Gone = std::function<void(std::span<const std::string>)>;
-  Sweep(const config::View& view, const mongo::Namespace& source, state::Scan ledger, int64_t expected,
+  Sweep(const config::View& view, const mongo::Collection& source, state::Scan ledger, int64_t expected,
         const Gone& gone)
       : view_(view),
         source_(source),
@@ -30,12 +31,16 @@ class Sweep {
     const bson::Owned batch =
         doc("batchSize", std::min({kBatchSize, static_cast<int64_t>(view_.batch_size),
                                    view_.max_documents_per_second.value_or(kBatchSize)}));
-    const bson::Owned query = doc({{"find", source_.collection},
-                                   {"min", last_.present() ? doc("_id", last_) : bson::Owned()},
-                                   {"hint", by_id},
-                                   {"sort", by_id},
-                                   {"projection", by_id}});
-    mongo::Cursor cursor = point.open(source_.database, bson::joined(query, batch));
+    // Under a collation the index is in another order than the ledger, so the server has to sort.
+    const bson::Owned order =
+        source_.collation().present()
+            ? doc({{"filter", mongo::id_range(last_, {})},
+                   {"collation", doc("locale", "simple")},
+                   {"allowDiskUse", true}})
+            : doc({{"min", last_.present() ? doc("_id", last_) : bson::Owned()}, {"hint", by_id}});
+    const bson::Owned query =
+        doc({{"find", source_.name.collection}, {"sort", by_id}, {"projection", by_id}});
+    mongo::Cursor cursor = point.open(source_.name.database, bson::joined(bson::joined(query, order), batch));
     for (bool more = true; more && ledger_.valid();) {
       const Throttle throttle(view_.max_documents_per_second);
       const bson::Owned documents = cursor.batch();
@@ -83,7 +88,7 @@ class Sweep {
   }
 
   const config::View& view_;
-  const mongo::Namespace& source_;
+  const mongo::Collection& source_;
   state::Scan ledger_;
   const Gone& gone_;
   Progress progress_;
@@ -95,7 +100,7 @@ class Sweep {
 
 }  // namespace
 
-void sweep(ReadPoint& point, const config::View& view, const mongo::Namespace& source, state::Scan ledger,
+void sweep(ReadPoint& point, const config::View& view, const mongo::Collection& source, state::Scan ledger,
            int64_t expected_documents, const std::function<void(std::span<const std::string>)>& gone) {
   Sweep walk(view, source, std::move(ledger), expected_documents, gone);
   point.despite_expiry([&] { walk.read(point); });

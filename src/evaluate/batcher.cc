@@ -4,6 +4,7 @@
 
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
+#include "evaluate/evaluator.h"
 
 namespace viewtide::evaluate {
 namespace {
@@ -49,6 +50,9 @@ Evaluation Batcher::next(const Take& take) {
     try {
       if (auto evaluation = evaluate(batch, stages_)) return std::move(*evaluation);
       size_ = std::max<size_t>(1, batch.inputs / kGrowth);
+    } catch (const TooManyDocuments&) {
+      if (batch.inputs == 1) throw;
+      size_ = largest_ = batch.inputs / 2;
     } catch (const mongo::Error& error) {
       if (error.fault() == mongo::Fault::read_expired) size_ = std::max<size_t>(1, size_ / 2);
       if (error.fault() != mongo::Fault::rejected || batch.inputs == 0) throw;

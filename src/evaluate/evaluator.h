@@ -10,6 +10,12 @@
 
 namespace viewtide::evaluate {
 
+// The documents that were asked for have to travel in one command, and are too large for that.
+class TooManyDocuments : public Error {
+ public:
+  TooManyDocuments() : Error("too many documents for one command") {}
+};
+
 // Rows that are too many for one command, held on the server for as long as this object lives.
 class Upload {
  public:
@@ -27,7 +33,7 @@ class Upload {
 
 // Has MongoDB run stages, over a view's inputs or over rows from local state. Viewtide evaluates no
 // expression itself, so each behaves just as it does on the user's own server. The view's `let` and collation
-// apply.
+// apply, and the point's instant.
 //
 // Every call throws mongo::Error. Not thread-safe.
 class Evaluator {

@@ -1,7 +1,11 @@
 #include "evaluate/server_evaluator.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/error.h"
 #include "bson/builder.h"
+#include "bson/collation.h"
 #include "control/scratch.h"
 #include "mongo/filters.h"
 
@@ -83,31 +87,30 @@ class ServerEvaluator final : public Evaluator {
   detect::ReadPoint& point() override { return point_; }
 
   mongo::Cursor over_collection(const mongo::Namespace& input, Value stages, Value options = {}) override {
-    return point_.aggregate(input, stages, bson::joined(plan_.options, options));
+    return point_.aggregate(input, stages, bson::joined(view_options(), options));
   }
 
   mongo::Cursor over_ids(const mongo::Collection& input, std::span<const Value> ids, Value stages) override {
     const bool has_index = input.kind == mongo::Kind::collection && !input.clustered();
-    return over_collection(input.name, bson::concatenated(mongo::documents_with_ids(input, ids), stages),
-                           has_index ? by_id_index() : Owned());
+    return over_selected(input, ids, mongo::documents_with_ids(input, ids), stages,
+                         has_index ? by_id_index() : Owned());
   }
 
   mongo::Cursor over_id_range(const mongo::Collection& input, Value from, Value to, Value stages) override {
-    return over_collection(
-        input.name, bson::concatenated(bson::array({doc("$match", mongo::id_range(from, to))}), stages),
-        by_id_index());
+    return over_selected(input, std::array{from, to}, bson::array({doc("$match", mongo::id_range(from, to))}),
+                         stages, by_id_index());
   }
 
   mongo::Cursor over_rows(Value rows, Value stages, Joins joins) override {
     const mongo::Namespace& source = catalog_.inputs.front().name;
     const Owned command = mongo::aggregate_command(is_sharded() ? source : mongo::Namespace(),
-                                                   bson::concatenated(giving(rows), stages), plan_.options);
+                                                   bson::concatenated(giving(rows), stages), view_options());
     return joins == Joins::none ? mongo::Cursor(client_, source.database, command)
                                 : point_.open(source.database, command);
   }
 
   std::unique_ptr<Upload> start_upload(const control::Fence& fence) override {
-    return std::make_unique<ScratchUpload>(fence, plan_.options);
+    return std::make_unique<ScratchUpload>(fence, view_options());
   }
 
   Owned id_after(const mongo::Collection& input, Value from, size_t skipped) override {
@@ -134,6 +137,29 @@ class ServerEvaluator final : public Evaluator {
  private:
   static Owned by_id_index() { return doc("hint", doc("_id", 1)); }
   bool is_sharded() const { return catalog_.deployment.topology == mongo::Topology::sharded; }
+
+  Owned view_options() const {
+    if (!plan_.follows_clock()) return plan_.options;
+    return bson::with(plan_.options, "let",
+                      bson::with(plan_.options["let"], plan::kInstantName, point_.instant()));
+  }
+
+  // The index on _id goes by the collection's collation. Where the view has another, and it matters to `ids`,
+  // the documents are read first and then sent back.
+  mongo::Cursor over_selected(const mongo::Collection& input, std::span<const Value> ids, Value selection,
+                              Value stages, Value options) {
+    constexpr size_t kMostBytes = size_t{8} << 20U;
+    const Owned of_input =
+        input.collation().present() ? bson::with(input.collation(), "version", {}) : Owned();
+    if (of_input == catalog_.collation || std::ranges::none_of(ids, bson::has_string)) {
+      return over_collection(input.name, bson::concatenated(selection, stages), options);
+    }
+    bson::ArrayBuilder documents;
+    point_.aggregate(input.name, selection, options).for_each([&](Value document) {
+      if (documents.add(document).count() > 1 && documents.bytes() > kMostBytes) throw TooManyDocuments();
+    });
+    return over_rows(documents.finish(), stages, Joins::some);
+  }
 
   // The first stages of a pipeline over the rows.
   Owned giving(Value rows) const {

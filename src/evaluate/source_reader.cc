@@ -4,6 +4,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "detect/tracker.h"
+#include "mongo/filters.h"
 
 namespace viewtide::evaluate {
 namespace {
@@ -67,7 +68,9 @@ SourceReader::Page SourceReader::read_page(bson::Value from,
 }
 
 size_t SourceReader::count_from(bson::Value from) {
-  return evaluator_.over_id_range(source_, from, {}, bson::array({doc("$count", "count")}))
+  const bson::Owned stages = bson::array({doc("$match", mongo::id_range(from, {})), doc("$count", "count")});
+  return evaluator_.point()
+      .aggregate(source_.name, stages, doc("hint", doc("_id", 1)))
       .batch()
       .first()["count"]
       .as_int64();

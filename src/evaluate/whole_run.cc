@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/progress.h"
 #include "bson/builder.h"
 #include "evaluate/failing_documents.h"
@@ -10,16 +12,23 @@ namespace viewtide::evaluate {
 
 using bson::doc;
 
-int64_t WholeRun::for_each_row(const std::function<void(bson::Value, bson::Value)>& visit) {
+int64_t WholeRun::for_each_row(const dataflow::RowKey& key,
+                               const std::function<void(bson::Value, bson::Value)>& visit) {
   bson::ArrayBuilder pipeline;
   if (quarantine_.size() > 0) pipeline.add(doc("$match", sparing_quarantined(doc(), quarantine_)));
   pipeline.add_all(whole_.stages);
   Progress progress(view_ + ": running the pipeline", "rows", 0);
   int64_t rows = 0;
   try {
+    const auto row_in = [&](bson::Value result) { return whole_.wraps_rows ? result["row"] : result; };
+    const auto expect = [&](bson::Value batch) {
+      std::vector<bson::Value> coming = bson::elements_of(batch);
+      std::ranges::transform(coming, coming.begin(), row_in);
+      key.expect(coming);
+    };
     evaluator_.over_collection(whole_.source, pipeline.add_all(after_).finish())
-        .for_each([&](bson::Value result) {
-          visit(result["_id"], whole_.wraps_rows ? result["row"] : result);
+        .for_each(expect, [&](bson::Value result) {
+          visit(result["_id"], row_in(result));
           ++rows;
           progress.advance(1);
         });

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "control/quarantine.h"
+#include "dataflow/row_key.h"
 #include "evaluate/evaluator.h"
 
 namespace viewtide::evaluate {
@@ -24,7 +25,8 @@ class WholeRun {
   static void until_done(const std::function<void()>& work);
 
   // Calls `visit(origin, row)` for each row, where the origin may be missing, and returns their number.
-  int64_t for_each_row(const std::function<void(bson::Value, bson::Value)>& visit);
+  int64_t for_each_row(const dataflow::RowKey& key,
+                       const std::function<void(bson::Value, bson::Value)>& visit);
 
  private:
   struct StartOver : std::exception {};

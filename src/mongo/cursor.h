@@ -29,7 +29,13 @@ class Cursor {
 
   template <typename Visit>
   void for_each(const Visit& visit) {
+    for_each([](bson::Value /*batch*/) {}, visit);
+  }
+  // `preview` gets each batch before its documents are visited.
+  template <typename Preview, typename Visit>
+  void for_each(const Preview& preview, const Visit& visit) {
     do {
+      preview(batch());
       for (const bson::Field& element : batch()) visit(element.value);
     } while (fetch());
   }

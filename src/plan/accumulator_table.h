@@ -5,7 +5,7 @@
 
 namespace viewtide::plan {
 
-enum class MemberOrder { ignored, matters };
+enum class MemberOrder { ignored, for_ties, matters };
 
 // A line of accumulators.def, which explains the fields.
 struct AccumulatorKind {

@@ -20,6 +20,10 @@ struct Catalog {
   std::vector<mongo::Collection> views;
   std::optional<Duration> source_lifetime;  // its TTL; looked up only for a view that freezes
 
+  bson::Owned collation;  // that the pipeline runs under; missing for the simple one
+  // Changes with the keys that the server makes for that collation. Nothing if it cannot make any.
+  std::optional<std::string> collation_keys = "";
+
   // What a name stands for: a collection, and the stages of the MongoDB views between it and the name.
   struct Resolved {
     size_t input = 0;

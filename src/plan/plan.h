@@ -20,7 +20,8 @@ using config::Strategy;
 struct DeltaPlan {
   std::vector<Stage> stages;  // simplified
   Steps dataflow;
-  std::string digest;  // of the dataflow: local state is good for this one alone
+  std::string digest;        // of the dataflow: local state is good for this one alone
+  bool reads_clock = false;  // its stages need kInstant
 };
 
 struct FullPlan {
@@ -60,8 +61,6 @@ struct Plan {
 
   WholePipeline whole;
   bson::Owned options;  // for every aggregate
-  bson::Owned collation;
-
   WritePlan writes;
   std::optional<RowPeriod> row_period;  // for a view that freezes
 
@@ -75,6 +74,8 @@ struct Plan {
   const DeltaPlan* delta() const { return std::get_if<DeltaPlan>(&kind); }
   const BucketPlan* bucket() const { return std::get_if<BucketPlan>(&kind); }
   const FullPlan* full() const { return std::get_if<FullPlan>(&kind); }
+
+  bool follows_clock() const { return delta() != nullptr && delta()->reads_clock; }
 
   // How often a sweep is due, if ever.
   std::optional<Duration> sweep_interval() const;

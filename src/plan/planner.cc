@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -9,6 +11,7 @@
 #include "bson/print.h"
 #include "plan/analysis/inputs.h"
 #include "plan/analysis/warnings.h"
+#include "plan/clock/instant.h"
 #include "plan/delta/obstacles.h"
 #include "plan/delta/step_builder.h"
 #include "plan/delta/steps_digest.h"
@@ -33,8 +36,15 @@ using bson::doc;
 Reason rules_out_incremental(const config::View& view, const Catalog& catalog,
                              const std::vector<Stage>& stages, Strategy wanted) {
   if (wanted == Strategy::full) return R"(the configuration says strategy = "full")";
-  if (Reason reason = depends_on_more_than_data(view, catalog, stages)) return reason;
-  if (Reason reason = compares_by_collation(view, catalog)) return reason;
+  if (Reason reason = depends_on_chance(view, catalog, stages)) return reason;
+  if (wanted == Strategy::bucket) {
+    if (Reason reason = depends_on_clock(view, catalog, stages)) return reason;
+    if (Reason reason = compares_by_collation(catalog)) return reason;
+  }
+  if (!catalog.collation_keys) {
+    return "the pipeline has a collation, and the server cannot make keys for it: it lacks "
+           "$_internalKeyStringValue";
+  }
   return cannot_be_followed(view, catalog, wanted);
 }
 
@@ -54,11 +64,19 @@ Reason plan_delta(const config::View& view, const Catalog& catalog, std::span<co
   delta.stages = simplify(delta.stages, catalog);
   if (Reason obstacle = find_obstacle(delta.stages, catalog)) return obstacle;
   try {
+    delta.stages = at_instant(std::move(delta.stages), view.options["let"], catalog);
     delta.dataflow = cut_into_steps(delta.stages, catalog, watermarks_of(view, catalog));
   } catch (const UsageError& obstacle) {
     return obstacle.what();
   }
   delta.digest = digest_of(delta.dataflow);
+  delta.reads_clock =
+      std::ranges::any_of(delta.stages, [](const Stage& stage) { return refers_to(stage, kInstant); });
+  // Each step would otherwise go by the default of the collection that it reads, or of none.
+  if (compares_by_collation(catalog)) {
+    plan.options = bson::with(plan.options, "collation",
+                              catalog.collation.present() ? catalog.collation : doc("locale", "simple"));
+  }
 
   follow_every_input(view, catalog, plan);
   plan.whole = {.source = catalog.inputs.front().name,
@@ -118,7 +136,9 @@ void plan_bucket(const config::View& view, const Catalog& catalog, std::span<con
 
 void plan_full(const config::View& view, const Catalog& catalog, const std::vector<Stage>& stages,
                std::string reason, Plan& plan) {
-  const FullPlan full{depends_on_more_than_data(view, catalog, stages), depends_on_indexes(view, catalog)};
+  const Reason chance = depends_on_chance(view, catalog, stages);
+  const FullPlan full{chance ? chance : depends_on_clock(view, catalog, stages),
+                      depends_on_indexes(view, catalog)};
   plan.watermarks.resize(catalog.inputs.size());
   if (!full.unrepeatable && !cannot_be_followed(view, catalog, Strategy::full)) {
     plan.detection = Detection::stream;
@@ -144,12 +164,16 @@ WholePipeline whole_pipeline_of(const config::View& view, std::span<const Stage>
   return {view.source, wrapping.value_or(pipeline_of(ordered)), wrapping.has_value(), trial_pipeline(stages)};
 }
 
+bson::Owned options_of(const config::View& view) {
+  return doc({{"let", view.options["let"]}, {"collation", view.options["collation"]}});
+}
+
 // A mark means nothing under another field, so the fields that are followed belong to the definition.
 std::string definition_of(const config::View& view, const Plan& plan, Strategy strategy,
                           const Watermarks& watermarks) {
   bson::ArrayBuilder parts;
-  parts.add_all(bson::array({view.source.full_name(), view.target.full_name(), view.pipeline, plan.options,
-                             bson::array_of(view.key), name_of(strategy)}));
+  parts.add_all(bson::array({view.source.full_name(), view.target.full_name(), view.pipeline,
+                             options_of(view), bson::array_of(view.key), name_of(strategy)}));
   for (size_t i = 0; i < watermarks.size(); ++i) {
     if (!watermarks[i]) continue;
     if (i > 0) parts.add(static_cast<int32_t>(i));
@@ -174,8 +198,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
     throw UsageError(
         fmt::format("{}: `{}` is $$NOW, so it cannot be part of the key", view.defined_at, field));
   }
-  plan.collation = effective_collation(view, catalog);
-  plan.options = doc({{"let", view.options["let"]}, {"collation", view.options["collation"]}});
+  plan.options = options_of(view);
   plan.whole = whole_pipeline_of(view, stages);
   plan.set_fields = set_fields(stages);
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();

@@ -79,6 +79,17 @@ std::vector<Stage> inner_stages(const Stage& stage) {
   return inner;
 }
 
+std::string facet_label(const Stage& facet, std::string_view name) {
+  return fmt::format("`{}` in {}", name, facet.label());
+}
+
+std::vector<Stage> facet_stages(const Stage& facet, std::string_view name) {
+  std::vector<Stage> stages = stages_of(facet.body[name]);
+  for (Stage& stage : stages)
+    stage.shown_as = fmt::format("{} of {}", stage.label(), facet_label(facet, name));
+  return stages;
+}
+
 bson::Owned pipeline_of(std::span<const Stage> stages) {
   bson::ArrayBuilder pipeline;
   for (const Stage& stage : stages) pipeline.add(stage.document());
@@ -273,7 +284,7 @@ bool reads_field(const Stage& stage, const std::string& field) {
 }
 
 std::optional<std::string> find_volatile(const Stage& stage) {
-  for (const char* variable : {"$$NOW", "$$CLUSTER_TIME", "$$USER_ROLES", "$$SEARCH_META"}) {
+  for (const char* variable : {"$$CLUSTER_TIME", "$$USER_ROLES", "$$SEARCH_META"}) {
     if (refers_to(stage, variable)) return variable;
   }
   if (auto found = find_operator(stage.body, {"$rand", "$sampleRate", "$function", "$accumulator", "$where",

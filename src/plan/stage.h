@@ -32,6 +32,9 @@ struct Stage {
 std::vector<Stage> stages_of(bson::Value pipeline);
 // Those of a $lookup's or a $unionWith's own pipeline, labelled as such.
 std::vector<Stage> inner_stages(const Stage& stage);
+// Those of one of a $facet's pipelines, and what messages call that.
+std::vector<Stage> facet_stages(const Stage& facet, std::string_view name);
+std::string facet_label(const Stage& facet, std::string_view name);
 bson::Owned pipeline_of(std::span<const Stage> stages);
 // For a message: a stage to a line, as it can be pasted.
 std::string pipeline_text(std::span<const Stage> stages);
@@ -108,7 +111,8 @@ bool sees_whole_document(const Stage& stage);
 
 // Whether the stage may look at a top-level field.
 bool reads_field(const Stage& stage, const std::string& field);
-// The part of a stage, if any, that can give another result over the same data, such as "$$NOW" or "$rand".
+// The part of a stage, if any, that can give another result over the same data at one instant, such as
+// "$rand".
 std::optional<std::string> find_volatile(const Stage& stage);
 
 }  // namespace viewtide::plan

@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "config/pipeline_ends.h"
+#include "mongo/collation_keys.h"
 #include "mongo/cursor.h"
 #include "mongo/filters.h"
+#include "plan/analysis/inputs.h"
 #include "plan/planner.h"
 #include "plan/stage.h"
 
@@ -44,6 +46,20 @@ std::string identity_of(const config::View& view, const plan::Catalog& catalog) 
   for (const mongo::Collection& input : catalog.inputs) beneath += input.uuid;
   for (const mongo::Collection& expanded : catalog.views) beneath += expanded.options.bytes();
   return catalog.views.empty() ? identity : identity + "+" + to_hex(digest(beneath));
+}
+
+void inspect_collation(mongo::Client& client, const config::View& view, SourceInfo& source) try {
+  plan::Catalog& catalog = source.catalog;
+  catalog.collation = plan::effective_collation(view, catalog);
+  if (!catalog.collation.present()) return;
+  catalog.collation_keys = mongo::sample_collation_keys(client, view.source.database, catalog.collation);
+  if (!catalog.collation_keys) return;
+  source.collation =
+      mongo::collation_on(client.uri(), view.source.database, catalog.collation, *catalog.collation_keys);
+} catch (const mongo::Error& error) {
+  if (error.fault() != mongo::Fault::rejected) throw;
+  throw UsageError(
+      fmt::format("{}: the server rejects the pipeline's collation: {}", view.defined_at, error.what()));
 }
 
 std::string digest_of_indexes(mongo::Client& client, const plan::Catalog& catalog) {
@@ -86,6 +102,7 @@ SourceInfo preview_source(mongo::Client& client, const config::View& view) {
   if (view.freeze_after && !view.reads.empty()) {
     source.catalog.source_lifetime = mongo::time_to_live(client, source.catalog.inputs.front());
   }
+  inspect_collation(client, view, source);
   source.plan = plan::make_plan(view, source.catalog);
   return source;
 }

@@ -6,6 +6,7 @@
 
 #include "config/connections.h"
 #include "control/record.h"
+#include "dataflow/row_key.h"
 #include "plan/plan.h"
 
 // The checks that run before any write.
@@ -21,6 +22,14 @@ struct SourceInfo {
   std::string indexes;
   // Of the views whose targets it reads, as they were before the read point was fixed.
   control::Freshness upstream;
+  // The simple one also where the server can make no keys.
+  bson::Collation collation;
+
+  // As $merge does, a view that owns fields finds their documents by its collation.
+  dataflow::RowKey row_key() const {
+    const plan::Ownership& owns = plan.writes.owns();
+    return dataflow::RowKey(owns.key, owns.has_fields() ? collation : bson::Collation());
+  }
 };
 
 // Throws if the source does not exist: a missing source must never empty a view.

@@ -38,10 +38,10 @@ bool vacates(const RowMerger& merger, bson::Value document, RescanImpact& impact
 }
 
 // A collection keeps the collation that it was made with.
-std::string advice_on_collation(const config::View& view, const plan::Plan& plan,
+std::string advice_on_collation(const config::View& view, const plan::Catalog& catalog,
                                 const mongo::Collection& target) {
   const bson::Value locale = target.collation()["locale"];
-  if (!locale.present() || bson::with(target.collation(), "version", {}) == plan.collation) return "";
+  if (!locale.present() || bson::with(target.collation(), "version", {}) == catalog.collation) return "";
   return fmt::format(
       "the target has the collation {{ locale: {}, ... }}, which may take two of the view's keys for one. To "
       "make it "
@@ -102,9 +102,10 @@ void CollectionTarget::compare(dataflow::Outbox& outbox) {
            {"projection",
             merger.deletes_absent_rows() && !adopting ? key_projection(view_) : format().projection()},
            {"readConcern", doc("level", "local")}});
-  mongo::Cursor(client, view_.target.database, query).for_each([&](bson::Value document) {
+  const auto expect = [&](bson::Value batch) { outbox.row_key().expect(bson::elements_of(batch)); };
+  mongo::Cursor(client, view_.target.database, query).for_each(expect, [&](bson::Value document) {
     const bson::Owned key_values = outbox.row_key().values_of(document);
-    const bool has_row = merger.can_match(key_values) && outbox.has_row(dataflow::RowKey::encode(key_values));
+    const bool has_row = merger.can_match(key_values) && outbox.has_row(outbox.row_key().encode(key_values));
     if (may_erase_fields && (has_row || merger.deletes_absent_rows())) {
       for (const bson::Field& field : document) impact.foreign_fields.emplace(field.name);
     }
@@ -143,7 +144,7 @@ void CollectionTarget::count_duplicate_keys(const dataflow::Outbox& outbox, Resc
   mongo::Cursor(connections_.target(), view_.target.database,
                 mongo::aggregate_command(view_.target, pipeline))
       .for_each([&](bson::Value twins) {
-        if (!outbox.has_row(dataflow::RowKey::encode(twins["_id"]))) return;  // all of them are counted
+        if (!outbox.has_row(outbox.row_key().encode(twins["_id"]))) return;  // all of them are counted
         impact.add_deletes(named_key(key, twins["_id"]), twins["rows"].as_int64() - 1);
       });
 }
@@ -157,7 +158,7 @@ void CollectionTarget::publish(dataflow::Outbox& outbox, const std::string& vers
   OutboxWriter writer(client, checkpointer_.fence(), view_, outbox, format(), quarantine_, counts_);
   if (!exists()) {
     if (!checked_.owns.inserts) return checkpointer_.fence().set(publication.finished());
-    return create_target(client, checkpointer_.fence(), view_, checked_.source.plan.collation, publication,
+    return create_target(client, checkpointer_.fence(), view_, checked_.source.catalog.collation, publication,
                          [&](const mongo::Namespace& staging) { writer.fill(staging); });
   }
   if (mongo::describe_collection(client, view_.target).uuid != collection_.uuid) {
@@ -175,7 +176,7 @@ QueryWriter& CollectionTarget::query_writer() {
 
 void CollectionTarget::create(const Checkpoint& checkpoint, const std::function<void(QueryWriter&)>& fill) {
   if (!checked_.owns.inserts) return checkpointer_.commit(checkpoint);
-  create_target(connections_.target(), checkpointer_.fence(), view_, checked_.source.plan.collation,
+  create_target(connections_.target(), checkpointer_.fence(), view_, checked_.source.catalog.collation,
                 checkpointer_.publication("", checkpoint), [&](const mongo::Namespace& staging) {
                   fill(*writer_into(staging));
                   checkpointer_.check_inputs();
@@ -207,10 +208,12 @@ void CollectionTarget::commit(const Checkpoint& checkpoint) {
 RowFormat& CollectionTarget::format() {
   if (format_) return *format_;
   const plan::Plan& plan = checked_.source.plan;
-  return format_.emplace(RowMerger(checked_.owns, view_.when_absent, plan.writes), evaluator_.point().as_of(),
-                         routing_of(connections_.target(), checked_.target_info.deployment, collection_),
-                         advice_on_collation(view_, plan, collection_) + advice_on_owns_rows(view_),
-                         frozen_rows(), [this](const plan::Paths& fields) { take_fields(fields); });
+  return format_.emplace(
+      RowMerger(checked_.owns, checked_.source.row_key(), view_.when_absent, plan.writes),
+      evaluator_.point().as_of(),
+      routing_of(connections_.target(), checked_.target_info.deployment, collection_),
+      advice_on_collation(view_, checked_.source.catalog, collection_) + advice_on_owns_rows(view_),
+      frozen_rows(), [this](const plan::Paths& fields) { take_fields(fields); });
 }
 
 FrozenRows CollectionTarget::frozen_rows() const {

@@ -24,7 +24,7 @@ void withdraw_every_row(control::Fence& fence, const plan::Ownership& owns, cons
     std::vector<dataflow::Row> rows;
     for (const auto& [index, document] : cursor.batch()) {
       const bson::Owned values = format.key().values_of(document);
-      rows.push_back({.key = dataflow::RowKey::encode(values), .key_values = values});
+      rows.push_back({.key = format.key().encode(values), .key_values = values});
     }
     std::ranges::sort(rows, {}, &dataflow::Row::key);
     control::RowCounts counts;

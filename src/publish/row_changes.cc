@@ -100,11 +100,13 @@ bool RowComparison::compare(Rows rows, const OnDocument& on_document, size_t mos
         doc({{"find", collection_.collection},
              {"filter", mongo::all_of({filter_for(asked, row_key), format_.merger.owns().filter})},
              {"projection", format_.projection()},
+             {"collation", row_key.collation().options()},
              {"batchSize", INT32_MAX},
              {"readConcern", doc("level", "local")}}));
     do {
+      row_key.expect(bson::elements_of(cursor.batch()));
       for (const auto& [index, existing] : cursor.batch()) {
-        const std::string key = dataflow::RowKey::encode(row_key.values_of(existing));
+        const std::string key = row_key.encode(row_key.values_of(existing));
         const auto row = std::ranges::lower_bound(asked, key, {}, &Row::key);
         if (row == asked.end() || row->key != key) continue;  // equal only by the target's collation
         const bool is_first = !found[row - asked.begin()];

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "bson/ordered_key.h"
 #include "mongo/filters.h"
 
 namespace viewtide::publish {
@@ -11,8 +12,10 @@ using bson::Owned;
 using bson::Type;
 using bson::Value;
 
-RowMerger::RowMerger(plan::Ownership owns, const config::WhenAbsent& when_absent, const plan::WritePlan& plan)
+RowMerger::RowMerger(plan::Ownership owns, dataflow::RowKey key, const config::WhenAbsent& when_absent,
+                     const plan::WritePlan& plan)
     : owns_(std::move(owns)),
+      key_(std::move(key)),
       when_absent_(when_absent.action),
       absent_row_(plan.absent_row),
       now_fields_(plan.now_fields) {}
@@ -88,8 +91,16 @@ Owned RowMerger::scope() const {
   return mongo::all_of({owns_.filter, only_removes ? plan::Ownership::having_any(owns_.paths) : Owned()});
 }
 
-// A document that has others' fields keeps its _id, since changing that takes a delete.
+bool RowMerger::spells_key_otherwise(Value existing, Value row) const {
+  return !key_.collation().is_simple() &&
+         bson::ordered_key(key_.values_of(existing)) != bson::ordered_key(key_.values_of(row));
+}
+
+// A document that has others' fields keeps its _id and its key, since changing those takes a delete.
 Owned RowMerger::merged(Value existing, Value row, std::optional<Date> now) const {
+  if (owns_.inserts && spells_key_otherwise(existing, row) && is_all_ours(existing)) {
+    return inserted(row, existing["_id"], now.value_or(Date()));
+  }
   const Value id = row["_id"].present() && !key_.is_id() && owns_.inserts && is_all_ours(existing)
                        ? row["_id"]
                        : existing["_id"];

@@ -18,7 +18,8 @@ class RowMerger {
  public:
   // For a view that is being dropped: no document has a row, or is to get any values.
   explicit RowMerger(plan::Ownership owns) : owns_(std::move(owns)) {}
-  RowMerger(plan::Ownership owns, const config::WhenAbsent& when_absent, const plan::WritePlan& plan);
+  RowMerger(plan::Ownership owns, dataflow::RowKey key, const config::WhenAbsent& when_absent,
+            const plan::WritePlan& plan);
 
   const plan::Ownership& owns() const { return owns_; }
   const dataflow::RowKey& key() const { return key_; }
@@ -56,6 +57,7 @@ class RowMerger {
  private:
   using Action = config::WhenAbsent::Action;
 
+  bool spells_key_otherwise(bson::Value existing, bson::Value row) const;
   bson::Owned merged(bson::Value existing, bson::Value row, std::optional<Date> now) const;
   bson::Owned replaced(bson::Value existing, bson::Value row, bson::Value id, std::optional<Date> now) const;
   bson::Owned patched(bson::Value stored, bson::Value row, const std::string& at,

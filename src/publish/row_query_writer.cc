@@ -45,7 +45,7 @@ class KeyReader {
  private:
   void load() {
     while (!valid() && cursor_.fetch()) entry_ = cursor_.batch().begin();
-    if (valid()) key_ = dataflow::RowKey::encode((*this)["key"]);
+    if (valid()) key_ = dataflow::RowKey({}).encode((*this)["key"]);
   }
 
   mongo::Cursor cursor_;
@@ -263,7 +263,7 @@ void RowQueryWriter::for_each_page(const RowQuery& query, const std::function<bo
     Rows rows;
     for (const auto& [index, row] : cursor.batch()) {
       const Owned values = format_.key().values_of(row);
-      rows.push_back({.key = dataflow::RowKey::encode(values),
+      rows.push_back({.key = format_.key().encode(values),
                       .key_values = values,
                       .document = dataflow::with_id_first(row, row["_id"])});
     }

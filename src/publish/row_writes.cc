@@ -134,6 +134,7 @@ bool RowWrites::must_be_inserted_again(const RowChange& change, const UniqueKeys
     return change.existing.at_path(path) != change.wanted.at_path(path);
   };
   return (wanted["_id"] != existing["_id"] || std::ranges::any_of(format_.routing, differs) ||
+          (owns_.has_fields() && std::ranges::any_of(format_.key().fields(), differs)) ||
           unique.differ(existing, wanted) || has_dollar_field(wanted)) &&
          owns_.inserts && format_.merger.is_all_ours(existing);
 }

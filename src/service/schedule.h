@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "base/time.h"
@@ -19,6 +20,7 @@ class Schedule {
   // Not above zero once a refresh is due. `changed` says that a change is known to be waiting.
   Duration time_left(Duration now, bool changed) const;
   void succeeded(Duration began, Duration now);
+  void bring_forward(Duration due) { due_ = std::min(due_, due); }
   void failed(Duration now);
 
  private:

@@ -208,6 +208,7 @@ void ViewRunner::refresh() {
   const Duration sweep = source.plan.sweep_interval().value_or(Duration::zero());
   schedule_.set_interval(sweep > Duration::zero() ? std::min(interval, sweep) : interval);
   schedule_.succeeded(began, now());
+  if (outcome.clock_due) schedule_.bring_forward(began + *outcome.clock_due);
   // A view that follows no changes compares everything at each refresh.
   if (!reconcile_due_ && view_.reconcile && source.plan.detection != plan::Detection::none) {
     const auto& record = target_info.record;

@@ -14,21 +14,24 @@ enum class Table : char {
   checkpoint = 'b',    // how far the state has come, and what it was built from
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
 
-  commits = 'c',    // the store's own count of them
-  ledger = 'l',     // origin -> its contributions
-  groups = 'g',     // group key -> totals; group key, accumulator, value, origin -> value
-  overflow = 'v',   // round, range, number -> changes to groups that have been put off
-  rows = 'r',       // row key, origin -> row
-  pending = 'p',    // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
-  rejected = 'q',   // round, origin -> _id of a document in quarantine
-  dirty = 'd',      // round, origin -> _id of a document that has to be read again
-  probes = 'j',     // origin -> the joins and keys that it probed
-  probers = 'k',    // join key, step, origin -> the origin's _id
-  deferred = 'x',   // origin -> _id of an input on which a join's side fails
-  members = 'm',    // partition, place -> identity, row
-  stale = 't',      // round, partition -> its key: a member has changed since the results were worked out
-  results = 'w',    // partition, identity -> row
-  documents = 'i',  // _id of a document of the target -> the key values of the row that it holds
+  commits = 'c',   // the store's own count of them
+  ledger = 'l',    // origin -> its contributions
+  groups = 'g',    // group key -> totals; group key, accumulator, value, origin -> value
+  overflow = 'v',  // round, range, number -> changes to groups that have been put off
+  rows = 'r',      // row key, origin -> row
+  pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
+  rejected = 'q',  // round, origin -> _id of a document in quarantine
+  dirty = 'd',     // round, origin -> _id of a document that has to be read again
+  probes = 'j',    // origin -> the joins and clocks that it probed, and their keys
+  probers = 'k',   // join key, step, origin -> the origin's _id
+  deferred = 'x',  // origin -> _id of an input on which a join's side fails
+  members = 'm',   // partition, place -> identity, row
+  stale = 't',     // round, partition -> its key: a member has changed since the results were worked out
+  results = 'w',   // partition, identity -> row
+  skipped = 'n',   // identity of a row that a $skip holds back
+  clock = 'y',     // the value of one of the plan's clocks, at the instant that the state is as of
+  boundaries = 'z',  // boundary, step, origin -> the boundary's length, the origin's _id
+  documents = 'i',   // _id of a document of the target -> the key values of the row that it holds
 
   // Only in scratch stores:
   unkeyed = 'u',   // rows of the pipeline that have no _id, in an order of their content

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "control/record.h"
+#include "preflight/inspection.h"
 #include "state/folder.h"
 #include "strategy/delta/local_state.h"
 
@@ -26,7 +27,7 @@ class Workspace {
   // in the background.
   void prepare();
   // Throws state::Damaged.
-  LocalState& open(const plan::Steps& plan, const dataflow::RowKey& key);
+  LocalState& open(const preflight::SourceInfo& source);
   void close();
   void erase_state();
 

@@ -30,8 +30,9 @@
 
   a_pipeline_that_reads_the_clock_is_never_skipped: {
     pipeline: [{ $match: { $expr: { $lt: ['$at', '$$NOW'] } } }],
+    strategy: 'full',
     documents: [{ _id: 1, at: ISODate('2020-01-01') }, { _id: 2, at: ISODate('2999-01-01') }],
-    steps: [{ refresh: { strategy: 'full', reason: '$match (stage 1) uses $$NOW' } }, { refresh: { mode: 'full', rows_written: 0 } }],
+    steps: [{ refresh: { strategy: 'full' } }, { refresh: { mode: 'full', rows_written: 0 } }],
   },
 
   javascript_as_it_is_typed: {
@@ -75,8 +76,9 @@
     pipeline: [{ $group: { _id: '$k', n: { $sum: 1 } } }],
     documents: [{ _id: 1, k: 'paris' }, { _id: 2, k: 'PARIS' }],
     settings: 'batch_size = 1',
+    strategy: 'full',
     steps: [
-      { refresh: { strategy: 'full', reason: 'has a collation', rows_written: 1 } },
+      { refresh: { strategy: 'full', rows_written: 1 } },
       { rows: [{ n: 2 }], after: [{ $match: { _id: 'Paris' } }] },
       { delete: { _id: 1 } },
       { refresh: { rows_written: 1, rows_deleted: 1 } },

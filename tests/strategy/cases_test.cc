@@ -62,10 +62,8 @@ class CaseTest : public testing::Test {
   void take(Value step) {
     const std::string_view verb = step.first_name();
     if (verb == "define") return define(step.first());
-    if (verb == "refresh") {
-      scenario_->refresh_and_confirm(bson::to_text(step.first()));
-      return;
-    }
+    if (verb == "refresh")
+      return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
     if (verb == "reads_at_most") return expect_reads(step.first());
     if (verb == "examined_at_most") {
       EXPECT_LE(scenario_->last_work.input_reads, step.first().as_int64());
@@ -73,6 +71,7 @@ class CaseTest : public testing::Test {
     }
     if (verb == "fails") return fails(step.first());
     if (verb == "run") return run(step);
+    if (verb == "now") return scenario_->project.set_now(step.first().as_date());
     if (verb == "kill") return kill_at(text_of(step.first()));
     if (verb == "lose") {
       return static_cast<void>(std::filesystem::remove_all(scenario_->project.state_path()));

@@ -25,7 +25,22 @@ Generator::ClockChange Generator::clock_change() const {
   return kChanges.at(zone_ % kChanges.size());
 }
 
+// Upper case comes first in bytes, and 'B' after 'a' in a collation.
 std::string Generator::id() {
+  const std::string id = plain_id();
+  return themes_.collation && id == "'b'" ? "'B'" : id;
+}
+
+std::string Generator::respelled(std::string text) {
+  if (!themes_.collation) return text;
+  for (size_t at = text.find("'b'"); at != std::string::npos; at = text.find("'b'", at + 1))
+    text.replace(at, 3, pick({"'b'", "'B'"}));
+  for (size_t at = text.find("'a'"); at != std::string::npos; at = text.find("'a'", at + 1))
+    text.replace(at, 3, pick({"'a'", "'A'", "'á'"}));
+  return text;
+}
+
+std::string Generator::plain_id() {
   return pick({"1", "2", "3", "4", "5", "6.5", "Long('7')", "'a'", "'b'", "'$k'", "{ x: 1 }",
                "{ x: { j: 'b' } }", "null", "ISODate('2024-01-01')", "ObjectId('65b9f0c2a1d4e3b2c1a09f87')"});
 }
@@ -57,13 +72,20 @@ std::string Generator::moment() {
                  "ISODate('9999-12-31T23:59:59Z')", "Timestamp(1761438600, 1)",
                  "ObjectId('68fd6b88a1d4e3b2c1a09f87')"});
   }
-  const Date change = parse_date(clock_change().at).value();
+  return fmt::format("new Date({})", instant().time_since_epoch().count());
+}
+
+Date Generator::instant() {
   const int minutes = below(3) == 0 ? 90 * (below(41) - 20) : 20 * (below(19) - 9);
-  return fmt::format("new Date({})", (change + std::chrono::minutes(minutes)).time_since_epoch().count());
+  return parse_date(clock_change().at).value() + std::chrono::minutes(minutes);
 }
 
 std::string Generator::field(std::string_view name) {
   if (name == "k") return key();
+  if (name == "due") {
+    return below(5) == 0 ? pick({"null", "'soon'", "7", "[]"})
+                         : fmt::format("new Date({})", instant().time_since_epoch().count());
+  }
   if (name == "grid") return nested(3);
   if (name == "when") return moment();
   if (name == "j") return pick({"'a'", "'b'", "null", "[]", "['a', 'b']"});
@@ -81,17 +103,18 @@ std::string Generator::document() {
   for (const char* name : {"k", "j", "n", "m", "sub", "items"}) {
     if (below(6) > 0) fields += fmt::format("{}: {}, ", name, field(name));
   }
-  if (edges_) fields += fmt::format("grid: {}, when: {}", field("grid"), field("when"));
-  return "{ " + fields + "}";
+  if (themes_.edges) fields += fmt::format("grid: {}, when: {}", field("grid"), field("when"));
+  if (themes_.clock && below(8) > 0) fields += "due: " + field("due");
+  return respelled("{ " + fields + "}");
 }
 
 std::string Generator::change() {
-  const std::string name =
-      edges_ && below(3) == 0 ? pick({"grid", "when"}) : pick({"k", "j", "n", "m", "sub", "items"});
+  const std::string name = themes_.clock && below(4) == 0   ? "due"
+                           : themes_.edges && below(3) == 0 ? pick({"grid", "when"})
+                                                            : pick({"k", "j", "n", "m", "sub", "items"});
   return below(4) == 0 ? fmt::format("{{ $unset: {{ {}: 1 }} }}", name)
-                       : fmt::format("{{ $set: {{ {}: {} }} }}", name, field(name));
+                       : fmt::format("{{ $set: {{ {}: {} }} }}", name, respelled(field(name)));
 }
-
 std::string Generator::row_wise_stages(int most, bool& ids_are_unique) {
   std::string stages;
   for (int i = below(most + 1); i > 0; --i) {
@@ -105,12 +128,12 @@ std::string Generator::row_wise_stages(int most, bool& ids_are_unique) {
                     "{ $match: { $jsonSchema: { maxProperties: 6 } } }",
                     "{ $set: { m: { $cond: [{ $isNumber: '$n' }, { $multiply: ['$n', 2] }, '$$REMOVE'] } } }",
                     "{ $addFields: { j: '$sub.k', fields: { $size: { $objectToArray: '$$CURRENT' } } } }",
-                    "{ $project: { k: 1, j: 1, n: 1, items: 1, m: { $ifNull: ['$m', 0] } } }",
+                    "{ $project: { k: 1, j: 1, n: 1, due: 1, items: 1, m: { $ifNull: ['$m', 0] } } }",
                     "{ $project: { m: 0, 'sub.n': 0 } }", "{ $unset: ['j', 'items.k'] }"})
             : pick({"{ $unwind: '$items' }",
                     "{ $unwind: { path: '$j', preserveNullAndEmptyArrays: true, includeArrayIndex: 'm' } }",
-                    "{ $project: { _id: 0, k: 1, n: 1, m: 1, j: 1, items: 1 } }", "{ $project: { _id: 0 } }",
-                    "{ $set: { _id: '$j', m: '$_id' } }",
+                    "{ $project: { _id: 0, k: 1, n: 1, m: 1, j: 1, due: 1, items: 1 } }",
+                    "{ $project: { _id: 0 } }", "{ $set: { _id: '$j', m: '$_id' } }",
                     "{ $replaceWith: { k: '$k', n: '$n', sub: '$$ROOT', items: ['$sub', '$items'] } }",
                     "{ $replaceRoot: { newRoot: { $mergeObjects: [{ n: 1 }, '$$ROOT', { _id: '$k' }] } } }",
                     "{ $redact: { $cond: [{ $eq: ['$j', 'b'] }, '$$PRUNE', '$$DESCEND'] } }"});

@@ -4,14 +4,24 @@
 #include <random>
 #include <string>
 
+#include "base/time.h"
+
 namespace viewtide::test {
 
 // Makes pipelines and untidy documents in mongosh's notation, the same for a given seed. There are few ids
 // and few keys, so that groups fill and empty all the time. No pipeline fails on any document.
 class Generator {
  public:
-  // With `edges`, documents also have `grid`, which nests arrays, and `when`, which is an awkward date.
-  explicit Generator(uint64_t seed, bool edges = false) : random_(seed), edges_(edges) {}
+  struct Themes {
+    bool edges =
+        false;  // documents also have `grid`, which nests arrays, and `when`, which is an awkward date
+    bool clock = false;      // they have `due`, which is mostly a date near the others
+    bool collation = false;  // their strings differ in case and accent
+  };
+  explicit Generator(uint64_t seed) : Generator(seed, Themes()) {}
+  Generator(uint64_t seed, Themes themes) : random_(seed), themes_(themes) {}
+
+  const Themes& themes() const { return themes_; }
 
   int below(int limit) { return static_cast<int>(random_() % static_cast<uint64_t>(limit)); }
   std::string pick(std::initializer_list<std::string_view> choices);
@@ -22,6 +32,9 @@ class Generator {
     std::string_view at;
   };
   ClockChange clock_change() const;
+
+  // Near that.
+  Date instant();
 
   std::string id();
   std::string key();
@@ -34,14 +47,16 @@ class Generator {
   std::string group(const std::string& key);
 
  private:
+  std::string plain_id();
+  std::string respelled(std::string text);
   std::string number();
   std::string field(std::string_view name);
   std::string nested(int levels);
   std::string moment();
 
   std::mt19937_64 random_;
-  bool edges_;
-  uint64_t zone_ = edges_ ? random_() : 0;
+  Themes themes_;
+  uint64_t zone_ = themes_.edges || themes_.clock ? random_() : 0;
 };
 
 }  // namespace viewtide::test

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/timed.h"
+
 namespace viewtide::test {
 namespace {
 
@@ -19,6 +21,7 @@ class Composer {
   explicit Composer(Generator& generator) : random_(generator) {}
 
   Generated compose() {
+    follow_ids();
     add(random_.row_wise_stages(2, unique_));
     for (int parts = 1 + random_.below(4); parts > 0; --parts) {
       add_part(parts == 1);
@@ -39,19 +42,51 @@ class Composer {
     text_.oracle += ended(in_oracle);
   }
 
+  // Which spelling a group shows depends on an order that the server would leave open.
+  void follow_ids() {
+    if (random_.themes().collation) add("", "{ $sort: { _id: 1 } }");
+  }
+
+  bool uses_clock() { return random_.themes().clock && random_.below(2) == 0; }
+
+  // A MongoDB view has a collation of its own.
+  std::string joined(std::initializer_list<std::string_view> names) {
+    const std::string name = random_.pick(names);
+    return random_.themes().collation && (name == "renamed" || name == "totals") ? "other" : name;
+  }
+
   void add_part(bool last) {
+    if (uses_clock()) add(clock_stages(random_));
+    if (!in_facet_ && !has_facet_ && random_.below(8) == 0) return add_facet();
     const int kind = random_.below(10);
     if (kind < 3) return add_join();
     if (kind == 3) return add_union();
     // The oracle can settle an order only while _id tells the documents apart.
     if (kind < 7 || !unique_) return add_group(last);
     if (kind == 7) return add_window();
-    if (kind == 8 || !reduced_) return add_slice();
-    add_whole();
+    kind == 8 ? add_slice() : add_whole();
+  }
+
+  void add_facet() {
+    Generated facets;
+    for (const std::string name : {"items", "sub", "j"}) {
+      if (name == "j" && random_.below(2) == 0) break;
+      Composer inner = *this;
+      inner.text_ = {};
+      inner.in_facet_ = true;
+      for (int parts = random_.below(3); parts > 0; --parts) inner.add_part(false);
+      inner.unique_ ? inner.add_sort() : inner.add("{ $count: 'n' }");
+      inner.add("{ $replaceWith: { k: '$k', n: '$n', m: '$m' } }");
+      facets.pipeline += name + ": [" + inner.text_.pipeline + "], ";
+      facets.oracle += name + ": [" + inner.text_.oracle + "], ";
+    }
+    add("{ $facet: { " + facets.pipeline + "} }", "{ $facet: { " + facets.oracle + "} }");
+    add("{ $set: { _id: 1, n: { $size: '$sub' } } }");
+    unique_ = reduced_ = has_facet_ = in_id_order_ = true;
   }
 
   std::string lookup() {
-    const std::string from = random_.pick({"other", "other", "other", "src", "renamed", "totals"});
+    const std::string from = joined({"other", "other", "other", "src", "renamed", "totals"});
     const std::string local = random_.pick({"k", "k", "j", "_id", "sub.k", "items.k", "items.0.k"});
     const std::string foreign = random_.pick({"k", "k", "j", "_id", "sub.k", "items.k"});
     const std::string fields = fmt::format("localField: '{}', foreignField: '{}'", local, foreign);
@@ -65,14 +100,15 @@ class Composer {
                       "{ $in: ['$$k', { $cond: [{ $isArray: '$j' }, '$j', []] }] }"}));
     const std::string start =
         random_.pick({fields + ", pipeline: [", match, match, "pipeline: [{ $match: { j: 'a' } }, "});
+    const std::string timed = uses_clock() ? clock_stages(random_) + ", " : "";
     const std::string rest =
         random_.pick({"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
                       "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin});
-    if (random_.below(2) == 0) {
+    if (timed.empty() && random_.below(2) == 0) {
       return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {} }} }}", from, fields);
     }
     return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {}{}{{ $sort: {{ _id: 1 }} }}] }} }}", from,
-                       start, rest);
+                       start, timed + (random_.themes().collation ? "{ $sort: { _id: 1 } }, " : "") + rest);
   }
 
   void add_join() {
@@ -96,9 +132,16 @@ class Composer {
   }
 
   void add_union() {
-    add(fmt::format("{{ $unionWith: {{ coll: '{}', pipeline: [{}] }} }}",
-                    random_.pick({"other", "src", "renamed", "totals"}),
-                    random_.row_wise_stages(2, unique_) + random_.pick({"", "{ $unionWith: 'third' }"})));
+    const std::string from = joined({"other", "src", "renamed", "totals"});
+    const std::string sort = random_.themes().collation ? "{ $sort: { _id: 1 } }, " : "";
+    std::string stages = random_.row_wise_stages(2, unique_);
+    if (uses_clock()) stages += clock_stages(random_) + ", ";
+    const bool has_third = random_.below(2) == 0;
+    const auto stage = [&](const std::string& first) {
+      return fmt::format("{{ $unionWith: {{ coll: '{}', pipeline: [{}{}{}] }} }}", from, first, stages,
+                         has_third ? "{ $unionWith: { coll: 'third', pipeline: [" + first + "] } }" : "");
+    };
+    add(stage(""), stage(sort));
     unique_ = false;
   }
 
@@ -120,8 +163,9 @@ class Composer {
   }
 
   std::string accumulator(bool last) {
-    const std::string argument =
-        random_.pick({"'$n'", "'$n'", "'$m'", "'$k'", "'$j'", "'$items.n'", "{ $ifNull: ['$m', 0.5] }"});
+    const std::string argument = uses_clock() ? fmt::format("{{ $cond: [{}, '$n', 0] }}", clock_test(random_))
+                                              : random_.pick({"'$n'", "'$n'", "'$m'", "'$k'", "'$j'",
+                                                              "'$items.n'", "{ $ifNull: ['$m', 0.5] }"});
     const int kind = random_.below(unique_ ? 8 : 4);
     if (kind < 2) {
       return fmt::format("{{ {}: {} }}", random_.pick({"$sum", "$sum", "$min", "$max"}), argument);
@@ -158,8 +202,8 @@ class Composer {
       if (unique_) add_sort();
       const bool has_set = random_.below(2) == 0;
       add(fmt::format(
-          "{{ $group: {{ _id: {}, n: {}, m: {}, k: {}{} }} }}", random_.group_key(), accumulator(false),
-          accumulator(false), accumulator(false),
+          "{{ $group: {{ _id: {}, due: {{ $max: '$due' }}, n: {}, m: {}, k: {}{} }} }}", random_.group_key(),
+          accumulator(false), accumulator(false), accumulator(false),
           (last ? ", z: " + accumulator(true) : "") + (has_set ? ", j: { $addToSet: '$k' }" : "")));
       const bool counted = has_set && random_.below(2) == 0;
       if (counted) add("{ $set: { j: { $size: '$j' } } }");
@@ -167,6 +211,7 @@ class Composer {
     }
     unique_ = reduced_ = true;
     in_id_order_ = kind != 1;
+    if (in_id_order_) follow_ids();
   }
 
   void add_window() {
@@ -180,7 +225,12 @@ class Composer {
         "j: { $shift: { output: '$k', by: -1, default: 'a' } }, near: { $push: '$t', window: { documents: "
         "[-1, 1] } } } } }";
     const Generated pattern = sort_pattern();
-    if (random_.below(2) == 0) {
+    if (uses_clock()) {
+      add(
+          fmt::format("{}sortBy: {{ _id: 1 }}, output: {{ m: {{ $sum: {{ $cond: [{}, 1, 0] }}, window: {{ "
+                      "documents: [-1, 0] }} }} }} }} }}",
+                      start, clock_test(random_)));
+    } else if (random_.below(2) == 0) {
       add(start + "sortBy: " + pattern.pipeline + by_position,
           start + "sortBy: " + pattern.oracle + by_position);
     } else {
@@ -201,7 +251,8 @@ class Composer {
   }
 
   void add_whole() {
-    const int kind = random_.below(5);
+    int kind = random_.below(6);
+    if ((kind == 1 && in_facet_) || (kind == 2 && !reduced_)) kind = 0;
     add(fmt::format("{{ $set: {{ t: {} }} }}", kWholeNumber));
     if (kind < 2) add_sort();
     if (kind == 0) add("{ $skip: 2 }");
@@ -216,7 +267,13 @@ class Composer {
       add("{ $fill: { sortBy: { _id: 1 }, output: { m: { method: 'locf' }, k: { value: 'a' } } } }");
     }
     if (kind == 4) add("{ $densify: { field: 't', range: { step: 1, bounds: 'full' } } }");
-    unique_ = kind != 4;
+    if (kind == 5) {
+      add(
+          fmt::format("{{ $set: {{ part: {{ $type: '$k' }} }} }}, {{ $densify: {{ field: 't', "
+                      "partitionByFields: ['part'], range: {{ step: 1, bounds: {} }} }} }}",
+                      random_.pick({"'partition'", "'full'", "[-1, 3]"})));
+    }
+    unique_ = kind < 4;
     in_id_order_ = false;
   }
 
@@ -225,6 +282,8 @@ class Composer {
   bool unique_ = true;       // no two documents have the same _id
   bool in_id_order_ = true;  // no stage has put them in an order of its own
   bool reduced_ = false;     // there are fewer of them than the source has
+  bool in_facet_ = false;
+  bool has_facet_ = false;
 };
 
 }  // namespace

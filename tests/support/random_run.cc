@@ -71,15 +71,36 @@ std::string watermarks_for(const std::string& pipeline, Generator& generator, bo
   return tables;
 }
 
+// Each is missing for the simple collation.
+struct Collations {
+  bson::Owned of_source;
+  bson::Owned of_others;
+  bson::Owned of_call;
+
+  static Collations draw(Generator& generator) {
+    const auto one = [&] {
+      return js(generator.pick(
+          {"{ locale: 'en', strength: 2 }", "{ locale: 'fr', strength: 1 }", "{ locale: 'de' }"}));
+    };
+    const int kind = generator.below(3);
+    return {kind > 0 ? one() : bson::Owned(), generator.below(2) == 0 ? one() : bson::Owned(),
+            kind < 2 ? one() : bson::Owned()};
+  }
+};
+
 // Returns the collections that the pipeline reads.
-Words create_inputs(const Scenario& view, const std::string& pipeline, bool pre_images) {
-  view.db.run(js(pre_images ? "{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"
-                            : "{ create: 'src' }"));
+Words create_inputs(const Scenario& view, const std::string& pipeline, bool pre_images,
+                    const Collations& collations) {
+  view.db.run(
+      bson::doc({{"create", "src"},
+                 {"collation", collations.of_source},
+                 {"changeStreamPreAndPostImages", pre_images ? js("{ enabled: true }") : bson::Owned()}}));
   Words collections{"src"};
   for (const auto& [collection, through] :
        {std::pair("other", "'renamed'"), std::pair("third", "'totals'")}) {
     if (!contains(pipeline, fmt::format("'{}'", collection)) && !contains(pipeline, through)) continue;
-    view.db.run(bson::doc("create", collections.emplace_back(collection)));
+    view.db.run(
+        bson::doc({{"create", collections.emplace_back(collection)}, {"collation", collations.of_others}}));
   }
   for (const std::string& command : collections.size() > 1 ? define_views() : Words()) {
     view.db.run(js(command));
@@ -111,18 +132,24 @@ std::vector<int> seeds(int usual) {
   return all;
 }
 
-void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster& cluster) {
+void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster& cluster,
+                   Generator::Themes themes) {
   const bool stamped = follow == Follow::watermark;
   const bool bucketed = strategy == "bucket";
-  Generator generator(stamped ? -seed : seed, /*edges=*/bucketed);
+  themes.edges = bucketed;
+  Generator generator(stamped ? -seed : seed, themes);
   const bool has_stream = !stamped || generator.below(2) == 0;
   Scenario view(has_stream ? cluster : standalone());
   view.numbers = Numbers::by_value;
-  const auto [pipeline, oracle, settings] =
-      bucketed ? generate_bucketed(generator) : generate_pipeline(generator);
+  auto [pipeline, oracle, settings] = bucketed ? generate_bucketed(generator) : generate_pipeline(generator);
+  const Collations collations = themes.collation ? Collations::draw(generator) : Collations{};
+  if (collations.of_call.present()) {
+    pipeline =
+        fmt::format("db.src.aggregate({}, {{ collation: {} }})", pipeline, bson::to_text(collations.of_call));
+  }
   SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {} {}", seed, pipeline, settings));
   if (!bucketed) view.oracle = js(oracle);
-  const Words collections = create_inputs(view, pipeline, bucketed && !stamped);
+  const Words collections = create_inputs(view, pipeline, bucketed && !stamped, collations);
   for (const std::string& collection : cluster.shard_uris().empty() ? Words() : collections) {
     cluster.client().run("admin", js(fmt::format("{{ shardCollection: '{}.{}', key: {{ _id: 'hashed' }} }}",
                                                  view.db.name(), collection)));
@@ -135,10 +162,15 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
           (has_view_on_top ? fmt::format("[views.on_top]\nsource = 'v'\npipeline = \"{}\"", kOnTop) : ""));
   Application application(generator, view, collections);
   application.write(15 * static_cast<int>(collections.size()));
+  const auto move_clock = [&] {
+    if (themes.clock) view.project.set_now(generator.instant() + Duration(generator.below(3) - 1));
+  };
+  move_clock();
   view.refresh("{ mode: 'build' }");
 
   for (int round = 0; round < 8 && !testing::Test::HasFailure(); ++round) {
-    application.write(1 + generator.below(6));
+    application.write(generator.below(6) + (themes.clock ? 0 : 1));
+    move_clock();
     const int fault = generator.below(8);
     if (fault < 2) {
       view.pause_at(bucketed ? generator.pick({"detected", "rows_sent", "merging", "merged", "written"})
@@ -146,6 +178,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
                                                "propagated", "recomputed", "outbox_durable", "rows_sent",
                                                "rows_committed", "checkpointed"}));
       application.write(1);
+      move_clock();
     }
     const bool state_lost = fault == 2;
     if (state_lost) std::filesystem::remove_all(view.project.state_path());

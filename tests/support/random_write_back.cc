@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "support/generator.h"
+#include "support/timed.h"
 
 namespace viewtide::test {
 namespace {
@@ -14,13 +15,18 @@ struct Job {
   std::string pipeline;
   std::string settings;
   Scenario::WriteBack writes;
+  std::string options = "{}";
 };
 
-Job generate_job(Generator& random, bool may_join) {
-  const std::string totals = random.pick({"", "{ $match: { n: { $gt: 1 } } }, "}) +
-                             "{ $group: { _id: '$k', count: { $sum: 1 }, most: { $max: '$n' } } }, ";
+constexpr std::string_view kCaseless = "{ locale: 'en', strength: 2 }";
+
+Job generate_job(Generator& random, bool is_beyond_bucket) {
+  const std::string totals =
+      (is_beyond_bucket && random.below(3) == 0 ? "{ $match: { $expr: " + clock_test(random) + " } }, "
+                                                : random.pick({"", "{ $match: { n: { $gt: 1 } } }, "})) +
+      "{ $group: { _id: '$k', count: { $sum: 1 }, most: { $max: '$n' } } }, ";
   const bool gives_values = random.below(2) == 0;
-  switch (random.below(may_join ? 7 : 6)) {
+  switch (random.below(is_beyond_bucket ? 9 : 6)) {
     case 0: return {totals + "{ $merge: 'v' }", "", {{"count", "most"}}};
     case 1:
       return {totals + "{ $merge: { into: 'v', whenNotMatched: 'discard' } }",
@@ -48,6 +54,22 @@ Job generate_job(Generator& random, bool may_join) {
           "$count: {} }, most: { $max: '$n' } } } }, { $merge: 'src' }",
           "",
           {{"count", "most"}, {}, "src"}};
+    case 6:
+      return {"{ $facet: { rows: [" + totals +
+                  "], all: [{ $count: 'n' }] } }, { $unwind: '$rows' }, { $project: { _id: '$rows._id', "
+                  "count: '$rows.count', most: { $first: '$all.n' } } }, { $merge: 'v' }",
+              "",
+              {{"count", "most"}}};
+    case 7:
+      return {
+          "{ $set: { k: { $concat: [{ $cond: [{ $gt: ['$n', 2] }, 'C', 'c'] }, { $toString: '$k' }] } } }, " +
+              totals +
+              "{ $project: { _id: 0, code: '$_id', count: 1, most: 1 } }, { $merge: { into: 'v', on: 'code', "
+              "whenNotMatched: 'discard', whenMatched: [{ $set: { count: '$$new.count', most: '$$new.most' } "
+              "}] } }",
+          "",
+          {{"count", "most"}},
+          fmt::format("{{ collation: {} }}", kCaseless)};
     default:
       return {
           "{ $lookup: { from: 'src', localField: '_id', foreignField: 'k', as: 'below' } }, { $set: { count: "
@@ -80,9 +102,10 @@ class Owner {
   void write_to(const std::string& collection) {
     const int id = random_.below(8);
     // No two documents ever want the same sku.
-    const std::string whole =
-        fmt::format("{{ k: {}, n: {}, sku: {}, visits: 1, stats: {{ seen: 1 }} }}", random_.below(8),
-                    random_.below(5), random_.below(3) == 0 ? 100 + id : id);
+    const std::string whole = fmt::format(
+        "{{ k: {}, n: {}, sku: {}, code: '{}{}', due: new Date({}), visits: 1, stats: {{ seen: 1 }} }}",
+        random_.below(8), random_.below(5), random_.below(3) == 0 ? 100 + id : id,
+        random_.pick({"c", "C", "x"}), id, random_.instant().time_since_epoch().count());
     const int kind = random_.below(6);
     const std::string change = kind == 1   ? whole
                                : kind == 2 ? fmt::format("{{ $set: {} }}", whole)
@@ -110,7 +133,7 @@ class Owner {
 }  // namespace
 
 void write_back_at_random(int seed) {
-  Generator random(seed);
+  Generator random(seed, {.clock = true});
   const std::string strategy = random.pick({"delta", "delta", "bucket", "full"});
   const Job job = generate_job(random, strategy != "bucket");
   SCOPED_TRACE(fmt::format("VIEWTIDE_SEEDS={} {} {} {}", seed, strategy, job.pipeline, job.settings));
@@ -120,12 +143,19 @@ void write_back_at_random(int seed) {
   view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
   view.db.run(
       js("{ createIndexes: 'v', indexes: [{ key: { sku: 1 }, name: 'sku', unique: true, sparse: true }] }"));
-  view.define("[" + job.pipeline + "]", fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy,
-                                                    random.pick({"2", "1000"}), job.settings));
+  view.db.run(
+      js(fmt::format("{{ createIndexes: 'v', indexes: [{{ key: {{ code: 1 }}, name: 'code', unique: true, "
+                     "sparse: true, collation: {} }}] }}",
+                     kCaseless)));
+  view.project.set_now(random.instant());
+  view.define(fmt::format("db.src.aggregate([{}], {})", job.pipeline, job.options),
+              fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy, random.pick({"2", "1000"}),
+                          job.settings));
   view.refresh();
   Owner owner(random, view);
   for (int round = 0; round < 10 && !testing::Test::HasFailure(); ++round) {
     owner.write(round == 0 ? 30 : 1 + random.below(6));
+    view.project.set_now(random.instant());
     const int fault = random.below(8);
     if (fault == 0) view.pause_at(random.pick({"rows_sent", "rows_sent:2"}));
     if (fault == 1 || fault == 2) {
@@ -141,7 +171,9 @@ void write_back_at_random(int seed) {
     EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", fault == 3 && strategy == "delta");
     EXPECT_EQ(owner.lost_writes(), "");
   }
-  view.refresh_and_confirm("{ mode: 'idle' }");
+  // Under `full`, a pipeline on the clock runs every time.
+  view.refresh_and_confirm(strategy == "full" && contains(job.pipeline, "$$NOW") ? "{ rows_written: 0 }"
+                                                                                 : "{ mode: 'idle' }");
 }
 
 }  // namespace viewtide::test

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "mongo/catalog.h"
+#include "plan/stage.h"
 
 namespace viewtide::test {
 
@@ -12,6 +13,24 @@ using bson::doc;
 using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
+
+namespace {
+
+// Each pipeline of a $facet reads a changed document, and so does each probe of the clock.
+int64_t most_queries_per_change(const std::string& pipeline) {
+  int64_t facets = 1;
+  int64_t probes = 0;
+  plan::any_field(
+      bson::array({bson::parse_pipeline(pipeline).stages, bson::parse_pipeline(pipeline).options}),
+      [&](const bson::Field& field) {
+        if (field.name == "$facet") facets *= static_cast<int64_t>(field.value.count());
+        if (field.value.as_string() == "$$NOW") ++probes;
+        return false;
+      });
+  return facets * (1 + probes);
+}
+
+}  // namespace
 
 Cluster::Options test_server(int members, Words flags) {
   flags.insert(flags.end(), {"--setParameter", "enableTestCommands=1", "--wiredTigerCacheSizeGB", "1"});
@@ -56,6 +75,13 @@ AssertionResult has_fields(bson::Value actual, bson::Value wanted) {
     }
   }
   return AssertionSuccess();
+}
+
+bson::Owned at_instant(bson::Value pipeline, std::optional<Date> instant) {
+  if (instant && pipeline.as_string() == "$$NOW") return *instant;
+  if (!instant || !pipeline.is_container()) return pipeline;
+  return plan::map_children(
+      pipeline, [&](std::string_view /*name*/, bson::Value child) { return at_instant(child, instant); });
 }
 
 FailPoint::FailPoint(mongo::Client& client, std::string name, std::string_view mode, std::string_view data)
@@ -120,6 +146,10 @@ bson::Owned Scenario::refresh(std::string_view fields) {
   bson::Owned report = harness::json_lines(exited).at(0);
   EXPECT_EQ(exited.status, report["quarantined"].as_int64() > 0 ? 5 : 0);
   EXPECT_TRUE(has_fields(report, js(fields)));
+  instant_ = parse_date(report["instant"].as_string());
+  EXPECT_TRUE(!instant_ ||
+              instant_ == (project.now() ? project.now() : parse_date(report["as_of"].as_string())))
+      << exited.out;
   EXPECT_TRUE(exact());
 
   const std::string_view mode = report["mode"].as_string();
@@ -136,7 +166,8 @@ bson::Owned Scenario::refresh(std::string_view fields) {
     // back.
     const bool is_also_target = write_back && write_back->target == "src";
     if (by_ids && !joins && !contains(pipeline_, "$unionWith") && !sharded_ && !is_also_target) {
-      EXPECT_LE(work.source_reads, 2 * report["changes"].as_int64() + kProbes)
+      EXPECT_LE(work.source_reads,
+                most_queries_per_change(pipeline_) * (2 * report["changes"].as_int64() + kProbes))
           << "the source was scanned: " << exited.out;
     }
   }
@@ -193,16 +224,17 @@ std::vector<bson::Owned> Scenario::result_of_merge(const bson::PastedPipeline& p
   }
   db.aggregate(target, bare.add(doc("$out", "merged")).finish());
   if (on.present()) {
-    db.run(doc(
-        {{"createIndexes", "merged"},
-         {"indexes",
-          bson::array({doc(
-              {{"key", doc(on.as_string(), 1)}, {"name", "on"}, {"unique", true}, {"sparse", true}})})}}));
+    db.run(doc({{"createIndexes", "merged"},
+                {"indexes", bson::array({doc({{"key", doc(on.as_string(), 1)},
+                                              {"name", "on"},
+                                              {"unique", true},
+                                              {"sparse", true},
+                                              {"collation", pasted.options["collation"]}})})}}));
   }
   if (when_absent.present()) db.update("merged", doc(), doc("$set", when_absent));
   stages.pop_back();
   db.aggregate("src",
-               bson::concatenated(oracle.present() ? oracle : bson::array_of(stages),
+               bson::concatenated(at_instant(oracle.present() ? oracle : bson::array_of(stages), instant_),
                                   bson::array({doc("$merge", merge)})),
                pasted.options);
   return db.find("merged");
@@ -211,8 +243,10 @@ std::vector<bson::Owned> Scenario::result_of_merge(const bson::PastedPipeline& p
 AssertionResult Scenario::exact() const {
   const bson::PastedPipeline pasted = bson::parse_pipeline(pipeline_);
   std::vector<bson::Owned> expected =
-      write_back ? result_of_merge(pasted)
-                 : db.aggregate(oracle_source, oracle.present() ? oracle : pasted.stages, pasted.options);
+      write_back
+          ? result_of_merge(pasted)
+          : db.aggregate(oracle_source, at_instant(oracle.present() ? oracle : pasted.stages, instant_),
+                         at_instant(pasted.options, instant_));
   std::vector<bson::Owned> actual = target_db->find(write_back ? write_back->target : "v");
   for (const std::string& field : ignored_fields) {
     for (bson::Owned& row : expected) row = bson::with(row, field, {});

@@ -38,6 +38,9 @@ testing::AssertionResult ended(const Exited& exited, int status, std::string_vie
 // Each field of `wanted` has the same value in `actual`. A string need only be a part of the actual one.
 testing::AssertionResult has_fields(bson::Value actual, bson::Value wanted);
 
+// With the date in place of each '$$NOW', since the server's clock cannot be set.
+bson::Owned at_instant(bson::Value pipeline, std::optional<Date> instant);
+
 // A server's fail point, on for as long as this object lives.
 class FailPoint {
  public:
@@ -118,6 +121,7 @@ class Scenario {
  private:
   std::vector<bson::Owned> result_of_merge(const bson::PastedPipeline& pasted) const;
 
+  std::optional<Date> instant_;  // of the last refresh
   std::string pipeline_;
   std::string settings_;
   bool sharded_;

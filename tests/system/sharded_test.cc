@@ -223,6 +223,10 @@ TEST_P(ShardedRandom, ByStream) {
   run_at_random(GetParam(), GetParam() % 4 == 0 ? "bucket" : "delta", Follow::stream, two_shards());
 }
 
+TEST_P(ShardedRandom, OnTheClock) {
+  run_at_random(GetParam(), "delta", Follow::stream, two_shards(), {.clock = true});
+}
+
 INSTANTIATE_TEST_SUITE_P(Seed, ShardedRandom, testing::ValuesIn(seeds(4)), testing::PrintToStringParamName());
 
 TEST_F(Sharded, AWriteBackOntoDocumentsOfBothShards) {

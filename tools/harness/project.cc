@@ -12,7 +12,9 @@ namespace viewtide::harness {
 
 std::unique_ptr<Process> Project::start(Words arguments, const Environment& environment) const {
   arguments.insert(arguments.begin(), {program(), "-c", config_path()});
-  return std::make_unique<Process>(arguments, environment);
+  Environment all = environment;
+  if (now_) all.emplace("VIEWTIDE_TEST_NOW", format_date(*now_));
+  return std::make_unique<Process>(arguments, all);
 }
 
 Exited Project::must_run(const Words& arguments) const {

@@ -29,6 +29,10 @@ class Project {
 
   void configure(std::string_view toml) const { write_file(config_path(), toml); }
 
+  // What $$NOW stands for under `delta`, in the processes that are started from now on.
+  void set_now(Date now) { now_ = now; }
+  std::optional<Date> now() const { return now_; }
+
   std::unique_ptr<Process> start(Words arguments, const Environment& environment = {}) const;
   Exited run(Words arguments, const Environment& environment = {}) const {
     return start(std::move(arguments), environment)->wait();
@@ -40,6 +44,7 @@ class Project {
 
  private:
   state::ScratchDirectory directory_;
+  std::optional<Date> now_;
 };
 
 // The path of the viewtide that was built with this code.

@@ -23,7 +23,9 @@ struct KeyRange {
 // What a member brings to one accumulator.
 struct Argument {
   bson::Value value;
-  bson::Value sorted_by;  // for $top and $bottom
+  // These compare as the view's collation has it.
+  bson::Value comparable;  // the value
+  bson::Value sorted_by;   // for $top and $bottom
 };
 
 // One accumulator's state in one group. What `save` writes stays small however many members there are.

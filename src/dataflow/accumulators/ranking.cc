@@ -10,7 +10,7 @@ std::optional<RankedEntry> ranked_entry(const plan::Accumulator& plan, Best best
   const bool by_value = best == Best::least || best == Best::greatest;
   if (by_value && argument.value.is_nullish()) return std::nullopt;
   std::string place;
-  if (by_value) bson::append_ordered_key(place, argument.value);
+  if (by_value) bson::append_ordered_key(place, argument.comparable);
   if (best == Best::greatest) invert_from(place, 0);
   if (plan.sort_by.present()) bson::append_sort_key(place, argument.sorted_by, plan.sort_by);
   place += member.place();

@@ -26,8 +26,8 @@ class Set final : public Accumulator {
 
   void update(Sign sign, const Member& /*member*/, Argument argument, KeyRange /*range*/) override {
     if (!argument.value.present()) return;
-    changes_[bson::ordered_key(argument.value)].add(counted_ ? "" : bson::pack(argument.value),
-                                                    static_cast<int>(sign));
+    changes_[bson::ordered_key(argument.comparable)].add(counted_ ? "" : bson::pack(argument.value),
+                                                         static_cast<int>(sign));
   }
 
   size_t bytes_held_for(Argument argument) const override {
@@ -71,8 +71,43 @@ class Set final : public Accumulator {
       changes_;  // since the last flush; the store cannot show them before a commit
 };
 
+// $addToSet under a collation, where it shows each value as the first member that has it spells it.
+// Rule: the key range has an entry for each member, by value and then by place.
+// Cost: one write per change, and one seek for each value in the set.
+class SpelledSet final : public Accumulator {
+ public:
+  void update(Sign sign, const Member& member, Argument argument, KeyRange range) override {
+    if (!argument.value.present()) return;
+    const std::string value = bson::ordered_key(argument.comparable);
+    std::string stored;
+    append_little_endian(stored, static_cast<uint32_t>(value.size()));
+    const std::string key = value + '\0' + member.place();
+    sign == Sign::added ? range.store.batch().put({range.prefix, key}, stored + bson::pack(argument.value))
+                        : range.store.batch().erase({range.prefix, key});
+  }
+
+  bson::Owned result(KeyRange range) const override {
+    bson::ArrayBuilder values;
+    for (state::Scan entry = range.store.scan({range.prefix});
+         entry.valid() && values.bytes() <= kLargestRow;) {
+      values.add(bson::unpack(entry.value().substr(sizeof(uint32_t))));
+      entry.skip_to(std::string(entry.key().substr(0, load_size(entry.value()))) + '\1');
+    }
+    return values.finish();
+  }
+
+  void save(std::string& /*out*/) const override {}
+  void load(ByteReader& /*in*/) override {}
+
+ private:
+  static size_t load_size(std::string_view stored) { return ByteReader(stored).number<uint32_t>(); }
+};
+
 }  // namespace
 
-std::unique_ptr<Accumulator> make_set(const plan::Accumulator& plan) { return std::make_unique<Set>(plan); }
+std::unique_ptr<Accumulator> make_set(const plan::Accumulator& plan) {
+  if (plan.is_collated && !plan.only_counted) return std::make_unique<SpelledSet>();
+  return std::make_unique<Set>(plan);
+}
 
 }  // namespace viewtide::dataflow

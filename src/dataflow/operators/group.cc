@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "bson/builder.h"
-#include "bson/ordered_key.h"
 #include "dataflow/accumulators/accumulator.h"
 #include "dataflow/key_variants.h"
 #include "dataflow/operators/overflow.h"
@@ -23,8 +22,10 @@ constexpr size_t kBytesPerAccumulator = 160;
 
 class Group final : public InnerOperator {
  public:
-  Group(const plan::Group& plan, state::Store& store, size_t op, state::Queue& changed)
+  Group(const plan::Group& plan, bson::Collation collation, state::Store& store, size_t op,
+        state::Queue& changed)
       : plan_(plan),
+        collation_(std::move(collation)),
         store_(store),
         prefix_(state::prefix(state::Table::groups, op)),
         changed_(changed),
@@ -48,11 +49,16 @@ class Group final : public InnerOperator {
     take({Sign::removed, member, contribution});
   }
 
+  void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override {
+    list_compared_in(evaluated.begin().rest(), values);
+  }
+
   void expect(std::span<const std::string_view> contributions) override {
+    fetch_collation_keys(contributions, std::identity());
     if (overflow_.is_open()) return;
     std::vector<std::string> keys;
     for (const std::string_view contribution : contributions) {
-      if (std::string key = bson::ordered_key(key_in(contribution)); !cache_.contains(key)) {
+      if (std::string key = collation_.ordered_key(key_in(contribution)); !cache_.contains(key)) {
         keys.push_back(std::move(key));
       }
     }
@@ -68,7 +74,7 @@ class Group final : public InnerOperator {
     std::vector<std::string> keys;
     keys.reserve(evaluated.size());
     for (const bson::Value document : evaluated) {
-      cache_.prefetch(keys.emplace_back(bson::ordered_key(key_in(document.begin().rest()))));
+      cache_.prefetch(keys.emplace_back(collation_.ordered_key(key_in(document.begin().rest()))));
     }
     // Each loop follows one more pointer, to what the loop before it has asked for.
     std::vector<const Accumulator*> accumulators;
@@ -154,6 +160,21 @@ class Group final : public InnerOperator {
     return !key.present() || (!plan_.lone_key_field.empty() && key.empty()) ? bson::Value(absent_key_) : key;
   }
 
+  void list_compared_in(std::string_view fields, std::vector<bson::Value>& values) const {
+    values.push_back(key_in(fields));
+    for (const plan::Accumulator& planned : plan_.accumulators) {
+      if (planned.is_collated) values.push_back(field_of(fields, planned.argument));
+      if (planned.sort_by.present()) values.push_back(field_of(fields, planned.sort_argument));
+    }
+  }
+
+  void fetch_collation_keys(const auto& changes, auto contribution_of) const {
+    if (collation_.is_simple()) return;
+    std::vector<bson::Value> values;
+    for (const auto& change : changes) list_compared_in(std::invoke(contribution_of, change), values);
+    collation_.expect(values);
+  }
+
   // A hash table's order is as good as a random one.
   std::vector<std::string> sample_of_keys() const {
     constexpr size_t kSampleSize = 4096;
@@ -175,8 +196,10 @@ class Group final : public InnerOperator {
     if (group.variants.empty()) return {};
 
     bson::DocumentBuilder row;
-    row.add("_id", bson::unpack(group.variants.shown()));
-    for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
+    const bson::Value shown = bson::unpack(group.variants.shown());
+    const size_t first = first_accumulator_for(shown);
+    if (first > 0 || !plan_.spells_key) row.add("_id", shown);
+    for (size_t i = first; i < plan_.accumulators.size(); ++i) {
       const KeyRange own = range(key, i);
       if (group.accumulators[i]->prepare_result(own) && cached != cache_.end()) mark_unsaved(*cached);
       row.add(plan_.accumulators[i].field, group.accumulators[i]->result(own));
@@ -186,7 +209,7 @@ class Group final : public InnerOperator {
   }
 
   void take(const Change& change) {
-    const std::string key = bson::ordered_key(key_in(change.contribution));
+    const std::string key = collation_.ordered_key(key_in(change.contribution));
     if (overflow_.is_open()) return overflow_.put_off(key, change);
     ++updates_;
     const auto entry = cache_.find(key);
@@ -195,10 +218,11 @@ class Group final : public InnerOperator {
 
   // For changes to groups that lie close together. They are applied in the order of their groups.
   void update_neighbours(std::span<const Change> changes) {
+    fetch_collation_keys(changes, &Change::contribution);
     std::vector<std::pair<std::string, const Change*>> ordered;
     ordered.reserve(changes.size());
     for (const Change& change : changes) {
-      ordered.emplace_back(bson::ordered_key(key_in(change.contribution)), &change);
+      ordered.emplace_back(collation_.ordered_key(key_in(change.contribution)), &change);
     }
     std::ranges::sort(ordered);
     state::Lookup stored(store_, prefix_);
@@ -216,15 +240,25 @@ class Group final : public InnerOperator {
     if (group.counted_bytes == 0) count_bytes(group, 2 * fields.size());
     if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
     group.variants.add(std::move(packed), static_cast<int>(sign));
-    for (size_t i = 0; i < plan_.accumulators.size(); ++i) {
+    for (size_t i = first_accumulator_for(key_in(fields)); i < plan_.accumulators.size(); ++i) {
       const plan::Accumulator& planned = plan_.accumulators[i];
-      const Argument argument{
-          planned.constant.present() ? bson::Value(planned.constant) : field_of(fields, planned.argument),
-          planned.sort_by.present() ? field_of(fields, planned.sort_argument) : bson::Value()};
+      const bson::Value value = planned.constant.present() ? bson::Value(planned.constant)
+                                : planned.argument.empty() ? key_in(fields)
+                                                           : field_of(fields, planned.argument);
+      const bson::Owned comparable = planned.is_collated ? collation_.comparable(value) : bson::Owned();
+      const bson::Owned sorted_by = planned.sort_by.present()
+                                        ? collation_.comparable(field_of(fields, planned.sort_argument))
+                                        : bson::Owned();
+      const Argument argument{value, planned.is_collated ? bson::Value(comparable) : value, sorted_by};
       unflushed_bytes_ += group.accumulators[i]->bytes_held_for(argument);
       group.accumulators[i]->update(sign, member, argument, range(entry.first, i));
     }
     mark_unsaved(entry);
+  }
+
+  // A key with no string has only one spelling, and is spared the cost of finding the first.
+  size_t first_accumulator_for(bson::Value key) const {
+    return plan_.spells_key && !bson::has_string(key) ? 1 : 0;
   }
 
   Entry& admit(const std::string& key, std::string_view stored) {
@@ -273,6 +307,7 @@ class Group final : public InnerOperator {
   }
 
   const plan::Group& plan_;
+  bson::Collation collation_;
   std::vector<AccumulatorFactory> factories_;
   state::Store& store_;
   std::string prefix_;
@@ -290,9 +325,9 @@ class Group final : public InnerOperator {
 
 }  // namespace
 
-std::unique_ptr<InnerOperator> make_group(const plan::Group& plan, state::Store& store, size_t op,
-                                          state::Queue& changed) {
-  return std::make_unique<Group>(plan, store, op, changed);
+std::unique_ptr<InnerOperator> make_group(const plan::Group& plan, bson::Collation collation,
+                                          state::Store& store, size_t op, state::Queue& changed) {
+  return std::make_unique<Group>(plan, std::move(collation), store, op, changed);
 }
 
 }  // namespace viewtide::dataflow

@@ -12,8 +12,8 @@ namespace viewtide::dataflow {
 class GroupOutbox final : public Outbox {
  public:
   // All arguments must outlive this object.
-  GroupOutbox(InnerOperator& groups, size_t number, state::Store& store, state::Queue& changed)
-      : Outbox(RowKey({"_id"}), store, changed),
+  GroupOutbox(RowKey key, InnerOperator& groups, size_t number, state::Store& store, state::Queue& changed)
+      : Outbox(std::move(key), store, changed),
         groups_(groups),
         store_(store),
         changed_(changed),

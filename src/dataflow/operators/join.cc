@@ -2,7 +2,6 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
-#include "bson/ordered_key.h"
 #include "state/layout.h"
 
 namespace viewtide::dataflow {
@@ -32,14 +31,14 @@ void for_each_leaf(Value value, std::string_view path, const std::function<void(
   if (!value.is(Type::array)) visit(path.empty() && !value.is_nullish() ? value : bson::kNull);
 }
 
-std::set<std::string> keys_of(Value operands, std::string_view path) {
+std::set<std::string> keys_of(Value operands, std::string_view path, const bson::Collation& collation) {
   std::string exact;
   for (const bson::Field& operand : operands["exact"]) {
-    bson::append_ordered_key(exact, operand.value.is_nullish() ? bson::kNull : operand.value);
+    exact += collation.ordered_key(operand.value.is_nullish() ? bson::kNull : operand.value);
   }
   std::set<std::string> keys;
   for_each_leaf(operands["any"], path, [&](Value leaf) {
-    keys.insert(digest(exact + bson::ordered_key(leaf)).substr(0, Join::kKeyBytes));
+    keys.insert(digest(exact + collation.ordered_key(leaf)).substr(0, Join::kKeyBytes));
   });
   return keys;
 }
@@ -52,8 +51,9 @@ std::string bytes_of(size_t step) {
 
 }  // namespace
 
-Join::Join(const plan::Join& plan, state::Store& store, size_t number)
+Join::Join(const plan::Join& plan, bson::Collation collation, state::Store& store, size_t number)
     : plan_(plan),
+      collation_(std::move(collation)),
       store_(store),
       probers_(state::prefix(state::Table::probers, number)),
       changed_(store, state::prefix(state::Table::pending, number)) {}
@@ -61,7 +61,7 @@ Join::Join(const plan::Join& plan, state::Store& store, size_t number)
 // The document's digest, then its keys.
 std::string Join::contribution(const Member& /*member*/, Value evaluated) const {
   std::string contribution = digest(evaluated["row"].bytes());
-  for (const std::string& key : keys_of(evaluated, plan_.foreign_path)) contribution += key;
+  for (const std::string& key : keys_of(evaluated, plan_.foreign_path, collation_)) contribution += key;
   return contribution;
 }
 
@@ -72,6 +72,11 @@ void Join::add(const Member& /*member*/, Value /*origin_id*/, Value /*evaluated*
 
 void Join::remove(const Member& /*member*/, std::string_view contribution) { note_changed(contribution); }
 
+void Join::list_compared(Value evaluated, std::vector<Value>& values) const {
+  values.push_back(evaluated["exact"]);
+  for_each_leaf(evaluated["any"], plan_.foreign_path, [&](Value leaf) { values.push_back(leaf); });
+}
+
 void Join::dirty_every_row() { changed_.push(kAnyKey, ""); }
 
 void Join::note_changed(std::string_view contribution) {
@@ -80,7 +85,9 @@ void Join::note_changed(std::string_view contribution) {
   }
 }
 
-std::set<std::string> Join::keys_probed_by(Value probe) const { return keys_of(probe, plan_.local_path); }
+std::set<std::string> Join::keys_probed_by(Value probe) const {
+  return keys_of(probe, plan_.local_path, collation_);
+}
 
 void Join::add_prober(std::string_view key, size_t step, std::string_view origin, Value origin_id) {
   store_.batch().put({probers_, key, bytes_of(step), origin}, bson::pack(origin_id));
@@ -90,7 +97,7 @@ void Join::remove_prober(std::string_view key, size_t step, std::string_view ori
   store_.batch().erase({probers_, key, bytes_of(step), origin});
 }
 
-void Join::dirty_matching_rows(const std::function<void(size_t, std::string_view, std::string_view)>& dirty) {
+void Join::dirty_matching_rows(const Dirty& dirty) {
   state::Scan key = changed_.scan();
   if (!key.valid()) return;
   const auto take = [&](state::Scan& probers, std::string_view prefix) {

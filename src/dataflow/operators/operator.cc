@@ -11,4 +11,8 @@ std::string Member::place() const {
   return key;
 }
 
+uint16_t Member::branch_number() const {
+  return branch.empty() ? 0 : __builtin_bswap16(load<uint16_t>(branch.data()));
+}
+
 }  // namespace viewtide::dataflow

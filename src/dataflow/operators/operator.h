@@ -24,6 +24,8 @@ struct Member {
 
   // As part of a key.
   std::string place() const;
+  // Among its operator's steps.
+  uint16_t branch_number() const;
 };
 
 // A keyed operator: it takes members in and out, and notes in its queue which of its own keys that changed.
@@ -43,6 +45,10 @@ class Operator {
   // Says that these contributions may be removed soon, so that what they touch can be read ahead. May be
   // called from another thread, while no other call is made.
   virtual void expect(std::span<const std::string_view> /*contributions*/) {}
+
+  // Adds the parts of an evaluated document that it will compare, so that their collation keys can be fetched
+  // along with others'.
+  virtual void list_compared(bson::Value /*evaluated*/, std::vector<bson::Value>& /*values*/) const {}
 
   // Says that these evaluated documents are about to be added, so that the waits for memory can overlap.
   virtual void prefetch(std::span<const bson::Value> /*evaluated*/) const {}

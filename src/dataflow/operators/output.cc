@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/bytes.h"
@@ -65,7 +66,7 @@ void Output::add(const Member& member, bson::Value origin_id, bson::Value evalua
                  std::string_view contribution) {
   const bson::Value row = evaluated["row"];
   const bson::Value values = key_values_in(contribution);
-  const std::string key = RowKey::encode(values);
+  const std::string key = row_key().encode(values);
   std::string stored;
   append_sized(stored, bson::pack(origin_id));
   append_sized(stored, with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
@@ -76,15 +77,28 @@ void Output::add(const Member& member, bson::Value origin_id, bson::Value evalua
 
 void Output::remove(const Member& member, std::string_view contribution) {
   const bson::Value values = key_values_in(contribution);
-  const std::string key = RowKey::encode(values);
+  const std::string key = row_key().encode(values);
   store_.batch().erase({prefix_, key, member.place()});
   recent_.note_removed(key);
   changed_.push(key, values.bytes());
 }
 
+void Output::list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const {
+  if (row_key().collation().is_simple()) return;
+  for (const std::string& field : row_key().fields()) values.push_back(evaluated["row"].at_path(field));
+}
+
+void Output::expect(std::span<const std::string_view> contributions) {
+  if (row_key().collation().is_simple()) return;
+  std::vector<bson::Value> keys(contributions.size());
+  std::ranges::transform(contributions, keys.begin(), key_values_in);
+  row_key().collation().expect(keys);
+}
+
 void Output::add_every_row() {
   for (state::Scan row = store_.scan({prefix_}); row.valid(); row.next()) {
-    add_key(row_key().values_of(decode(row.value()).document));
+    const bson::Owned values = row_key().values_of(decode(row.value()).document);
+    add_key(values);
   }
 }
 

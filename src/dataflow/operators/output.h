@@ -18,6 +18,8 @@ class Output final : public Operator, public Outbox {
   void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
            std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
+  void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override;
+  void expect(std::span<const std::string_view> contributions) override;
 
  private:
   Reader reader() const override;

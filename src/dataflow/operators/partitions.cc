@@ -1,5 +1,6 @@
 #include "dataflow/operators/partitions.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/bytes.h"
@@ -11,6 +12,8 @@
 
 namespace viewtide::dataflow {
 namespace {
+
+using Identity = plan::Partitions::Identity;
 
 // A member that carries a failure is stored as a row with this field, which no user's row has.
 constexpr std::string_view kFailureField = plan::kOriginField;
@@ -26,9 +29,10 @@ bson::Value partition_in(std::string_view contribution) {
 
 }  // namespace
 
-Partitions::Partitions(const plan::Partitions& plan, state::Store& store, size_t number,
-                       state::Queue& changed)
+Partitions::Partitions(const plan::Partitions& plan, bson::Collation collation, state::Store& store,
+                       size_t number, state::Queue& changed)
     : plan_(plan),
+      collation_(std::move(collation)),
       store_(store),
       members_(state::prefix(state::Table::members, number)),
       results_(state::prefix(state::Table::results, number)),
@@ -37,7 +41,10 @@ Partitions::Partitions(const plan::Partitions& plan, state::Store& store, size_t
 
 std::string Partitions::contribution(const Member& /*member*/, bson::Value evaluated) const {
   const bson::Value key = evaluated["key"];
-  return digest(payload_of(evaluated).bytes()) + bson::pack(key.present() ? key : bson::kNull);
+  const bson::Value instant = evaluated["instant"];
+  const std::string_view row = payload_of(evaluated).bytes();
+  return (instant.present() ? digest(digest(row) += instant.bytes()) : digest(row)) +
+         bson::pack(key.present() ? key : bson::kNull);
 }
 
 void Partitions::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
@@ -48,8 +55,7 @@ void Partitions::add(const Member& member, bson::Value origin_id, bson::Value ev
   if (payload.is(bson::Type::document)) {
     stored += payload.bytes();
   } else {
-    const int32_t branch =
-        member.branch.empty() ? 0 : __builtin_bswap16(load<uint16_t>(member.branch.data()));
+    const int32_t branch = member.branch_number();
     stored +=
         bson::doc(
             {{kFailureField, payload}, {"_id", origin_id}, {"origin", member.origin}, {"branch", branch}})
@@ -62,13 +68,28 @@ void Partitions::remove(const Member& member, std::string_view contribution) {
   store_.batch().erase({members_, touch(partition_in(contribution)), member.place()});
 }
 
-// $facet gives a row even for no input.
+void Partitions::expect(std::span<const std::string_view> contributions) {
+  if (collation_.is_simple()) return;
+  std::vector<bson::Value> keys(contributions.size());
+  std::ranges::transform(contributions, keys.begin(), partition_in);
+  collation_.expect(keys);
+}
+
+// $densify can give rows even for no input.
 void Partitions::start() {
-  if (plan_.identity == plan::Partitions::Identity::value) touch(bson::kNull);
+  if (plan_.identity == Identity::value) touch(bson::kNull);
+}
+
+std::string Partitions::key_of_result(bson::Value identity) const {
+  const std::string only_partition =
+      plan_.identity == Identity::partition ? "" : bson::ordered_key(bson::kNull);
+  return only_partition + collation_.ordered_key(identity);
 }
 
 std::string Partitions::touch(bson::Value partition) {
-  std::string key = bson::ordered_key(partition);
+  const bool starts_results = plan_.identity == Identity::position;
+  std::string key = starts_results ? key_of_result(partition) : collation_.ordered_key(partition);
+  if (starts_results) key.pop_back();  // the end of the array
   stale_.push(key, bson::pack(partition));
   return key;
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "bson/collation.h"
 #include "dataflow/operators/operator.h"
 #include "plan/delta/steps.h"
 #include "state/queue.h"
@@ -17,17 +18,25 @@ namespace viewtide::dataflow {
 class Partitions final : public InnerOperator {
  public:
   // All arguments must outlive the operator.
-  Partitions(const plan::Partitions& plan, state::Store& store, size_t number, state::Queue& changed);
+  Partitions(const plan::Partitions& plan, bson::Collation collation, state::Store& store, size_t number,
+             state::Queue& changed);
 
   std::string contribution(const Member& member, bson::Value evaluated) const override;
   void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
            std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
+  void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override {
+    values.push_back(evaluated["key"]);
+  }
+  void expect(std::span<const std::string_view> contributions) override;
   void start() override;
   Rows rows() override;
   bool has_row(std::string_view key) const override { return store_.get({results_, key}).has_value(); }
 
   const plan::Partitions& plan() const { return plan_; }
+  const bson::Collation& collation() const { return collation_; }
+  // For a result whose identity is not a member's. Several may have one value, and each then adds a number.
+  std::string key_of_result(bson::Value identity) const;
   // Its keys are the partitions' ordered keys, and its values the packed keys themselves.
   state::Queue& stale() { return stale_; }
 
@@ -71,7 +80,7 @@ class Partitions final : public InnerOperator {
     bson::Owned origin_id;
     std::string error;
   };
-  // Works out a partition's results under $skip and $limit. Passes over failures, and returns the first
+  // Works out a partition's results under $limit. Passes over failures, and returns the first
   // `most` that it meets.
   std::vector<Failure> apply_limit(const std::string& partition, size_t most);
 
@@ -79,6 +88,7 @@ class Partitions final : public InnerOperator {
   std::string touch(bson::Value partition);
 
   const plan::Partitions& plan_;
+  bson::Collation collation_;
   state::Store& store_;
   std::string members_;
   std::string results_;

@@ -41,18 +41,16 @@ std::string hint_at_watermark(const config::View& view, const Catalog& catalog, 
                      series ? R"(, with strategy = "bucket")" : "");
 }
 
-}  // namespace
-
-Reason depends_on_more_than_data(const config::View& view, const Catalog& catalog,
-                                 std::vector<Stage> stages) {
+// `find` names the part of a stage that does it.
+Reason depends_on_more_than_data(const config::View& view, const Catalog& catalog, std::span<const Stage> own,
+                                 const std::function<Reason(const Stage&)>& find) {
+  std::vector<Stage> stages(own.begin(), own.end());
   for (const mongo::Collection& joined : catalog.views) {
     std::ranges::move(catalog.resolve(joined.name).stages, std::back_inserter(stages));
   }
-  if (const auto found = find_volatile({"$set", view.options["let"]})) {
-    return fmt::format("the `let` option uses {}, so the result can change when no document does", *found);
-  }
+  stages.push_back({"$set", view.options["let"], 0, "the `let` option"});
   for (const Stage& stage : stages) {
-    if (const auto found = find_volatile(stage)) {
+    if (const auto found = find(stage)) {
       return *found == stage.name
                  ? fmt::format("{} can give another result when no document has changed", stage.label())
                  : fmt::format("{} uses {}, so the result can change when no document does", stage.label(),
@@ -60,6 +58,18 @@ Reason depends_on_more_than_data(const config::View& view, const Catalog& catalo
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+Reason depends_on_chance(const config::View& view, const Catalog& catalog, std::span<const Stage> stages) {
+  return depends_on_more_than_data(view, catalog, stages, find_volatile);
+}
+
+Reason depends_on_clock(const config::View& view, const Catalog& catalog, std::span<const Stage> stages) {
+  return depends_on_more_than_data(view, catalog, stages, [](const Stage& stage) {
+    return refers_to(stage, "$$NOW") ? Reason("$$NOW") : std::nullopt;
+  });
 }
 
 bool depends_on_indexes(const config::View& view, const Catalog& catalog) {
@@ -80,13 +90,13 @@ bson::Owned effective_collation(const config::View& view, const Catalog& catalog
   return bson::with(collation, "version", {});
 }
 
-Reason compares_by_collation(const config::View& view, const Catalog& catalog) {
+Reason compares_by_collation(const Catalog& catalog) {
   for (const auto* list : {&catalog.inputs, &catalog.views}) {
     for (const mongo::Collection& input : *list) {
       if (input.collation().present()) return fmt::format("{} has a collation", input.name.full_name());
     }
   }
-  return effective_collation(view, catalog).present() ? Reason("the pipeline has a collation") : std::nullopt;
+  return catalog.collation.present() ? Reason("the pipeline has a collation") : std::nullopt;
 }
 
 // A watermark that is set for a MongoDB view is of the collection under it.

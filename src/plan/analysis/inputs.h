@@ -12,8 +12,9 @@ namespace viewtide::plan {
 // A sentence for `explain`, or nothing if there is no such reason.
 using Reason = std::optional<std::string>;
 
-// Why the result can change when no document does, as with $$NOW or $rand.
-Reason depends_on_more_than_data(const config::View& view, const Catalog& catalog, std::vector<Stage> stages);
+// Why the result can change when no document does: as with $rand, and as with $$NOW.
+Reason depends_on_chance(const config::View& view, const Catalog& catalog, std::span<const Stage> stages);
+Reason depends_on_clock(const config::View& view, const Catalog& catalog, std::span<const Stage> stages);
 
 // Whether the result changes with the inputs' indexes, as that of $text does.
 bool depends_on_indexes(const config::View& view, const Catalog& catalog);
@@ -22,7 +23,7 @@ bool depends_on_indexes(const config::View& view, const Catalog& catalog);
 bson::Owned effective_collation(const config::View& view, const Catalog& catalog);
 
 // Why keys cannot be compared by their bytes.
-Reason compares_by_collation(const config::View& view, const Catalog& catalog);
+Reason compares_by_collation(const Catalog& catalog);
 
 Watermarks watermarks_of(const config::View& view, const Catalog& catalog);
 

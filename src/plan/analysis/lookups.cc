@@ -51,6 +51,9 @@ std::vector<Lookup> find_lookups(std::span<const Stage> stages, const Catalog& c
       lookups.push_back(lookup_of(stage, from));
       inner.insert(inner.begin(), from.stages.begin(), from.stages.end());
     }
+    for (const bson::Field& facet : stage.name == "$facet" ? bson::Value(stage.body) : bson::Value()) {
+      std::ranges::move(stages_of(facet.value), std::back_inserter(inner));
+    }
     std::ranges::move(find_lookups(inner, catalog), std::back_inserter(lookups));
   }
   return lookups;

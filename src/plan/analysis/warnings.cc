@@ -88,6 +88,11 @@ void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
             "{} has no partition, so any change recomputes it over all of its input", stage.label()));
       }
     }
+    if (stage.name == "$densify" && !dense_partition(stage).present()) {
+      warnings.push_back(fmt::format(
+          "{} has no partitions with bounds of their own, so any change recomputes it over all of its input",
+          stage.label()));
+    }
     if (stage.name == "$facet") {
       warnings.push_back(
           fmt::format("{} holds its result in 100 MB of memory and gives one row of at most 16 MB; "

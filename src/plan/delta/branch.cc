@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "plan/analysis/lineage.h"
 #include "plan/rewrite/trace.h"
 
@@ -22,14 +23,20 @@ void Branch::sort_by(bson::Value pattern, size_t rank) {
   rank_ = rank;
 }
 
-void Branch::probe(size_t join, bson::Value probe) { probes_.push_back({join, stages_.size(), probe}); }
+void Branch::probe(size_t join, bson::Value probe) {
+  probes_.push_back({std::to_string(join), stages_.size(), probe});
+}
+
+void Branch::probe_clock(size_t clock, const Boundaries& boundaries) {
+  probes_.push_back({"t" + std::to_string(clock), stages_.size(), boundaries.values, boundaries.stages});
+}
 
 // Earlier joins are costly to repeat, so those that a probe does not depend on are left out, along with their
 // filters.
 size_t Branch::stages_needed_by(const Probe& probe) const {
   const auto fields = fields_of_expression(probe.fields);
   size_t count = probe.after;
-  for (; fields && count > probes_.front().after; --count) {
+  for (; fields && probe.stages.empty() && count > probes_.front().after; --count) {
     const Stage& last = stages_[count - 1];
     const bool filters = last.name == "$match" || last.name == "$unwind";
     if ((filters && can_fail(probe.fields)) ||
@@ -40,13 +47,39 @@ size_t Branch::stages_needed_by(const Probe& probe) const {
   return count;
 }
 
-bson::Owned Branch::traced(size_t count, bson::Value fields, bool sorted) const {
+bson::Owned Branch::traced(size_t count, bson::Value fields, bool sorted, std::span<const Stage> more) const {
   Trace trace(step_.input ? Trace::Start::in_id : Trace::Start::in_origin_field);
   for (size_t i = 0; i <= count; ++i) {
     if (sorted && i == sorted_after_) trace.note_order(step_.sort_by);
     if (i < count) trace.add(stages_[i]);
   }
+  for (const Stage& stage : more) trace.add(stage);
   return trace.finish_with(fields);
+}
+
+// Probes that come after the same stages share a query.
+std::vector<bson::Owned> Branch::probe_pipelines() const {
+  struct Query {
+    std::span<const Stage> stages;
+    std::map<std::string, std::vector<bson::Owned>> probes;
+  };
+  std::map<std::pair<size_t, std::string>, Query> queries;
+  for (const Probe& probe : probes_) {
+    Query& query = queries[{stages_needed_by(probe), std::string(pipeline_of(probe.stages).bytes())}];
+    query.stages = probe.stages;
+    if (auto& known = query.probes[probe.name]; !one_of(probe.fields, known)) known.push_back(probe.fields);
+  }
+  std::vector<bson::Owned> pipelines;
+  for (const auto& [start, query] : queries) {
+    bson::DocumentBuilder fields;
+    for (const auto& [name, probes] : query.probes) {
+      // In $replaceWith, an empty document has to be a literal.
+      const bson::Owned first = probes.front().empty() ? bson::literal(probes.front()) : probes.front();
+      fields.add(name, probes.size() == 1 ? first : bson::doc("$concatArrays", bson::array_of(probes)));
+    }
+    pipelines.push_back(traced(start.first, fields.finish(), false, query.stages));
+  }
+  return pipelines;
 }
 
 bson::Owned Branch::sort_position() const {
@@ -63,13 +96,7 @@ Step Branch::finish(size_t op, bson::Value fields, bool as_they_are) const {
   if (step.input || !stages_.empty() || step.sort_by.present() || !as_they_are) {
     step.pipeline = traced(stages_.size(), fields, step.sort_by.present());
   }
-  std::map<size_t, bson::DocumentBuilder> by_length;
-  for (const Probe& probe : probes_) {
-    // In $replaceWith, an empty document has to be a literal.
-    by_length[stages_needed_by(probe)].add(std::to_string(probe.join),
-                                           probe.fields.empty() ? bson::literal(probe.fields) : probe.fields);
-  }
-  for (auto& [count, probed] : by_length) step.probes.push_back(traced(count, probed.finish(), false));
+  step.probes = probe_pipelines();
   return step;
 }
 

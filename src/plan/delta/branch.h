@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/clock/row_drift.h"
 #include "plan/delta/steps.h"
 #include "plan/stage.h"
 
@@ -11,6 +12,10 @@ class Branch {
   static Branch over_input(size_t input) { return Branch({.input = input}); }
   static Branch over_operator(size_t upstream) { return Branch({.upstream = upstream}); }
 
+  // Of the rows that have got this far.
+  RowDrift& drift() { return drift_; }
+  void start_facet(std::string label) { step_.facet = std::move(label); }
+
   void add(const Stage& stage) { stages_.push_back(stage); }
   // Replaces any earlier sort. `rank` is the first of the branches that are sorted together.
   void sort_by(bson::Value pattern, size_t rank);
@@ -21,6 +26,7 @@ class Branch {
   }
   // Has `probe` noted for each row that gets this far.
   void probe(size_t join, bson::Value probe);
+  void probe_clock(size_t clock, const Boundaries& boundaries);
 
   std::optional<size_t> input() const { return step_.input; }
   std::optional<size_t> rank() const { return rank_; }
@@ -31,16 +37,19 @@ class Branch {
 
  private:
   struct Probe {
-    size_t join;
+    std::string name;
     size_t after;  // so many stages
     bson::Owned fields;
+    std::vector<Stage> stages;  // of its own, after those
   };
 
   explicit Branch(Step step) : step_(std::move(step)) {}
   size_t stages_needed_by(const Probe& probe) const;
-  bson::Owned traced(size_t count, bson::Value fields, bool sorted) const;
+  bson::Owned traced(size_t count, bson::Value fields, bool sorted, std::span<const Stage> more = {}) const;
+  std::vector<bson::Owned> probe_pipelines() const;
 
   Step step_;
+  RowDrift drift_;
   std::vector<Stage> stages_;
   std::vector<Probe> probes_;
   size_t sorted_after_ = 0;

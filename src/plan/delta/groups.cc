@@ -81,12 +81,17 @@ bool is_plain_count(Value n) {
   return n.is_number() && n.as_int64() > 0 && bson::ordered_key(n) == bson::ordered_key(Owned(n.as_int64()));
 }
 
-std::optional<Accumulator> plan_accumulator(const bson::Field& output, Arguments& arguments) {
+std::optional<Accumulator> plan_accumulator(const bson::Field& output, const Catalog& catalog,
+                                            Arguments& arguments) {
   const auto form = kind_of_accumulator(output.value.first_name());
   const Value call = output.value.first();
   if (!form || (form->takes_n && !is_plain_count(call["n"]))) return std::nullopt;
 
-  Accumulator accumulator{.field = std::string(output.name), .name = std::string(form->name)};
+  Accumulator accumulator{.field = std::string(output.name),
+                          .name = std::string(form->name),
+                          .is_collated = form->order == MemberOrder::for_ties && catalog.collation.present()};
+  // Which of several equal values it keeps depends on all that it has been given.
+  if (accumulator.is_collated && form->name == "$maxN") return std::nullopt;
   Owned argument = form->argument.empty() ? call : call[form->argument];
   if (!form->check.empty()) {
     argument = doc("$let", doc({{"vars", doc("value", argument)}, {"in", bson::parse_value(form->check)}}));
@@ -109,13 +114,15 @@ std::optional<Accumulator> plan_accumulator(const bson::Field& output, Arguments
 
 }  // namespace
 
-std::optional<PlannedGroup> plan_group(const Stage& stage, std::span<Stage> rest) {
+std::optional<PlannedGroup> plan_group(const Stage& stage, std::span<Stage> rest, const Catalog& catalog) {
   const Value key = stage.body["_id"];
-  Group group{.lone_key_field = is_lone_field(key) ? std::string(key.first_name()) : ""};
+  Group group{.lone_key_field = is_lone_field(key) ? std::string(key.first_name()) : "",
+              .spells_key = catalog.collation.present()};
+  if (group.spells_key) group.accumulators.push_back({.field = "_id", .name = "$first"});
   Arguments arguments(key);
   for (const bson::Field& output : stage.body) {
     if (output.name == "_id") continue;
-    auto accumulator = plan_accumulator(output, arguments);
+    auto accumulator = plan_accumulator(output, catalog, arguments);
     if (!accumulator) return std::nullopt;
     group.accumulators.push_back(std::move(*accumulator));
   }

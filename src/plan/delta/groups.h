@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/catalog.h"
 #include "plan/delta/steps.h"
 #include "plan/stage.h"
 
@@ -12,7 +13,7 @@ struct PlannedGroup {
 
 // Nothing if an accumulator has to be recomputed from all members. Where `rest`, the stages after it, only
 // count a set, they are rewritten to take the count as it comes.
-std::optional<PlannedGroup> plan_group(const Stage& stage, std::span<Stage> rest);
+std::optional<PlannedGroup> plan_group(const Stage& stage, std::span<Stage> rest, const Catalog& catalog);
 
 // A group's key as an expression, with a missing value folded into null as the server folds it.
 bson::Owned folded_key(bson::Value key);

@@ -36,12 +36,12 @@ bool uses_variable(Value tree, std::string_view name) {
   return tree.as_string().starts_with("$$") && is_path_within(tree.as_string().substr(2), name);
 }
 
-bool leaves_an_order_open(std::span<const Stage> stages) {
+bool leaves_an_order_open(std::span<const Stage> stages, const Catalog& catalog) {
   for (; !stages.empty(); stages = stages.subspan(1)) {
     const Stage& stage = stages.front();
-    if (needs_order(stages.first(1), Ending::unordered) ||
+    if (needs_order(stages.first(1), Ending::unordered, catalog) ||
         (is_join(stage) && !hides_order_of_matches(stages)) ||
-        leaves_an_order_open(stages_of(stage.body["pipeline"]))) {
+        leaves_an_order_open(stages_of(stage.body["pipeline"]), catalog)) {
       return true;
     }
   }
@@ -57,14 +57,14 @@ std::pair<Owned, std::string> split_at_top(std::string_view path) {
 
 class LookupPlanner {
  public:
-  LookupPlanner(const Stage& lookup, const Catalog& catalog)
-      : lookup_(lookup), catalog_(catalog), inner_(inner_stages(lookup)) {}
+  LookupPlanner(const Stage& lookup, const std::set<std::string>& drifting, const Catalog& catalog)
+      : lookup_(lookup), drifting_(drifting), catalog_(catalog), inner_(inner_stages(lookup)) {}
 
   std::vector<JoinPlan> plan() {
     const Catalog::Resolved from = catalog_.resolve_joined(lookup_);
     Stages side = simplify(from.stages, catalog_);
     // The server breaks a view's ties in its own way, so our copy of its rows would prove nothing.
-    if (leaves_an_order_open(side) || find_obstacle(side, catalog_)) {
+    if (leaves_an_order_open(side, catalog_) || find_obstacle(side, catalog_)) {
       return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
     }
     JoinPlan plan{.join = {.input = from.input}};
@@ -98,11 +98,16 @@ class LookupPlanner {
   }
 
  private:
+  // A side has to hold every document that a row could meet at any time, so the clock counts as a variable.
   bool is_correlated(const Stage& stage) const {
     for (const bson::Field& variable : lookup_.body["let"]) {
       if (uses_variable(stage.document(), variable.name)) return true;
     }
-    return false;
+    return drifts(stage.document());
+  }
+
+  bool drifts(Value tree) const {
+    return std::ranges::any_of(drifting_, [&](const std::string& name) { return uses_variable(tree, name); });
   }
 
   // `foreignField` is matched before the inner pipeline, so what comes between must leave it alone.
@@ -127,7 +132,7 @@ class LookupPlanner {
   void take_expression(Value expression) {
     const std::string_view name = expression.first_name();
     std::vector<Value> operands = bson::elements_of(expression.first());
-    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2) return;
+    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2 || drifts(expression)) return;
     if (reads_document(operands[0])) std::swap(operands[0], operands[1]);
     if (reads_document(operands[0]) || !is_correlated({"$replaceWith", operands[0]}) ||
         !reads_document(operands[1]) || is_correlated({"$replaceWith", operands[1]})) {
@@ -174,6 +179,7 @@ class LookupPlanner {
   }
 
   const Stage& lookup_;
+  const std::set<std::string>& drifting_;
   const Catalog& catalog_;
   Stages inner_;
   Operands local_;
@@ -182,8 +188,10 @@ class LookupPlanner {
 
 }  // namespace
 
-std::vector<JoinPlan> plan_join(const Stage& stage, const Catalog& catalog) {
-  if (stage.name == "$lookup" && !joined_name(stage).empty()) return LookupPlanner(stage, catalog).plan();
+std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& drifting,
+                                const Catalog& catalog) {
+  if (stage.name == "$lookup" && !joined_name(stage).empty())
+    return LookupPlanner(stage, drifting, catalog).plan();
   return LookupPlanner::dirtying_every_row(catalog.inputs_joined_by({&stage, 1}));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "plan/catalog.h"
 #include "plan/delta/steps.h"
 
@@ -15,7 +17,8 @@ struct JoinPlan {
 };
 
 // Marking too many rows is safe and too few is not, so whatever gives no equality dirties every row. Empty
-// for a $lookup that reads no collection.
-std::vector<JoinPlan> plan_join(const Stage& stage, const Catalog& catalog);
+// for a $lookup that reads no collection. `drifting` are the variables whose values move with the clock.
+std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& drifting,
+                                const Catalog& catalog);
 
 }  // namespace viewtide::plan

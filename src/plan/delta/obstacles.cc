@@ -38,35 +38,45 @@ Reason needs_whole_collection(const Stage& stage) {
 
 Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
   if (joined_name(stage).empty()) return fmt::format("{} reads no collection", stage.label());
-  return find_obstacle(inner_stages(stage), catalog);
+  return plan::find_obstacle(inner_stages(stage), catalog);
 }
 
-}  // namespace
+Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool reduced);
 
-Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
+Reason facet_obstacle(const Stage& stage, const Catalog& catalog, bool reduced) {
+  for (const bson::Field& facet : stage.body) {
+    if (Reason reason = find_obstacle(facet_stages(stage, facet.name), catalog, reduced)) return reason;
+  }
+  return std::nullopt;
+}
+
+Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool reduced) {
   if (stages.size() > kMostStages) return fmt::format("it has over {} stages", kMostStages);
-  bool reduced = false;
-  for (size_t i = 0; i < stages.size(); ++i) {
-    const Stage& stage = stages[i];
+  for (const Stage& stage : stages) {
     if (Reason reason = needs_whole_collection(stage)) return reason;
     if (Reason reason = unusual_sort(stage)) return reason;
     if (Reason reason = stage.name == "$unionWith" ? union_obstacle(stage, catalog) : Reason()) return reason;
-    if (stage.name == "$facet" && !catalog.inputs_joined_by({&stage, 1}).empty()) {
-      return fmt::format("{} has a join inside it", stage.label());
-    }
-    const bool limited = i + 1 < stages.size() && stages[i + 1].name == "$limit";
-    const bool whole = stage.scope() == Scope::whole_input || (stage.name == "$skip" && !limited);
-    if (whole && !reduced) {
+    if (Reason reason = stage.name == "$facet" ? facet_obstacle(stage, catalog, reduced) : Reason())
+      return reason;
+    if (stage.name == "$bucketAuto" && !reduced) {
       return fmt::format(
           "{} needs its whole input, and no $group or $limit before it makes that smaller than the source",
           stage.label());
     }
-    reduced = reduced || one_of(stage.name, {"$group", "$limit"});
+    reduced = reduced || reduces(stage);
     if (one_of(stage.scope(), std::array{Scope::generator, Scope::search, Scope::unknown})) {
       return fmt::format("{} is not maintained incrementally", stage.label());
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+bool reduces(const Stage& stage) { return one_of(stage.name, {"$group", "$limit", "$facet"}); }
+
+Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
+  return find_obstacle(stages, catalog, false);
 }
 
 }  // namespace viewtide::plan

@@ -2,12 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/text.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "plan/analysis/lineage.h"
 #include "plan/delta/branch.h"
 #include "plan/delta/groups.h"
 #include "plan/delta/joins.h"
+#include "plan/delta/obstacles.h"
 #include "plan/rewrite/exact_order.h"
 #include "plan/rewrite/hidden.h"
 
@@ -21,7 +26,20 @@ using bson::Value;
 using Branches = std::vector<Branch>;
 using Identity = Partitions::Identity;
 
+// Marks the place in a list of stages where one of a $facet's pipelines begins.
+constexpr std::string_view kFacetStart = "facet";
+
 Owned whole_row() { return doc("row", "$$ROOT"); }
+
+// `stages` end with the $facet. It was once recomputed as a partition, or else ran as `full`.
+std::string origin_of_facets(std::span<const Stage> stages, const Catalog& catalog) {
+  const std::string null = bson::ordered_key(bson::kNull);
+  const bool was_partition =
+      std::ranges::any_of(stages.first(stages.size() - 1), reduces) &&
+      catalog.inputs_joined_by(stages.last(1)).empty() && !catalog.collation.present() &&
+      std::ranges::none_of(stages, [](const Stage& stage) { return refers_to(stage, kInstant); });
+  return was_partition ? null + null + std::string(sizeof(uint32_t), '\0') : null;
+}
 
 // Only the fields that the stage reads, so that a change to another one dirties nothing.
 Owned row_for(const Stage& group) {
@@ -38,7 +56,8 @@ class StepBuilder {
       : catalog_(catalog), watermarks_(watermarks) {}
 
   Steps cut(std::span<const Stage> stages) {
-    const Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
+    Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
+    for (Branch& branch : last) probe(branch, branch.drift().finish());
     close(last, {"", Output{}}, whole_row());
     return std::move(steps_);
   }
@@ -47,30 +66,92 @@ class StepBuilder {
   // Plans `stages` over an input, and returns the branches that give their result. `after` will follow them.
   Branches open(size_t input, std::vector<Stage> stages, std::span<const Stage> after, Ending ending) {
     constexpr int kMostInputs = 250;
-    if (++opened_ > kMostInputs) throw UsageError(fmt::format("it joins more than {} times", kMostInputs));
+    if (++opened_ > kMostInputs)
+      throw UsageError(fmt::format("it has more than {} joins and facets", kMostInputs));
     const size_t own = stages.size();
+    // The last $facet plans all that comes before it.
+    const size_t start =
+        stages.rend() - std::ranges::find(stages.rbegin(), stages.rend(), "$facet", &Stage::name);
+    Branches branches =
+        start == 0 ? Branches{Branch::over_input(input)} : open_facets(input, std::span(stages).first(start));
     stages.insert(stages.end(), after.begin(), after.end());
-    Branches branches{Branch::over_input(input)};
-    for (size_t i = 0; i < own; ++i) {
+    for (size_t i = start; i < own; ++i) {
       const Stage& stage = stages[i];
       const std::span<Stage> rest = std::span(stages).subspan(i + 1);
       if (is_row_wise(stage)) {
-        for (Branch& branch : branches) branch.add(stage);
+        add(branches, stage);
       } else if (is_join(stage)) {
         add_join(branches, std::span(stages).subspan(i), ending);
       } else if (stage.name == "$sort") {
-        if (needs_sort(rest, ending)) sort(branches, stage.body);
+        if (needs_sort(rest, ending, catalog_)) sort(pass(branches, stage), stage.body);
       } else if (stage.name == "$unionWith") {
         add_union(branches, stage, rest, ending);
+      } else if (stage.name == kFacetStart) {
+        for (Branch& branch : branches) branch.start_facet(stage.label());
       } else if (stage.name == "$skip" && i + 1 < own && rest.front().name == "$limit") {
         const Partitions::Limit limit{stage.body.as_int64(), stages[++i].body.as_int64()};
-        add_limit(branches, stage.label() + " and " + stages[i].label(), limit,
-                  needs_order(rest.subspan(1), ending));
+        add_slice(branches, {stage.label() + " and " + stages[i].label(),
+                             Partitions{.limit = limit,
+                                        .keeps_order = needs_order(rest.subspan(1), ending, catalog_)}});
       } else {
-        add_keyed(branches, stage, rest.first(own - i - 1), needs_order(rest, ending));
+        add_keyed(branches, stage, rest.first(own - i - 1), needs_order(rest, ending, catalog_));
       }
     }
     return branches;
+  }
+
+  // `stages` end with the $facet.
+  Branches open_facets(size_t input, std::span<const Stage> stages) {
+    const Stage& facet = stages.back();
+    const std::span<const Stage> shared = stages.first(stages.size() - 1);
+    const size_t first_step = steps_.steps.size();
+    const bool is_sorted = std::ranges::count(shared, "$sort", &Stage::name) > 0;
+    Facets facets{.origin = origin_of_facets(stages, catalog_)};
+    Branches all;
+    for (const bson::Field& named : facet.body) {
+      std::vector<Stage> pipeline(shared.begin(), shared.end());
+      const std::vector<Stage> own = facet_stages(facet, named.name);
+      // The shared order breaks the ties of a facet's own, so it has to become the order of origins.
+      if (is_sorted && !needs_sort(own, Ending::ordered, catalog_) &&
+          needs_order(own, Ending::ordered, catalog_)) {
+        pipeline.push_back({"$skip", 0, 0, facet.label()});
+      }
+      pipeline.push_back({std::string(kFacetStart), {}, 0, facet_label(facet, named.name)});
+      pipeline.insert(pipeline.end(), own.begin(), own.end());
+      const size_t earlier = all.size();
+      for (Branch& branch : open(input, std::move(pipeline), {}, Ending::ordered)) {
+        branch.move_back(earlier);
+        probe(branch, branch.drift().finish());
+        all.push_back(std::move(branch));
+        facets.facet_of_branch.push_back(static_cast<int32_t>(facets.names.size()));
+      }
+      facets.names.emplace_back(named.name);
+    }
+    const size_t op = close(all, {facet.label(), std::move(facets)}, whole_row());
+    for (Step& step : std::span(steps_.steps).subspan(first_step)) step.feeds_facets = op;
+    return {Branch::over_operator(op)};
+  }
+
+  // Returns whether there were any.
+  bool probe(Branch& branch, const RowDrift::Found& found) {
+    constexpr size_t kMostClocks = 1000;
+    for (const Boundaries& boundaries : found) {
+      if (!one_of(boundaries.clock, steps_.clocks)) steps_.clocks.push_back(boundaries.clock);
+      if (steps_.clocks.size() > kMostClocks) throw UsageError("it compares with over 1000 values of $$NOW");
+      branch.probe_clock(std::ranges::find(steps_.clocks, boundaries.clock) - steps_.clocks.begin(),
+                         boundaries);
+    }
+    return !found.empty();
+  }
+
+  // For a stage that an operator stands for.
+  Branches& pass(Branches& branches, const Stage& stage) {
+    for (Branch& branch : branches) probe(branch, branch.drift().pass(stage));
+    return branches;
+  }
+
+  void add(Branches& branches, const Stage& stage) {
+    for (Branch& branch : pass(branches, stage)) branch.add(stage);
   }
 
   static void sort(Branches& branches, Value pattern) {
@@ -86,7 +167,9 @@ class StepBuilder {
   }
 
   void add_join(Branches& branches, std::span<const Stage> from_join, Ending ending) {
-    for (JoinPlan& plan : plan_join(from_join.front(), catalog_)) {
+    std::set<std::string> drifting;
+    for (Branch& branch : branches) drifting.merge(branch.drift().drifting_variables(from_join.front()));
+    for (JoinPlan& plan : plan_join(from_join.front(), drifting, catalog_)) {
       const size_t first_step = steps_.steps.size();
       Branches sides;
       for (std::vector<Stage>& side : plan.sides) {
@@ -101,9 +184,7 @@ class StepBuilder {
       }
       for (Branch& branch : branches) branch.probe(join, plan.probe);
     }
-    for (const Stage& stage : join_with_ties_broken(from_join, ending, catalog_)) {
-      for (Branch& branch : branches) branch.add(stage);
-    }
+    for (const Stage& stage : join_with_ties_broken(from_join, ending, catalog_)) add(branches, stage);
   }
 
   // A row may have missed a document whose delete the watermark did not show. If that comes back just as it
@@ -114,21 +195,22 @@ class StepBuilder {
     side.sort_first_by(doc(watermarks_[*side.input()]->field, 1));
   }
 
-  void add_limit(Branches& branches, const std::string& label, Partitions::Limit limit, bool keeps_order) {
-    go_on_from(branches, {label, Partitions{.limit = limit, .keeps_order = keeps_order}}, whole_row());
-  }
+  void add_slice(Branches& branches, Operator op) { go_on_from(store(branches), std::move(op), whole_row()); }
 
   void add_keyed(Branches& branches, const Stage& stage, std::span<Stage> rest, bool keeps_order) {
     if (stage.name == "$limit") {
-      return add_limit(branches, stage.label(), {.most = stage.body.as_int64()}, keeps_order);
+      return add_slice(branches, {stage.label(), Partitions{.limit = {{.most = stage.body.as_int64()}},
+                                                            .keeps_order = keeps_order}});
     }
-    if (stage.name == "$skip") {
-      return add_limit(branches, stage.label(), {.skip = stage.body.as_int64()}, keeps_order);
+    if (stage.name == "$skip")
+      return add_slice(branches, {stage.label(), Skip{stage.body.as_int64(), keeps_order}});
+    if (auto native = stage.name == "$group" ? plan_group(stage, rest, catalog_) : std::nullopt) {
+      return go_on_from(pass(branches, stage), {stage.label(), std::move(native->group)}, native->evaluated);
     }
-    if (auto native = stage.name == "$group" ? plan_group(stage, rest) : std::nullopt) {
-      return go_on_from(branches, {stage.label(), std::move(native->group)}, native->evaluated);
-    }
+    add_recomputed(branches, stage, keeps_order);
+  }
 
+  void add_recomputed(Branches& branches, const Stage& stage, bool keeps_order) {
     Partitions partitions{.identity = Identity::value, .keeps_order = keeps_order};
     Owned fields = whole_row();
     Owned identity = "$_id";
@@ -140,22 +222,36 @@ class StepBuilder {
       fields = doc({{"key", stage.body["partitionBy"]}, {"row", "$$ROOT"}});
       identity = hidden_value();
       if (!stage.body["sortBy"].empty()) sort(branches, stage.body["sortBy"]);
-    } else if (stage.name != "$bucketAuto") {
-      identity = stage.name == "$densify" ? dense_position(stage) : Owned(nullptr);
+    } else if (stage.name == "$densify") {
+      fields = doc({{"key", dense_partition(stage)}, {"row", "$$ROOT"}});
+      if (fields["key"].present()) partitions.identity = Identity::position;
+      identity = dense_position(stage);
+    }
+    // It is recomputed at a later instant than its rows were stored at, so it must not mix the two.
+    if (refers_to(stage, kInstant)) store(branches);
+    for (Branch& branch : branches) {
+      if (probe(branch, branch.drift().pass(stage))) fields = bson::with(fields, "instant", kInstant);
     }
     const Owned wrapped = doc("$replaceWith", doc({{"_id", identity}, {"row", concealing(Owned("$$ROOT"))}}));
     partitions.pipeline = bson::ArrayBuilder().add_all(over_numbered(stage, catalog_)).add(wrapped).finish();
-    go_on_from(branches, {stage.label(), std::move(partitions)}, fields);
+    go_on_from(store(branches), {stage.label(), std::move(partitions)}, fields);
+  }
+
+  Branches& store(Branches& branches) {
+    for (Branch& branch : branches) probe(branch, branch.drift().store());
+    return branches;
   }
 
   void go_on_from(Branches& branches, Operator op, Value fields) {
-    branches = {Branch::over_operator(close(branches, std::move(op), fields))};
+    Branch next = Branch::over_operator(close(branches, std::move(op), fields));
+    for (Branch& branch : branches) next.drift().unite(branch.drift());
+    branches = {std::move(next)};
   }
 
   size_t close(const Branches& branches, Operator op, Value fields) {
     const size_t number = steps_.operators.size();
     const auto* partitions = std::get_if<Partitions>(&op.kind);
-    const bool limits = partitions != nullptr && partitions->limit && partitions->limit->most < INT64_MAX;
+    const bool limits = partitions != nullptr && partitions->limit;
     steps_.operators.push_back(std::move(op));
     for (size_t i = 0; i < branches.size(); ++i) {
       Step& step = steps_.steps.emplace_back(branches[i].finish(number, fields, fields == whole_row()));

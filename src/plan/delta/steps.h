@@ -14,10 +14,15 @@ namespace viewtide::plan {
 // Where a row carries its origin past stages that change _id.
 constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
 
+// The variable that stands for $$NOW, which the server does not let a client bind.
+constexpr std::string_view kInstantName = "viewtide_now";
+constexpr std::string_view kInstant = "$$viewtide_now";
+
 struct Accumulator {
   std::string field;
   std::string name;           // "$sum"; one of accumulators.def
   bool only_counted = false;  // later stages take nothing of a set but its $size
+  bool is_collated = false;   // it compares its values, and the view has a collation
   // The argument: a field of the evaluated document, or else the same constant for every member.
   std::string argument;
   bson::Owned constant;
@@ -32,22 +37,25 @@ struct Group {
   // Set for a key like { a: '$x' }, where the server turns a missing value into null. Wider keys leave it
   // out.
   std::string lone_key_field;
+  // Under a collation, the first accumulator gives the _id as the first member spells it.
+  bool spells_key = false;
   std::vector<Accumulator> accumulators;
 };
 
 // Takes { _id: origin, key: partition, row: ... }, stores the rows, and works out the result of each changed
-// partition again from all of its rows.
+// partition again from all of its rows. A member with an `instant` counts as changed whenever that is.
 struct Partitions {
   // What tells the rows of a result apart, from one computation to the next.
   enum class Identity {
     member,     // each row comes from one member
     partition,  // each partition gives one row
     value,      // a value that the pipeline gives; there is only one partition
+    position,   // an array that the pipeline gives, which starts with the elements of the partition's key
   };
-  // $skip and $limit need no server.
+  // $limit needs no server.
   struct Limit {
     int64_t skip = 0;
-    int64_t most = INT64_MAX;
+    int64_t most = 0;
   };
 
   Identity identity = Identity::member;
@@ -55,6 +63,20 @@ struct Partitions {
   bson::Owned pipeline;
   std::optional<Limit> limit;
   bool keeps_order = false;  // a later stage depends on the order of the rows
+};
+
+// A $skip with no $limit. Takes { _id: origin, row: ... }.
+struct Skip {
+  int64_t count = 0;
+  bool keeps_order = false;
+};
+
+// Puts the results of a $facet's pipelines together. Takes { _id: origin, row: ... }.
+struct Facets {
+  std::vector<std::string> names;
+  std::vector<int32_t> facet_of_branch;  // for each of its steps, an index into `names`
+  // The row's origin, from which a row with no _id gets one. Targets have it, so it must stay as it is.
+  std::string origin;
 };
 
 // The joined side of a $lookup. Takes { _id: origin, exact: ..., any: ..., row: ... }. A row's probe has
@@ -72,7 +94,7 @@ struct Output {};
 
 struct Operator {
   std::string stage;  // the user's, for people: "$group (stage 2)"
-  std::variant<Group, Partitions, Join, Output> kind;
+  std::variant<Group, Partitions, Skip, Facets, Join, Output> kind;
 };
 
 // Row-wise stages, which the server evaluates, on their way to an operator.
@@ -85,8 +107,8 @@ struct Step {
 
   std::vector<std::string> stages;  // the user's, for people
   bson::Owned pipeline;  // as the server gets them; missing when rows can go straight to the operator
-  // For a step with joins. Each gives { _id: origin, <number of a Join>: probe, ... }, also for rows that a
-  // later stage drops.
+  // For a step that joins or reads the clock. Each gives { _id: origin, <number of a Join>: probe,
+  // t<number of a Clock>: [boundary, ...], ... }, also for rows that a later stage drops.
   std::vector<bson::Owned> probes;
 
   // For a step that feeds a $limit and has stages after its $sort. The server stops evaluating those once it
@@ -106,6 +128,20 @@ struct Step {
   // The Join that it helps to follow. Its failures are then no fault of the view's, which may never meet
   // them.
   std::optional<size_t> feeds_join;
+
+  // Each pipeline of a $facet reads the stages before it by steps of its own. This is the Facets that they
+  // lead to.
+  std::optional<size_t> feeds_facets;
+  std::string facet;  // for people: the pipeline whose first step this is
+};
+
+// A value that depends on the clock alone. Steps probe it with boundaries: the values of it at which a row's
+// result may change.
+struct Clock {
+  bson::Owned expression;       // over kInstant
+  std::optional<double> slack;  // for boundaries that are calculated: how far off they may be
+
+  bool operator==(const Clock&) const = default;
 };
 
 // Both lists are in an order in which they can run: an operator's steps are adjacent, and come after all that
@@ -114,6 +150,7 @@ struct Step {
 struct Steps {
   std::vector<Step> steps;
   std::vector<Operator> operators;
+  std::vector<Clock> clocks;
 };
 
 }  // namespace viewtide::plan

@@ -22,13 +22,14 @@ Owned encoded(std::optional<Number> number) {
 }
 
 Owned encoded(const Group& group) {
-  const auto& [lone_key_field, accumulators] = group;
+  const auto& [lone_key_field, spells_key, accumulators] = group;
   bson::ArrayBuilder all;
-  for (const auto& [field, name, only_counted, argument, constant, most, sort_by, sort_argument] :
-       accumulators) {
-    all.add(tuple({field, name, only_counted, argument, constant, encoded(most), sort_by, sort_argument}));
+  for (const auto& [field, name, only_counted, is_collated, argument, constant, most, sort_by,
+                    sort_argument] : accumulators) {
+    all.add(tuple(
+        {field, name, only_counted, is_collated, argument, constant, encoded(most), sort_by, sort_argument}));
   }
-  return tuple({"group", lone_key_field, all.finish()});
+  return tuple({"group", lone_key_field, spells_key, all.finish()});
 }
 
 Owned encoded(const Partitions& partitions) {
@@ -36,6 +37,21 @@ Owned encoded(const Partitions& partitions) {
   const auto [skip, most] = limit.value_or(Partitions::Limit{});
   return tuple(
       {"partitions", static_cast<int32_t>(identity), pipeline, limit.has_value(), skip, most, keeps_order});
+}
+
+Owned encoded(const Skip& skip) {
+  const auto& [count, keeps_order] = skip;
+  return tuple({"skip", count, keeps_order});
+}
+
+Owned encoded(const Facets& facets) {
+  const auto& [names, facet_of_branch, origin] = facets;
+  return tuple({"facets", bson::array_of(names), bson::array_of(facet_of_branch), origin});
+}
+
+Owned encoded(const Clock& clock) {
+  const auto& [expression, slack] = clock;
+  return tuple({"clock", expression, slack ? Owned(*slack) : Owned()});
 }
 
 Owned encoded(const Join& join) {
@@ -46,12 +62,12 @@ Owned encoded(const Join& join) {
 Owned encoded(const Output& /*output*/) { return tuple({"output"}); }
 
 Owned encoded(const Step& step) {
-  const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, feeds_join] =
-      step;
+  const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, feeds_join,
+               feeds_facets, facet] = step;
   const auto [rank, number] = branch.value_or(Step::Branch{});
   return tuple({encoded(input), static_cast<int64_t>(upstream), static_cast<int64_t>(op), pipeline,
                 bson::array_of(probes), sort_position, sort_by, branch.has_value(), int32_t{rank},
-                int32_t{number}, encoded(feeds_join)});
+                int32_t{number}, encoded(feeds_join), encoded(feeds_facets)});
 }
 
 }  // namespace
@@ -62,6 +78,7 @@ std::string digest_of(const Steps& steps) {
   for (const auto& [label, kind] : steps.operators) {
     digests += digest(std::visit([](const auto& op) { return encoded(op); }, kind).bytes());
   }
+  for (const Clock& clock : steps.clocks) digests += digest(encoded(clock).bytes());
   return to_hex(digest(digests));
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "plan/accumulator_table.h"
+#include "plan/analysis/lineage.h"
 #include "plan/delta/steps.h"
 #include "plan/rewrite/hidden.h"
 #include "plan/rewrite/trace.h"
@@ -23,12 +24,14 @@ using bson::Owned;
 using bson::Value;
 using Rest = std::span<const Stage>;
 
-bool ignores_order(const Stage& group) {
+// Under a collation, equal values can be spelled in different ways, and the first member's spelling is shown.
+bool ignores_order(const Stage& group, const Catalog& catalog) {
+  const bool is_collated = catalog.collation.present();
   for (const auto& [field, call] : group.body) {
-    const auto kind = kind_of_accumulator(call.first_name());
-    if (field != "_id" && (!kind || kind->order == MemberOrder::matters)) {
-      return false;
-    }
+    const MemberOrder order = field == "_id"
+                                  ? (reads_document(call) ? MemberOrder::for_ties : MemberOrder::ignored)
+                                  : kind_of_accumulator(call.first_name()).value_or(AccumulatorKind{}).order;
+    if (order == MemberOrder::matters || (order == MemberOrder::for_ties && is_collated)) return false;
   }
   return true;
 }
@@ -77,13 +80,13 @@ class TieBreaker {
     const Stage& stage = from_here.front();
     const Rest rest = from_here.subspan(1);
     if (stage.name == "$documents") return add_row_wise(stage);
-    const bool ordered = needs_order(from_here, ending);
+    const bool ordered = needs_order(from_here, ending, catalog_);
     // A filter goes first, where it can use an index.
     const bool leading = !carrying_ && stage.name == "$match";
     if (!ordered) drop();
     if (ordered && !leading) carry();
     if (stage.name == "$sort") {
-      if (needs_sort(rest, ending)) renumber(stage.body);
+      if (needs_sort(rest, ending, catalog_)) renumber(stage.body);
     } else if (stage.name == "$unionWith") {
       add_union(stage, rest, ending);
     } else if (stage.name == "$unwind" && ordered) {
@@ -94,7 +97,7 @@ class TieBreaker {
     } else if (is_row_wise(stage) || !ordered) {
       add_row_wise(stage);
     } else {
-      add_whole(stage, needs_order(rest, ending));
+      add_whole(stage, needs_order(rest, ending, catalog_));
     }
     if (const Owned sets = sorted_sets(stage); !sets.empty()) pipeline_.add(doc("$set", sets));
   }
@@ -188,9 +191,13 @@ class TieBreaker {
     sorted_ = false;
   }
 
-  // Inside a document, an array sorts whole, as ordered keys do.
+  // Inside a document, an array sorts whole, as ordered keys do. _ids that only the collation holds equal go
+  // by their bytes.
   void carry() {
-    if (!std::exchange(carrying_, true)) pipeline_.add(set_hidden(doc("id", "$_id")));
+    if (std::exchange(carrying_, true)) return;
+    const Owned bytes = doc("$_internalKeyStringValue", doc("input", null_if_missing("$_id")));
+    pipeline_.add(
+        set_hidden(doc({{"id", "$_id"}, {"bytes", catalog_.collation.present() ? bytes : Owned()}})));
   }
 
   void drop() {
@@ -245,9 +252,9 @@ size_t length_of_first_few(const Stage& join, Rest inner) {
 
 }  // namespace
 
-bool needs_order(Rest rest, Ending ending) {
+bool needs_order(Rest rest, Ending ending, const Catalog& catalog) {
   for (const Stage& stage : rest) {
-    if (stage.name == "$group") return !ignores_order(stage);
+    if (stage.name == "$group") return !ignores_order(stage, catalog);
     if (one_of(stage.scope(), std::array{Scope::limit, Scope::window, Scope::whole_input})) {
       return true;
     }
@@ -255,9 +262,10 @@ bool needs_order(Rest rest, Ending ending) {
   return ending == Ending::ordered;
 }
 
-bool needs_sort(Rest rest, Ending ending) {
+bool needs_sort(Rest rest, Ending ending, const Catalog& catalog) {
   const auto next_sort = std::ranges::find_if(rest, sorts);
-  return needs_order({rest.begin(), next_sort}, next_sort == rest.end() ? ending : Ending::unordered);
+  return needs_order({rest.begin(), next_sort}, next_sort == rest.end() ? ending : Ending::unordered,
+                     catalog);
 }
 
 Owned in_exact_order(Rest stages, const Catalog& catalog) {
@@ -274,7 +282,8 @@ Owned over_numbered(const Stage& stage, const Catalog& catalog) {
 
 std::vector<Stage> join_with_ties_broken(Rest from_join, Ending ending, const Catalog& catalog) {
   Stage join = from_join.front();
-  const bool unordered = hides_order_of_matches(from_join) && !needs_order(from_join.subspan(1), ending);
+  const bool unordered =
+      hides_order_of_matches(from_join) && !needs_order(from_join.subspan(1), ending, catalog);
   // The order of $documents stays, and so does one that a MongoDB view asks for, if it could not be expanded.
   if (joined_name(join).empty() || std::ranges::any_of(catalog.resolve_joined(join).stages, sorts)) {
     return {join};
@@ -302,6 +311,16 @@ std::vector<Stage> join_with_ties_broken(Rest from_join, Ending ending, const Ca
 bool can_break_ties(const Stage& window) {
   return !find_operator(window.body["output"], {"$rank", "$denseRank", "$documentNumber", "$derivative",
                                                 "$integral", "$linearFill", "range"});
+}
+
+// With bounds: 'full', each partition is filled from the least value in any to the greatest.
+Owned dense_partition(const Stage& densify) {
+  if (densify.body["partitionByFields"].empty() || densify.body["range"]["bounds"].as_string() == "full")
+    return {};
+  const Owned position = dense_position(densify);
+  std::vector<Value> parts = bson::elements_of(position);
+  parts.pop_back();
+  return bson::array_of(parts);
 }
 
 Owned dense_position(const Stage& densify) {

@@ -11,9 +11,9 @@ namespace viewtide::plan {
 enum class Ending { unordered, ordered };
 
 // Whether anything in `rest` depends on the order in which documents enter it, if only to break ties.
-bool needs_order(std::span<const Stage> rest, Ending ending);
+bool needs_order(std::span<const Stage> rest, Ending ending, const Catalog& catalog);
 // The same, but not where a later sort takes over.
-bool needs_sort(std::span<const Stage> rest, Ending ending);
+bool needs_sort(std::span<const Stage> rest, Ending ending, const Catalog& catalog);
 
 // The pipeline from scratch, for simplified stages.
 bson::Owned in_exact_order(std::span<const Stage> stages, const Catalog& catalog);
@@ -26,6 +26,8 @@ std::vector<Stage> join_with_ties_broken(std::span<const Stage> from_join, Endin
 
 // Whether the server lets the window's `sortBy` have another field, to break its ties.
 bool can_break_ties(const Stage& window);
+// An expression for the rows that $densify fills by themselves. Missing if it needs them all.
+bson::Owned dense_partition(const Stage& densify);
 // An expression for where a row of $densify stands among the others.
 bson::Owned dense_position(const Stage& densify);
 

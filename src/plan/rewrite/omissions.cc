@@ -17,8 +17,9 @@ Stage all_but(const Owned& key, const Owned& values) {
 // Null for a stage that takes its whole input at once.
 Owned partition_of(const Stage& stage) {
   if (stage.name == "$group") return folded_key(stage.body["_id"]);
-  const bson::Value partition = stage.body["partitionBy"];
-  return null_if_missing(partition.present() ? partition : bson::kNull);
+  const Owned partition =
+      stage.name == "$densify" ? dense_partition(stage) : Owned(stage.body["partitionBy"]);
+  return null_if_missing(partition.present() ? partition : nullptr);
 }
 
 class Omitter {
@@ -45,22 +46,25 @@ class Omitter {
 
  private:
   void add_keyed(const Stage& stage, std::vector<Stage>& rewritten) const {
-    const bool lacks_input = omit(stage.label(), Place::Side::before, partition_of(stage), rewritten);
+    omit(stage.label(), Place::Side::before, partition_of(stage), rewritten);
     rewritten.push_back(stage);
-    // It gives a row even for no input.
-    if (lacks_input && stage.name == "$facet") rewritten.push_back({"$match", doc("$expr", false)});
+    if (stage.name == "$facet") {
+      rewritten.back().body = map_children(stage.body, [&](std::string_view name, bson::Value /*pipeline*/) {
+        std::vector<Stage> start;
+        omit(facet_label(stage, name), Place::Side::after, null_if_missing("$_id"), start);
+        return pipeline_of(rewrite(facet_stages(stage, name), std::move(start)));
+      });
+    }
     omit(stage.label(), Place::Side::after, null_if_missing("$_id"), rewritten);
   }
 
   // One operator may stand for "$skip (stage 2) and $limit (stage 3)".
-  bool omit(const std::string& name, Place::Side side, const Owned& key, std::vector<Stage>& stages) const {
+  void omit(const std::string& name, Place::Side side, const Owned& key, std::vector<Stage>& stages) const {
     bson::ArrayBuilder ids;
     for (const auto& [place, id] : omissions_) {
       if (place.side == side && (place.name == name || place.name.ends_with(" and " + name))) ids.add(id);
     }
-    if (ids.count() == 0) return false;
-    stages.push_back(all_but(key, ids.finish()));
-    return true;
+    if (ids.count() > 0) stages.push_back(all_but(key, ids.finish()));
   }
 
   const Catalog& catalog_;
@@ -70,7 +74,7 @@ class Omitter {
 }  // namespace
 
 Place place_of_origins(const Step& step, const Steps& steps, const Catalog& catalog) {
-  if (!step.input) return {steps.operators.at(step.upstream).stage};
+  if (!step.input) return {step.facet.empty() ? steps.operators.at(step.upstream).stage : step.facet};
   return {step.input == 0 ? "" : catalog.inputs.at(*step.input).name.full_name()};
 }
 

@@ -86,6 +86,9 @@ std::optional<RescanReason> DeltaStrategy::reason_to_distrust_state() const {
   if (local.plan != plan_.digest) {
     return because("the local state is laid out for another plan of the same pipeline");
   }
+  if (local.collation_keys != source_.catalog.collation_keys) {
+    return because("the server makes other keys for the collation than it did");
+  }
   return std::nullopt;
 }
 
@@ -97,6 +100,7 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
   state().checkpoint() = {.format = state::kFormat,
                           .definition = source_.plan.definition,
                           .plan = plan_.digest,
+                          .collation_keys = source_.catalog.collation_keys.value(),
                           .inputs = source_.identity,
                           .provenance = checkpointer_.provenance(),
                           .reason = reason,
@@ -127,6 +131,9 @@ void DeltaStrategy::begin() {
     source =
         std::make_unique<SourceStep>(context, step, sweep_is_due && watermark && watermark->sweep, outcome_);
   }
+  for (const auto& source : sources_) {
+    if (source) source->find_twins(sources_);
+  }
   if (sweep_is_due) checkpointer_.note_sweep();
   if (const auto& range = request_.backfill) {
     mark_dirty(*detect::list_by_queries(
@@ -146,6 +153,27 @@ void DeltaStrategy::detect() {
   local.since = end;
   local.provenance = checkpointer_.provenance();
   state().commit();
+  if (!plan_.dataflow.clocks.empty()) move_clocks();
+}
+
+// A document that crosses a boundary counts as a change.
+void DeltaStrategy::move_clocks() {
+  outcome_.changes += clocks_.emplace(evaluator_, plan_.dataflow).move(state().dataflow());
+  pause_point("clock_moved");
+  if (may_rescan_instead())
+    backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
+}
+
+void DeltaStrategy::note_instant() {
+  const Date instant = evaluator_.point().instant();
+  outcome_.instant = instant;
+  checkpointer_.note("instant", instant);
+  checkpointer_.note("nextBoundary", nullptr);
+  if (!clocks_ || !workspace_.stays_open() || view_.interval(plan::Strategy::delta) > Duration::zero())
+    return;
+  const auto [length, ends_in_change] = clocks_->lull(state().dataflow());
+  outcome_.clock_due = length + (ends_in_change ? ClockReading::kStep : Duration::zero());
+  if (ends_in_change) checkpointer_.note("nextBoundary", instant + length);
 }
 
 void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
@@ -176,7 +204,13 @@ std::optional<Duration> DeltaStrategy::listing_time_limit() {
 }
 
 bool DeltaStrategy::evaluate_and_apply() {
-  if (pass_.value().is_current() && run_steps()) return true;
+  const auto has_dirtied_twins = [&] {
+    return std::ranges::count_if(
+               sources_, [](const auto& source) { return source && source->take_dirtied_twins(); }) > 0;
+  };
+  while (pass_.value().is_current() && run_steps()) {
+    if (!has_dirtied_twins()) return true;
+  }
   note_that_point_moved();
   return false;
 }
@@ -229,6 +263,7 @@ void DeltaStrategy::publish() {
     outcome_.mode = Mode::incremental;
   }
   if (is_following()) add_overwritten_rows(outbox);
+  if (plan_.reads_clock) note_instant();
   const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
   const bool is_idle = outcome_.mode == Mode::idle && outbox.empty() && checkpointer_.record().finished;
   is_idle ? target_.commit(checkpoint) : publish_outbox(checkpoint);
@@ -253,6 +288,9 @@ void DeltaStrategy::add_overwritten_rows(dataflow::Outbox& outbox) {
     outbox.commit();
     return target_.compare(outbox);
   }
+  std::vector<bson::Value> keys(overwrites->size());
+  std::ranges::transform(*overwrites, keys.begin(), &publish::Overwrite::key_values);
+  outbox.row_key().collation().expect(keys);
   for (const publish::Overwrite& overwrite : *overwrites) {
     if (overwrite.key_values.present()) outbox.add_key(overwrite.key_values);
     if (overwrite.may_have_had_another_key) outbox.add_former_row_of(overwrite.id);

@@ -7,6 +7,7 @@
 #include "detect/tracker.h"
 #include "publish/target.h"
 #include "strategy/delta/backlog.h"
+#include "strategy/delta/clock_reading.h"
 #include "strategy/delta/prefetched_changes.h"
 #include "strategy/delta/source_step.h"
 #include "strategy/strategy.h"
@@ -32,7 +33,7 @@ class DeltaStrategy final : public Strategy {
 
  private:
   // Waits for it if it is still being opened.
-  LocalState& state() const { return workspace_.open(plan_.dataflow, dataflow::RowKey(view_.key)); }
+  LocalState& state() const { return workspace_.open(source_); }
   bool is_following() const { return state().checkpoint().phase == LocalCheckpoint::Phase::following; }
 
   // A scan that has begun goes on, and a backfill was asked for.
@@ -43,6 +44,8 @@ class DeltaStrategy final : public Strategy {
   std::optional<control::RescanReason> reason_to_distrust_state() const;
   void begin();
   void mark_dirty(detect::ChangeCursor& changes);
+  void move_clocks();
+  void note_instant();
   bool run_steps();
   void note_that_point_moved();
   void add_overwritten_rows(dataflow::Outbox& outbox);
@@ -66,6 +69,7 @@ class DeltaStrategy final : public Strategy {
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
   int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
   std::optional<Pass> pass_;
+  std::optional<ClockReading> clocks_;
   std::pair<size_t, int64_t> scanned_before_pass_;
   int fruitless_passes_ = 0;
 };

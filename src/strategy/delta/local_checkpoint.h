@@ -21,7 +21,8 @@ struct LocalCheckpoint {
 
   int32_t format = 0;
   std::string definition;
-  std::string plan;  // its digest: keys hold the numbers of its steps and operators
+  std::string plan;            // its digest: keys hold the numbers of its steps and operators
+  std::string collation_keys;  // see plan::Catalog
   std::string inputs;
   detect::Provenance provenance;  // of the inputs, as of `since`
   control::RescanReason reason;   // why the scan was started

@@ -11,10 +11,11 @@ namespace viewtide::strategy {
 // disk.
 class LocalState {
  public:
-  LocalState(std::unique_ptr<state::Store> store, plan::Steps plan, dataflow::RowKey key)
+  LocalState(std::unique_ptr<state::Store> store, plan::Steps plan, dataflow::RowKey key,
+             bson::Collation collation)
       : plan_(std::move(plan)),
         store_(std::move(store)),
-        dataflow_(plan_, std::move(key), *store_),
+        dataflow_(plan_, std::move(key), *store_, std::move(collation)),
         checkpoint_(LocalCheckpoint::read(*store_).value_or(LocalCheckpoint{})) {}
 
   state::Store& store() { return *store_; }

@@ -5,7 +5,6 @@
 #include "base/bytes.h"
 #include "base/pause_point.h"
 #include "base/progress.h"
-#include "bson/ordered_key.h"
 #include "evaluate/batcher.h"
 #include "mongo/error.h"
 #include "publish/refusals.h"
@@ -37,21 +36,17 @@ class ResultWriter {
  public:
   ResultWriter(dataflow::Partitions& op, std::span<const std::string> partitions,
                const std::vector<std::string>& member_keys)
-      : identity_(op.plan().identity),
-        revision_(op, partitions),
-        partition_(partitions.front()),
-        member_keys_(member_keys) {}
+      : op_(op), revision_(op, partitions), member_keys_(member_keys) {}
 
   void put(bson::Value result) {
     const bson::Value identity = result["_id"];
-    if (identity_ == Identity::member) {
+    if (op_.plan().identity == Identity::member) {
       return revision_.put(member_keys_.at(identity.as_int64()), result["row"]);
     }
-    std::string key = bson::ordered_key(identity);
-    if (identity_ == Identity::value) {
-      repeats_ = key == last_ ? repeats_ + 1 : 0;
-      last_ = key;
-      append_big_endian(key.insert(0, partition_), repeats_);
+    std::string key = op_.key_of_result(identity);
+    if (op_.plan().identity != Identity::partition) {
+      const uint32_t earlier = repeats_[key]++;
+      append_big_endian(key, earlier);
     }
     revision_.put(key, result["row"]);
   }
@@ -59,12 +54,10 @@ class ResultWriter {
   void finish() { revision_.finish(); }
 
  private:
-  Identity identity_;
+  const dataflow::Partitions& op_;
   Revision revision_;
-  const std::string& partition_;
   const std::vector<std::string>& member_keys_;
-  std::string last_;
-  uint32_t repeats_ = 0;
+  std::unordered_map<std::string, uint32_t> repeats_;
 };
 
 class Recomputation {
@@ -160,6 +153,9 @@ class Recomputation {
       reject(partitions.front(), stale.ids[first], *evaluation.error);
       return 1;
     }
+    std::vector<bson::Value> identities(evaluation.results.documents.size());
+    std::ranges::transform(evaluation.results.documents, identities.begin(), &dataflow::Evaluated::origin_id);
+    op_.collation().expect(identities);
     ResultWriter writer(op_, partitions, stale.result_keys);
     for (const dataflow::Evaluated& result : evaluation.results.documents) writer.put(result.document);
     writer.finish();

@@ -29,13 +29,16 @@ void RejectedDocuments::reject(bson::Value id, const std::string& error) {
   queue_.push(ids_.emplace(bson::ordered_key(id), id).first->first, bson::pack(id));
 }
 
-void RejectedDocuments::accept(std::span<const std::string> origins) {
+std::vector<bson::Owned> RejectedDocuments::accept(std::span<const std::string> origins) {
+  std::vector<bson::Owned> released;
   for (const std::string& origin : origins) {
     if (const auto entry = ids_.extract(origin)) {
       quarantine_.release(Kind::document, entry.mapped(), place_);
       queue_.erase(origin);
+      released.push_back(entry.mapped());
     }
   }
+  return released;
 }
 
 }  // namespace viewtide::strategy

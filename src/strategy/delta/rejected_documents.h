@@ -16,10 +16,11 @@ class RejectedDocuments {
   RejectedDocuments(state::Store& store, size_t step, plan::Place place, control::Quarantine& quarantine);
 
   std::vector<bson::Owned> ids() const;
+  bool has(const std::string& origin) const { return ids_.contains(origin); }
   // Throws if the view halts on errors.
   void reject(bson::Value id, const std::string& error);
-  // For origins that the pipeline has taken.
-  void accept(std::span<const std::string> origins);
+  // For origins that the pipeline has taken. Returns the _ids of those that it had rejected.
+  std::vector<bson::Owned> accept(std::span<const std::string> origins);
 
  private:
   state::Queue queue_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <future>
 
 #include "base/pause_point.h"
@@ -45,21 +46,46 @@ SourceStep::SourceStep(const StepContext& context, size_t number, bool sweep_is_
   for (const bson::Owned& id : rejected_.ids()) mark_dirty(id);
 }
 
-// A scan will get to the documents ahead of it, and counts on their being absent from the ledger.
+void SourceStep::find_twins(std::span<const std::unique_ptr<SourceStep>> steps) {
+  for (const auto& other : steps) {
+    if (other && other.get() != this && step_.feeds_facets &&
+        other->step_.feeds_facets == step_.feeds_facets && other->step_.input == step_.input &&
+        !other->step_.feeds_join && !step_.feeds_join) {
+      twins_.push_back(other.get());
+    }
+  }
+}
+
+void SourceStep::dirty_twins(bson::Value id) {
+  for (SourceStep* twin : twins_) twin->mark_dirty(id);
+  has_dirtied_twins_ = !twins_.empty();
+}
+
+void SourceStep::leave_out_rejected(dataflow::Results& results) const {
+  for (const SourceStep* twin : twins_) {
+    std::erase_if(results.documents, [&](const dataflow::Evaluated& evaluated) {
+      return twin->rejected_.has(evaluated.origin);
+    });
+  }
+}
+
+// A scan will get to the documents ahead of it, and counts on their being absent from the ledger. Where their
+// bytes do not tell which those are, the dirty documents wait until the scan has ended.
 void SourceStep::mark_dirty(bson::Value id) {
   const LocalCheckpoint& checkpoint = state_.checkpoint();
   const std::string origin = bson::ordered_key(id);
   if (checkpoint.phase == Phase::scanning && checkpoint.scan_step <= number_ &&
       (checkpoint.scan_step < number_ || !checkpoint.scan_from.present() ||
-       origin >= bson::ordered_key(checkpoint.scan_from))) {
+       (!has_collated_ids() && origin >= bson::ordered_key(checkpoint.scan_from)))) {
     return;
   }
   state_.dataflow().dirty(number_).push(origin, bson::pack(id));
 }
 
 void SourceStep::run(const Pass& pass) {
-  read_dirty(pass);
+  if (!has_collated_ids()) read_dirty(pass);
   if (pass.is_current() && is_scanning()) scan(pass);
+  if (pass.is_current() && has_collated_ids()) read_dirty(pass);
   if (pass.is_current() && std::exchange(sweep_is_due_, false)) sweep();
 }
 
@@ -108,13 +134,16 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
   for (size_t done = 0; done < ids.size() && pass.is_current();) {
     context_.fence.lease().check();
     std::optional<evaluate::Evaluation> ahead = split && done == half ? second_half.get() : std::nullopt;
-    const evaluate::Evaluation evaluation =
+    evaluate::Evaluation evaluation =
         ahead ? std::move(*ahead)
               : reader_.read_ids(ids.first(done < half ? half : ids.size()).subspan(done));
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
     const auto entries = std::span(ledger.get()).subspan(done);
-    evaluation.error ? set_aside(evaluation, ids[done]) : rejected_.accept(read);
+    if (evaluation.error) set_aside(evaluation, ids[done]);
+    for (const bson::Owned& id : rejected_.accept(read.first(evaluation.error ? 0 : read.size())))
+      dirty_twins(id);
+    leave_out_rejected(evaluation.results);
     dataflow.apply(number_, read, entries, evaluation.results);
     for (const std::string& origin : read) dataflow.dirty(number_).erase(origin);
     outcome_.documents_read += static_cast<int64_t>(evaluation.inputs);
@@ -126,8 +155,10 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
 void SourceStep::set_aside(const evaluate::Evaluation& evaluation, bson::Value id) {
   if (step_.feeds_join) return state_.dataflow().defer_failure(number_, bson::ordered_key(id), id);
   const std::string& error = evaluation.error.value();
+  const bool is_new = !rejected_.has(bson::ordered_key(id));
   rejected_.reject(id,
                    step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
+  if (is_new) dirty_twins(id);
 }
 
 // A point that moves ends the scan for this pass. Catching up at each new snapshot keeps a long scan from
@@ -144,7 +175,7 @@ void SourceStep::scan(const Pass& pass) {
   for (bool doubled = documents >= kWorthTwoReaders && !context_.view.max_documents_per_second;
        is_scanning() && pass.is_current(); doubled = false) {
     evaluate::ReadAhead pages(checkpoint.scan_from, reader_, doubled ? &second.reader : nullptr);
-    while (const auto page = pages.next()) {
+    while (auto page = pages.next()) {
       if (page->point_moved && !step_.probes.empty()) break;
       take_page(*page);
       progress.advance(static_cast<int64_t>(page->evaluation.inputs));
@@ -153,13 +184,14 @@ void SourceStep::scan(const Pass& pass) {
   if (uncommitted_ > 0) commit();
 }
 
-void SourceStep::take_page(const evaluate::SourceReader::Page& page) {
+void SourceStep::take_page(evaluate::SourceReader::Page& page) {
   if (page.evaluation.error) {
     if (context_.quarantine.halts()) state_.commit();  // the next refresh goes on from here
     set_aside(page.evaluation, page.failing_id);
   }
   context_.fence.lease().check();
   const auto count = static_cast<int64_t>(page.evaluation.inputs);
+  leave_out_rejected(page.evaluation.results);
   state_.dataflow().apply_unseen(number_, page.evaluation.results);
   LocalCheckpoint& checkpoint = state_.checkpoint();
   checkpoint.scan_from = page.next;
@@ -176,8 +208,9 @@ void SourceStep::take_page(const evaluate::SourceReader::Page& page) {
 
 void SourceStep::sweep() {
   dataflow::Dataflow& dataflow = state_.dataflow();
-  detect::sweep(context_.evaluator.point(), context_.view, reader_.source(), dataflow.ledger(number_),
-                context_.evaluator.estimate_count(reader_.source()), [&](std::span<const std::string> gone) {
+  detect::sweep(context_.evaluator.point(), context_.view, context_.catalog.inputs[step_.input.value()],
+                dataflow.ledger(number_), context_.evaluator.estimate_count(reader_.source()),
+                [&](std::span<const std::string> gone) {
                   outcome_.changes += static_cast<int64_t>(gone.size());
                   dataflow.apply(number_, gone, dataflow.read_ledger(number_, gone), {});
                   commit();

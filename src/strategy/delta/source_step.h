@@ -14,6 +14,12 @@ class SourceStep {
   // Marks the documents that it has in quarantine as dirty. The references must outlive this object.
   SourceStep(const StepContext& context, size_t number, bool sweep_is_due, control::Outcome& outcome);
 
+  // Twins read one collection for different pipelines of a $facet. What one of them sets aside, all leave
+  // out.
+  void find_twins(std::span<const std::unique_ptr<SourceStep>> steps);
+  // Whether it has given them more to read since the last call.
+  bool take_dirtied_twins() { return std::exchange(has_dirtied_twins_, false); }
+
   // Into the store's batch.
   void mark_dirty(bson::Value id);
   bool may_change_a_join() const {
@@ -25,11 +31,14 @@ class SourceStep {
 
  private:
   bool is_scanning() const;
+  bool has_collated_ids() const { return context_.catalog.inputs[step_.input.value()].collation().present(); }
+  void dirty_twins(bson::Value id);
+  void leave_out_rejected(dataflow::Results& results) const;
   void read_dirty(const Pass& pass);
   void read_again(const Pass& pass, std::span<const std::string> origins, std::span<const bson::Value> ids);
   void set_aside(const evaluate::Evaluation& evaluation, bson::Value id);
   void scan(const Pass& pass);
-  void take_page(const evaluate::SourceReader::Page& page);
+  void take_page(evaluate::SourceReader::Page& page);
   void sweep();
   void commit();
 
@@ -40,6 +49,8 @@ class SourceStep {
   const plan::Step& step_;
   evaluate::SourceReader reader_;
   RejectedDocuments rejected_;
+  std::vector<SourceStep*> twins_;
+  bool has_dirtied_twins_ = false;
   bool sweep_is_due_;
   size_t uncommitted_ = 0;
   Stopwatch since_commit_;

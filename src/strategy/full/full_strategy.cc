@@ -33,11 +33,11 @@ void add_unkeyed_rows(state::Store& store, dataflow::Output& output) {
 
 }  // namespace
 
-FullStrategy::Result::Result(const std::string& path, const config::View& view)
+FullStrategy::Result::Result(const std::string& path, dataflow::RowKey key)
     : directory(path),
       store(directory.path()),
       changed(store, state::prefix(state::Table::pending)),
-      rows(dataflow::RowKey(view.key), store, 0, changed) {}
+      rows(std::move(key), store, 0, changed) {}
 
 FullStrategy::FullStrategy(const config::View& view, const preflight::SourceInfo& source,
                            const state::Folder& folder, detect::Tracker* tracker,
@@ -76,7 +76,7 @@ bool FullStrategy::evaluate_and_apply() {
 }
 
 void FullStrategy::compute() {
-  Result& result = result_.emplace(folder_.scratch_path(), view_);
+  Result& result = result_.emplace(folder_.scratch_path(), source_.row_key());
   uint64_t count = 0;
   const auto take = [&](bson::Value origin, bson::Value row) {
     std::string number;
@@ -89,8 +89,8 @@ void FullStrategy::compute() {
     }
     result.store.commit_if_large();
   };
-  outcome_.documents_read =
-      evaluate::WholeRun(evaluator_, view_.name, source_.plan.whole, quarantine_).for_each_row(take);
+  outcome_.documents_read = evaluate::WholeRun(evaluator_, view_.name, source_.plan.whole, quarantine_)
+                                .for_each_row(result.rows.row_key(), take);
   result.store.commit();
   add_unkeyed_rows(result.store, result.rows);
 }

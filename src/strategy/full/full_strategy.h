@@ -30,7 +30,7 @@ class FullStrategy final : public Strategy {
 
  private:
   struct Result {
-    Result(const std::string& path, const config::View& view);
+    Result(const std::string& path, dataflow::RowKey key);
 
     state::ScratchDirectory directory;
     state::Store store;

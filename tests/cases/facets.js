@@ -1,0 +1,73 @@
+// $facet, and the other stages that look as if they needed their whole input.
+{
+  a_dashboard: {
+    pipeline: [
+      { $match: { n: { $gte: 0 } } },
+      { $facet: {
+        count: [{ $count: 'n' }],
+        by_k: [{ $group: { _id: '$k', sum: { $sum: '$n' } } }, { $sort: { sum: -1, _id: 1 } }],
+        newest: [{ $sort: { n: -1 } }, { $limit: 2 }, { $lookup: { from: 'names', localField: 'k', foreignField: '_id', as: 'name' } }],
+        none: [{ $match: { k: 'none' } }],
+      } },
+    ],
+    steps: [
+      { command: { create: 'names' } },
+      { refresh: { strategy: 'delta', rows_written: 1 } }, { rows: [{ count: [], by_k: [], newest: [], none: [] }] },
+      { fill: [0, 2000] }, { refresh: { rows_written: 1, rows_deleted: 0 } },
+      { update: [{ _id: 5 }, { $set: { n: 5000 } }] }, { refresh: { mode: 'incremental', rows_written: 1 } }, { examined_at_most: 20 },
+      { insert: [{ _id: 5, name: 'five' }], in: 'names' }, { refresh: { rows_written: 1 } }, { examined_at_most: 20 },
+      { delete: {} }, { kill: 'propagated' }, { refresh: { rows_written: 1, rows_deleted: 0 } },
+    ],
+  },
+
+  the_shared_order_breaks_a_facets_ties: {
+    pipeline: [{ $sort: { n: -1 } }, { $facet: { page: [{ $skip: 1 }, { $limit: 2 }], by_k: [{ $sort: { k: 1 } }, { $limit: 3 }] } }],
+    oracle: [{ $sort: { n: -1 } }, { $facet: { page: [{ $skip: 1 }, { $limit: 2 }], by_k: [{ $sort: { k: 1, n: -1 } }, { $limit: 3 }] } }],
+    steps: [{ fill: [0, 30, 3] }, { refresh: { strategy: 'delta' } }, { update: [{ _id: 0 }, { $set: { n: 99 } }] }, { refresh: { documents_read: 2 } }],
+  },
+
+  a_document_that_breaks_one_facet_leaves_all: {
+    pipeline: [{ $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $count: 'n' }] } }],
+    oracle: [{ $match: { n: { $ne: 0 } } }, { $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $count: 'n' }] } }],
+    settings: "on_error = 'quarantine'",
+    steps: [
+      { fill: [0, 4] }, { refresh: { quarantined: 1 } },
+      { update: [{ _id: 1 }, { $set: { n: 0 } }] }, { kill: 'committed:2' }, { refresh: { quarantined: 2 } },
+      { update: [{ n: 0 }, { $set: { n: 6 } }] }, { refresh: { quarantined: 0 } },
+    ],
+  },
+
+  a_group_that_breaks_one_facet_leaves_that: {
+    pipeline: [{ $group: { _id: '$k', n: { $min: '$n' } } }, { $facet: { all: [{ $count: 'n' }], shares: [{ $project: { n: { $divide: [2, '$n'] } } }] } }],
+    oracle: [{ $limit: 1 }, { $replaceWith: { $literal: { all: [{ n: 2 }], shares: [{ _id: 1, n: 2.0 }] } } }],
+    settings: "on_error = 'quarantine'",
+    steps: [{ fill: [0, 2] }, { refresh: { quarantined: 1 } }],
+  },
+
+  a_lone_skip: {
+    pipeline: [{ $sort: { n: 1, _id: 1 } }, { $skip: 3 }],
+    steps: [
+      { fill: [0, 1000] }, { refresh: { strategy: 'delta', rows_written: 997 } },
+      { update: [{ _id: 500 }, { $set: { n: -1 } }] }, { refresh: { documents_read: 1, rows_written: 1, rows_deleted: 1 } },
+      { update: [{ _id: 0 }, { $set: { k: 'skipped' } }] }, { refresh: { rows_written: 0 } },
+      { delete: { _id: 500 } }, { kill: 'caught_up' }, { refresh: { rows_written: 0, rows_deleted: 1 } },
+    ],
+  },
+
+  densify_goes_by_partition: {
+    pipeline: [{ $densify: { field: 'n', partitionByFields: ['k'], range: { step: 50, bounds: 'partition' } } }, { $unset: '_id' }],
+    steps: [
+      { fill: [0, 500, 100] }, { run: ['explain'], json: { strategy: 'delta', steps: 'the touched partitions of $densify' } }, { refresh: { rows_written: 900 } },
+      { insert: [{ k: 7, n: 507 }] }, { refresh: { documents_read: 1, rows_written: 2, rows_deleted: 0 } },
+      { delete: { k: 8 } }, { refresh: { rows_written: 0, rows_deleted: 9 } },
+    ],
+  },
+
+  densify_over_everything: {
+    pipeline: [{ $densify: { field: 'n', partitionByFields: ['k'], range: { step: 1, bounds: 'full' } } }, { $unset: '_id' }],
+    steps: [
+      { fill: [0, 4, 2] }, { run: ['explain'], json: { strategy: 'delta', warnings: 'recomputes it over all of its input' } }, { refresh: { rows_written: 8 } },
+      { insert: [{ k: 0, n: 4 }] }, { refresh: { documents_read: 1, rows_written: 2 } },
+    ],
+  },
+}
