@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,11 @@ class Outbox {
   virtual bool has_row(std::string_view key) const = 0;
   void add_key(bson::Value key_values);
   virtual void add_every_row() = 0;
+
+  // For a rescan, when it holds every row. A row with no _id of its own takes that of a document with the
+  // same content, apart from the `ignored` fields, so that it need not be written again.
+  using Documents = std::function<void(const std::function<void(bson::Value)>& visit)>;
+  virtual void inherit_ids(const Documents& /*target*/, std::span<const std::string> /*ignored*/) {}
 
   // Where the key is not _id, this remembers which document holds a row, since the event of a delete has no
   // other field. It is committed as the row is acknowledged.

@@ -151,7 +151,8 @@ class ServerEvaluator final : public Evaluator {
     constexpr size_t kMostBytes = size_t{8} << 20U;
     const Owned of_input =
         input.collation().present() ? bson::with(input.collation(), "version", {}) : Owned();
-    if (of_input == catalog_.collation || std::ranges::none_of(ids, bson::has_string)) {
+    const auto is_collated = [](Value id) { return id.is_container() || bson::has_string(id); };
+    if (of_input == catalog_.collation || std::ranges::none_of(ids, is_collated)) {
       return over_collection(input.name, bson::concatenated(selection, stages), options);
     }
     bson::ArrayBuilder documents;

@@ -10,6 +10,7 @@
 #include "bson/print.h"
 #include "mongo/error.h"
 #include "mongo/filters.h"
+#include "plan/analysis/row_shape.h"
 #include "publish/indexes.h"
 #include "publish/merge.h"
 #include "publish/outbox_writer.h"
@@ -90,6 +91,10 @@ void CollectionTarget::compare(dataflow::Outbox& outbox) {
   const RowMerger& merger = format().merger;
   const plan::Ownership& owns = merger.owns();
   if (owns.kind == plan::Ownership::Kind::produced_fields) take_fields_of(outbox);
+  if (const plan::DeltaPlan* delta = checked_.source.plan.delta();
+      delta != nullptr && owns.inserts && !plan::always_gives(delta->stages, "_id")) {
+    offer_ids(outbox);
+  }
   const bool adopting = checkpointer_.must_lose_nothing();
   const bool may_erase_fields = adopting && (!owns.has_fields() || owns.replaces);
   const bson::Owned& frozen = format().frozen.query;
@@ -116,6 +121,16 @@ void CollectionTarget::compare(dataflow::Outbox& outbox) {
   outbox.commit();
   if (adopting) weigh_adoption(outbox, impact);
   guard(std::move(impact));
+}
+
+void CollectionTarget::offer_ids(dataflow::Outbox& outbox) {
+  const auto documents = [&](const std::function<void(bson::Value)>& visit) {
+    const bson::Owned query = doc({{"find", view_.target.collection},
+                                   {"filter", view_.owns_rows},
+                                   {"readConcern", doc("level", "local")}});
+    mongo::Cursor(connections_.target(), view_.target.database, query).for_each(visit);
+  };
+  outbox.inherit_ids(documents, format().merger.now_fields());
 }
 
 void CollectionTarget::take_fields_of(const dataflow::Outbox& outbox) {

@@ -37,6 +37,7 @@ class CollectionTarget final : public Target {
   void take_fields(const plan::Paths& fields);
   std::unique_ptr<QueryWriter> writer_into(const mongo::Namespace& collection);
 
+  void offer_ids(dataflow::Outbox& outbox);
   void take_fields_of(const dataflow::Outbox& outbox);
   void weigh_adoption(const dataflow::Outbox& outbox, RescanImpact& impact);
   void count_duplicate_keys(const dataflow::Outbox& outbox, RescanImpact& impact) const;

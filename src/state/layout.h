@@ -32,8 +32,9 @@ enum class Table : char {
   clock = 'y',     // the value of one of the plan's clocks, at the instant that the state is as of
   boundaries = 'z',  // boundary, step, origin -> the boundary's length, the origin's _id
   documents = 'i',   // _id of a document of the target -> the key values of the row that it holds
+  swapped = 'h',     // an _id of our making -> the one that stands in for it
 
-  // Only in scratch stores:
+  // Only while rows are compared with a target:
   unkeyed = 'u',   // rows of the pipeline that have no _id, in an order of their content
   expected = 'e',  // row key -> row of the pipeline
   observed = 'o',  // row key -> row of the target

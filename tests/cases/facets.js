@@ -63,6 +63,23 @@
     ],
   },
 
+  densify_gives_its_range_only_for_no_input_at_all: {
+    pipeline: [{ $densify: { field: 'n', partitionByFields: ['k'], range: { step: 1, bounds: [0, 3] } } }, { $unset: '_id' }],
+    steps: [{ refresh: {} }, { fill: [0, 2] }, { refresh: {} }, { delete: { k: 0 } }, { refresh: {} }, { delete: {} }, { refresh: {} }],
+  },
+
+  rows_with_no_id_keep_those_that_full_gave_them: {
+    pipeline: [{ $sort: { n: 1 } }, { $skip: 1 }, { $project: { _id: 0, k: 1 } }],
+    strategy: 'full',
+    steps: [
+      { fill: [0, 9, 2] }, { refresh: {} },
+      { define: { strategy: 'delta' } }, { kill: 'outbox_durable' }, { refresh: { rows_written: 0, rows_deleted: 0 } },
+      { update: [{ _id: 3 }, { $set: { n: 3.5 } }] }, { refresh: { rows_written: 0 } },
+      { update: [{ _id: 4 }, { $set: { k: 7 } }] }, { delete: { _id: 5 } }, { refresh: { rows_written: 1, rows_deleted: 1 } },
+      { lose: 'state' }, { refresh: { mode: 'rescan', rows_written: 0, rows_deleted: 0 } },
+    ],
+  },
+
   densify_over_everything: {
     pipeline: [{ $densify: { field: 'n', partitionByFields: ['k'], range: { step: 1, bounds: 'full' } } }, { $unset: '_id' }],
     steps: [

@@ -98,6 +98,34 @@ TEST(Crash, DuringAWriteBack) {
   }
 }
 
+// The clock goes to and fro, so a row that was dirtied and not read again would show.
+TEST(Crash, OnTheClockInFacetsUnderACollation) {
+  Scenario view;
+  view.db.run(js("{ create: 'src', collation: { locale: 'en', strength: 2 } }"));
+  view.define(R"([
+    { $match: { $expr: { $gte: [{ $toDate: { $toLong: '$n' } }, '$$NOW'] } } },
+    { $facet: {
+      sums: [{ $sort: { _id: 1 } }, { $group: { _id: '$name', n: { $sum: '$n' } } }, { $sort: { _id: 1 } }],
+      rest: [{ $sort: { name: 1, _id: 1 } }, { $skip: 2 }],
+    } },
+  ])",
+              "batch_size = 4");
+  view.insert_numbered(0, 30);
+  int round = 0;
+  const auto write = [&] {
+    view.project.set_now(Date(Duration(++round * 7 % 25)));
+    view.update("{ _id: { $mod: [6, " + std::to_string(round % 6) + "] } }",
+                "[{ $set: { name: { $arrayElemAt: [['a', 'B', 'A', 'b'], { $mod: [{ $add: ['$n', " +
+                    std::to_string(round) + "] }, 4] }] } } }]");
+  };
+  write();
+  view.refresh();
+  kill_everywhere(
+      view,
+      {"detected", "clock_moved", "committed", "caught_up", "propagated", "outbox_durable", "rows_sent"},
+      {"refresh"}, write, write, "{ mode: 'incremental' }");
+}
+
 TEST(Crash, DuringABuild) {
   Scenario view;
   view.define(kGroups, "batch_size = 4");

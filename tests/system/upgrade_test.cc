@@ -4,6 +4,7 @@
 
 #include "bson/print.h"
 #include "mongo/cursor.h"
+#include "state/layout.h"
 #include "strategy/delta/local_checkpoint.h"
 #include "support/scenario.h"
 
@@ -71,12 +72,12 @@ TEST(Upgrade, EveryReleasesViewsGoOnWithNoRowRewritten) {
       const std::string view(report["view"].as_string());
       EXPECT_EQ(report["quarantined"].as_int64(), before[i]["quarantined"].as_int64()) << first.out;
       if (report["quarantined"].as_int64() > 0) status = 5;
-      // Under `full` its rows had other _ids of our making.
-      if (view == "was_full") continue;
       EXPECT_TRUE(has_fields(report, js("{ rows_written: 0, rows_deleted: 0 }")));
       if (report["strategy"].as_string() != "delta") continue;
-      EXPECT_TRUE(contains(first.err,
-                           view + ": rescanning, because the local state was written by an older release"));
+      EXPECT_TRUE(contains(
+          first.err, view + ": rescanning, because the " +
+                         (view.starts_with("was_full") ? "view was kept in full"
+                                                       : "local state was written by an older release")));
     }
     ASSERT_TRUE(ended(first, status));
 
@@ -115,6 +116,37 @@ TEST(Upgrade, APlainMergeOwnsWhatItHasWritten) {
         bson::to_text(bson::array_of(site.db.aggregate(target, js("[{ $project: { _id: 0, note: 1 } }]")))),
         "[{ note: 1 }, { note: 1 }]");
   }
+}
+
+constexpr std::string_view kCaseless =
+    "db.src.aggregate([{ $group: { _id: '$k', n: { $sum: 1 } } }], { collation: { locale: 'en', strength: 2 "
+    "} })";
+
+TEST(Upgrade, OfTheServerToOtherCollationKeysMeansARescan) {
+  Scenario view;
+  view.define(kCaseless);
+  view.insert("[{ _id: 1, k: 'a' }, { _id: 2, k: 'A' }]");
+  view.refresh("{ strategy: 'delta' }");
+  {
+    state::Store store(fs::directory_iterator(view.project.state_path())->path() / "store");
+    const std::string key = state::prefix(state::Table::checkpoint);
+    const bson::Owned checkpoint(bson::Type::document, store.get({key}).value());
+    store.batch().put({key}, bson::with(checkpoint, "collationKeys", "of another release").bytes());
+    store.commit();
+  }
+  view.refresh("{ mode: 'rescan', reason: 'other keys for the collation', rows_written: 0 }");
+}
+
+TEST(Upgrade, AServerThatMakesNoCollationKeysRunsTheViewInFull) {
+  Scenario view;
+  view.define(kCaseless);
+  view.insert("[{ _id: 1, k: 'a' }, { _id: 2, k: 'A' }]");
+  {
+    constexpr int kUnknownOperator = 168;
+    const FailPoint lacking = fail_command(view.db.client(), "aggregate", kUnknownOperator);
+    view.refresh("{ strategy: 'full', reason: 'the server cannot make keys' }");
+  }
+  view.refresh("{ strategy: 'delta', mode: 'rescan', rows_written: 0 }");
 }
 
 // As when a release plans the same pipeline in other steps.

@@ -31,10 +31,10 @@ double seconds_of(const std::function<void()>& work) {
   return watch.seconds();
 }
 
-Bench::Bench(int orders)
+Bench::Bench(int orders, Shop::Names names)
     : cluster_({.flags = {"--wiredTigerCacheSizeGB", orders > kOrders ? "8" : "4"}}),
       database_(cluster_.client(), "shop"),
-      shop_(database_, orders) {
+      shop_(database_, orders, 1, names) {
   const bson::Owned build = cluster_.client().run("admin", doc("buildInfo", 1));
   if (build["debug"].is_truthy()) {
     throw Error("this mongod is a debug build, so its times mean nothing; set $VIEWTIDE_MONGOD to another");
@@ -56,13 +56,14 @@ void Bench::create_index(const std::string& collection, std::string_view key) co
                      {"indexes", bson::array({doc({{"key", bson::parse_value(key)}, {"name", key}})})}}));
 }
 
-double Bench::time_out(std::string_view pipeline, int runs) {
+double Bench::time_out(std::string_view pipeline, int runs, std::string_view options) {
   const bson::Owned out =
       bson::ArrayBuilder().add_all(bson::parse_value(pipeline)).add(doc("$out", "recomputed")).finish();
   double best = std::numeric_limits<double>::max();
   settle();
   for (int i = 0; i < runs; ++i) {
-    best = std::min(best, seconds_of([&] { database_.aggregate("orders", out); }));
+    best =
+        std::min(best, seconds_of([&] { database_.aggregate("orders", out, bson::parse_value(options)); }));
   }
   settle();
   return best;
@@ -71,9 +72,10 @@ double Bench::time_out(std::string_view pipeline, int runs) {
 void Bench::settle() { cluster_.client().run("admin", doc("fsync", 1)); }
 
 TimedView::TimedView(const Bench& bench, const std::string& name, std::string_view pipeline,
-                     std::string_view settings)
+                     std::string_view settings, std::optional<Date> now)
     : name_(name), toml_(bench.toml(Bench::view_table(name, pipeline)) += settings) {
   project_.configure(toml_);
+  if (now) set_now(*now);
   build_seconds_ = refresh("build");
 }
 

@@ -13,6 +13,7 @@ namespace viewtide::harness {
 constexpr int kOrders = 1'000'000;
 constexpr int kChanges = kOrders / 1000;
 constexpr int kRounds = 5;
+constexpr int kOuts = 3;
 constexpr double kMostMegabytes = 512;
 
 // Matches the paid orders, runs `joins`, and keeps a sum, a count and a maximum for each `key`.
@@ -23,7 +24,7 @@ double seconds_of(const std::function<void()>& work);
 // A server with a shop in it.
 class Bench {
  public:
-  explicit Bench(int orders);
+  explicit Bench(int orders, Shop::Names names = Shop::Names::none);
 
   Cluster& cluster() { return cluster_; }
   const Database& database() const { return database_; }
@@ -34,7 +35,7 @@ class Bench {
   std::string toml(std::string_view tables) const;
   void create_index(const std::string& collection, std::string_view key) const;
   // The best of so many runs.
-  double time_out(std::string_view pipeline, int runs);
+  double time_out(std::string_view pipeline, int runs, std::string_view options = "{}");
   // Leaves the server with no checkpoint to write during a measurement.
   void settle();
 
@@ -48,12 +49,13 @@ class Bench {
 class TimedView {
  public:
   TimedView(const Bench& bench, const std::string& name, std::string_view pipeline,
-            std::string_view settings = "");
+            std::string_view settings = "", std::optional<Date> now = {});
   ~TimedView();
   TimedView(const TimedView&) = delete;
   TimedView& operator=(const TimedView&) = delete;
 
   const Project& project() const { return project_; }
+  void set_now(Date now) { project_.set_now(now); }
   void add_settings(std::string_view settings) const { project_.configure(toml_ + std::string(settings)); }
   // Throws unless it runs in that mode, if one is given.
   double refresh(std::string_view mode);
@@ -103,6 +105,9 @@ void window(Bench& bench, Report& report);
 void watermark(Bench& bench, Report& report);
 void bucket(Bench& bench, Report& report);
 void write_back(Bench& bench, Report& report);
+void sliding(Bench& bench, Report& report);
+void facets(Bench& bench, Report& report);
+void collated(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);

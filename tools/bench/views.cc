@@ -16,8 +16,6 @@ using bson::array;
 using bson::doc;
 using bson::Owned;
 
-constexpr int kOuts = 3;
-
 Owned matching_ids(const std::vector<int>& ids) {
   return doc("$match", doc("_id", doc("$in", bson::array_of(ids))));
 }

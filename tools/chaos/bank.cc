@@ -19,11 +19,14 @@ using bson::parse_value;
 
 constexpr int kAccounts = 300;
 constexpr int kBranches = 12;
+// An account falls due within this time of a write, or else long after the campaign.
+constexpr Duration kLatestDue{1000};
 
 struct View {
   std::string_view name;
   std::string_view strategy;
   std::string_view pipeline;
+  std::string_view options = "{}";
 };
 
 constexpr auto kViews = std::to_array<View>(
@@ -32,6 +35,13 @@ constexpr auto kViews = std::to_array<View>(
      {"by_city", "delta",
       "[{ $lookup: { from: 'branches', localField: 'branch', foreignField: '_id', as: 'at' } }, { $group: { "
       "_id: { $first: '$at.city' }, total: { $sum: '$balance' } } }]"},
+     {"by_due", "delta", "[{ $group: { _id: { $lt: ['$due', '$$NOW'] }, total: { $sum: '$balance' } } }]"},
+     {"by_owner", "delta", "[{ $group: { _id: '$owner', total: { $sum: '$balance' } } }]",
+      "{ collation: { locale: 'en', strength: 2 } }"},
+     {"in_facets", "delta",
+      "[{ $facet: { sums: [{ $group: { _id: '$branch', total: { $sum: '$balance' } } }], top: [{ $sort: { "
+      "balance: -1, _id: 1 } }, { $limit: 3 }] } }, "
+      "{ $project: { _id: 'all', total: { $sum: '$sums.total' }, top: '$top._id' } }]"},
      {"in_buckets", "bucket", "[{ $group: { _id: '$branch', total: { $sum: '$balance' } } }]"}});
 
 // These write into the bank's own documents. `rows` gives what their field should hold, by _id.
@@ -91,7 +101,11 @@ void check_write_back(const Database& database, const WriteBack& view) {
 void transact(mongo::Client& client, std::mt19937_64& random) {
   const auto below = [&](int limit) { return static_cast<int>(random() % static_cast<uint64_t>(limit)); };
   const auto pay = [&](int64_t amount) {
-    return doc({{"$inc", doc("balance", amount)}, {"$set", doc("branch", below(kBranches))}});
+    const Date due = std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now()) +
+                     (below(2) == 0 ? Duration(below(kLatestDue.count())) : std::chrono::days(1));
+    const std::string owner{static_cast<char>((below(2) == 0 ? 'a' : 'A') + below(26))};
+    return doc({{"$inc", doc("balance", amount)},
+                {"$set", doc({{"branch", below(kBranches)}, {"due", due}, {"owner", owner}})}});
   };
   mongo::Transaction transaction(client);
   int64_t amount = below(1000);
@@ -123,8 +137,8 @@ std::string Bank::views() {
     // failure.
     tables += fmt::format(
         "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
-        "'quarantine'\npipeline = \"{}\"\n",
-        view.name, view.strategy, view.pipeline);
+        "'quarantine'\npipeline = \"db.accounts.aggregate({}, {})\"\n",
+        view.name, view.strategy, view.pipeline, view.options);
   }
   for (const WriteBack& view : kWriteBacks) {
     tables += fmt::format(
@@ -148,6 +162,7 @@ Bank::Bank(Cluster& cluster, uint64_t seed)
 void Bank::hold_writes() {
   writing_ = false;
   const std::lock_guard lock(write_under_way_);
+  std::this_thread::sleep_for(kLatestDue);
 }
 
 void Bank::keep_writing(const std::stop_token& stop, uint64_t seed) {
@@ -203,10 +218,12 @@ void Bank::check_rows(const Database& database) const {
       throw Error(fmt::format("a write to {} was lost", collection));
     }
   }
+  const bson::Owned by_id = doc("$sort", doc("_id", 1));
   for (const View& view : kViews) {
     const bson::Owned sorted =
-        bson::ArrayBuilder().add_all(parse_value(view.pipeline)).add(doc("$sort", doc("_id", 1))).finish();
-    const bson::Owned expected = bson::array_of(database.aggregate("accounts", sorted));
+        bson::ArrayBuilder().add(by_id).add_all(parse_value(view.pipeline)).add(by_id).finish();
+    const bson::Owned expected =
+        bson::array_of(database.aggregate("accounts", sorted, parse_value(view.options)));
     const bson::Owned actual = bson::array_of(database.find(std::string(view.name)));
     if (expected != actual) {
       throw Error(fmt::format("{} should be {}\nbut is {}", view.name, bson::to_text(expected),

@@ -14,13 +14,13 @@ namespace viewtide::harness {
 // over.
 class Bank {
  public:
-  // The tables of viewtide.toml: two `delta` views, one with a join that a watermark follows, a `bucket`
-  // view, and three that write into the accounts and the branches.
+  // The tables of viewtide.toml: five `delta` views, with a join that a watermark follows, the clock, a
+  // collation and facets; a `bucket` view; and three that write into the accounts and the branches.
   static std::string views();
 
   Bank(Cluster& cluster, uint64_t seed);
 
-  // Returns once no write is under way.
+  // Returns once no write is under way, and no account is about to fall due.
   void hold_writes();
   void release_writes() { writing_ = true; }
   // Throws if any read so far has found money made or lost.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <span>
 
 #include "bson/builder.h"
@@ -15,8 +16,8 @@ constexpr size_t kPerInsert = 10'000;
 constexpr int kTiers = 7;
 constexpr Date kOpening{Duration(1'704'067'200'000)};
 
-Shop::Shop(const Database& database, int orders, uint64_t seed)
-    : database_(database), random_(seed), customers_(std::max(1, orders / 10)) {
+Shop::Shop(const Database& database, int orders, uint64_t seed, Names names)
+    : database_(database), random_(seed), customers_(std::max(1, orders / 10)), names_(names) {
   bson::ArrayBuilder batch;
   for (int i = 1; i <= orders; ++i) {
     batch.add(new_order());
@@ -30,6 +31,13 @@ bson::Owned Shop::region() { return fmt::format("region-{:02}", below(20)); }
 
 bson::Owned Shop::status() { return below(100) < 80 ? "paid" : "open"; }
 
+Date Shop::time_of(int id) { return kOpening + std::chrono::seconds(30) * id; }
+
+bson::Owned Shop::name_of(int customer) {
+  if (names_ == Names::none) return {};
+  return fmt::format("{}-{}", std::array{"customer", "Customer", "CUSTOMER"}.at(below(3)), customer);
+}
+
 bson::Owned Shop::new_order() {
   const int id = live_.emplace_back(next_id_++);
   std::string note(120, ' ');
@@ -37,12 +45,14 @@ bson::Owned Shop::new_order() {
   const auto item = [&] {
     return doc({{"sku", fmt::format("sku-{:04}", below(5000))}, {"quantity", 1 + below(4)}});
   };
+  const int customer = below(customers_);
   return doc({{"_id", id},
-              {"customer", below(customers_)},
+              {"customer", customer},
+              {"name", name_of(customer)},
               {"region", region()},
               {"status", status()},
               {"amount", amount()},
-              {"at", kOpening + std::chrono::seconds(30) * id},
+              {"at", time_of(id)},
               {"updated_at", stamp()},
               {"note", note},
               {"items", array({item(), item()})}});
@@ -53,7 +63,9 @@ bson::Owned Shop::edit() {
   const int kind = below(10);
   if (kind < 6) return doc("amount", amount());
   if (kind < 8) return doc({{"amount", amount()}, {"status", status()}});
-  return doc({{"amount", amount()}, {"region", region()}, {"customer", below(customers_)}});
+  const bson::Owned moved =
+      doc({{"amount", amount()}, {"region", region()}, {"customer", below(customers_)}});
+  return bson::with(moved, "name", name_of(static_cast<int>(moved["customer"].as_int64())));
 }
 
 void Shop::add_customers() {

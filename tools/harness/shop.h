@@ -14,7 +14,12 @@ namespace viewtide::harness {
 class Shop {
  public:
   // Each write stamps `updated_at`.
-  Shop(const Database& database, int orders, uint64_t seed = 1);
+  // With names, an order also has its customer's `name`, in one of three spellings.
+  enum class Names { none, in_any_case };
+  Shop(const Database& database, int orders, uint64_t seed = 1, Names names = Names::none);
+
+  // When the order with that _id was placed.
+  static Date time_of(int id);
 
   // Changes so many orders, scattered over the collection: 70% updates, 15% deletes, 15% inserts. Each delete
   // leaves a tombstone, { order, at }, in `gone`.
@@ -34,6 +39,7 @@ class Shop {
   bson::Owned amount() { return (100 + below(49'900)) / 100.0; }
   bson::Owned region();
   bson::Owned status();
+  bson::Owned name_of(int customer);
   bson::Owned new_order();
   Date stamp();
   bson::Owned edit();
@@ -41,6 +47,7 @@ class Shop {
   const Database& database_;
   std::mt19937_64 random_;
   int customers_;
+  Names names_;
   int next_id_ = 0;
   int writes_ = 0;
   std::vector<int> live_;

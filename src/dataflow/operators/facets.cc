@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "state/layout.h"
 
 namespace viewtide::dataflow {
@@ -37,7 +38,7 @@ class Facets final : public InnerOperator {
   bool has_row(std::string_view /*key*/) const override { return true; }
 
  private:
-  void note_changed() { changed_.push(plan_.origin, bson::pack({})); }
+  void note_changed() { changed_.push(bson::ordered_key(bson::kNull), bson::pack({})); }
 
   std::string prefix_of(const Member& member) const {
     return prefix_of(plan_.facet_of_branch.at(member.branch_number()));

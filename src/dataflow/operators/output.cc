@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "bson/print.h"
 #include "state/layout.h"
 
@@ -58,7 +59,7 @@ Output::Output(RowKey key, state::Store& store, size_t number, state::Queue& cha
 std::string Output::contribution(const Member& member, bson::Value evaluated) const {
   const bson::Value row = evaluated["row"];
   bson::Owned values = row_key().values_of(row);
-  if (row_key().needs_made_id(row)) values = bson::with(values, "_id", made_id(member.place()));
+  if (row_key().needs_made_id(row)) values = bson::with(values, "_id", made_ids_.at(member.place()));
   return digest(row.bytes()) += values.bytes();
 }
 
@@ -66,17 +67,26 @@ void Output::add(const Member& member, bson::Value origin_id, bson::Value evalua
                  std::string_view contribution) {
   const bson::Value row = evaluated["row"];
   const bson::Value values = key_values_in(contribution);
-  const std::string key = row_key().encode(values);
+  put_row(member.place(), values, origin_id,
+          with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]));
+}
+
+void Output::put_row(std::string_view place, bson::Value key_values, bson::Value origin_id, bson::Value row) {
+  const std::string key = row_key().encode(key_values);
   std::string stored;
   append_sized(stored, bson::pack(origin_id));
-  append_sized(stored, with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]).bytes());
-  store_.batch().put({prefix_, key, member.place()}, stored);
+  append_sized(stored, row.bytes());
+  store_.batch().put({prefix_, key, place}, stored);
   recent_.note_added(key, stored);
-  changed_.push(key, values.bytes());
+  changed_.push(key, key_values.bytes());
 }
 
 void Output::remove(const Member& member, std::string_view contribution) {
-  const bson::Value values = key_values_in(contribution);
+  bson::Owned values = key_values_in(contribution);
+  // The row may have inherited another _id since.
+  if (values["_id"].is(bson::Type::object_id) && values["_id"] == made_id(member.place())) {
+    values = bson::with(values, "_id", made_ids_.at(member.place()));
+  }
   const std::string key = row_key().encode(values);
   store_.batch().erase({prefix_, key, member.place()});
   recent_.note_removed(key);
@@ -97,9 +107,50 @@ void Output::expect(std::span<const std::string_view> contributions) {
 
 void Output::add_every_row() {
   for (state::Scan row = store_.scan({prefix_}); row.valid(); row.next()) {
-    const bson::Owned values = row_key().values_of(decode(row.value()).document);
-    add_key(values);
+    add_key(row_key().values_of(decode(row.value()).document));
   }
+}
+
+void Output::inherit_ids(const Documents& target, std::span<const std::string> ignored) {
+  if (!row_key().is_id()) return;
+  const auto content_of = [&](bson::Value document) {
+    bson::Owned rest = bson::with(document, "_id", {});
+    for (const std::string& field : ignored) rest = bson::with(rest, field, {});
+    return digest(rest.bytes());
+  };
+  const std::string observed = state::prefix(state::Table::observed);
+  made_ids_.clear_pairing();
+  target([&](bson::Value document) {
+    if (!document["_id"].is(bson::Type::object_id)) return;
+    const std::string key = row_key().encode(row_key().values_of(document));
+    has_row(key) ? store_.batch().put({observed, key}, "")
+                 : made_ids_.offer(content_of(document), document["_id"]);
+    store_.commit_if_large();
+  });
+  store_.commit();
+  const size_t key_size = bson::ordered_key(made_id("")).size();
+  for (state::Scan entry = store_.scan({prefix_}); entry.valid(); entry.next()) {
+    const bson::Value row = decode(entry.value()).document;
+    if (!row["_id"].is(bson::Type::object_id)) continue;
+    const std::string_view place = entry.key().substr(key_size);
+    if (row["_id"] == made_id(place) && !store_.get({observed, entry.key().substr(0, key_size)}))
+      made_ids_.seek(content_of(row), place);
+    store_.commit_if_large();
+  }
+  made_ids_.pair_up([&](std::string_view place, bson::Value made, bson::Value inherited) {
+    move_row(place, made, inherited);
+  });
+  made_ids_.clear_pairing();
+}
+
+void Output::move_row(std::string_view place, bson::Value from_id, bson::Value to_id) {
+  const std::string from = bson::ordered_key(from_id);
+  const std::string bytes = store_.get({prefix_, from, place}).value();
+  const Stored stored = decode(bytes);
+  store_.batch().erase({prefix_, from, place});
+  recent_.note_removed(from);
+  changed_.erase(from);
+  put_row(place, bson::doc("_id", to_id), stored.origin_id, bson::with(stored.document, "_id", to_id));
 }
 
 Outbox::Reader Output::reader() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dataflow/made_ids.h"
 #include "dataflow/operators/operator.h"
 #include "dataflow/operators/recent_rows.h"
 #include "dataflow/outbox.h"
@@ -26,12 +27,16 @@ class Output final : public Operator, public Outbox {
   bool has_row(std::string_view key) const override { return store_.scan({prefix_, key}).valid(); }
   void note_emptied() override { recent_.start(); }
   void add_every_row() override;
+  void inherit_ids(const Documents& target, std::span<const std::string> ignored) override;
+  void put_row(std::string_view place, bson::Value key_values, bson::Value origin_id, bson::Value row);
+  void move_row(std::string_view place, bson::Value from_id, bson::Value to_id);
   void complete(Row& row, state::Scan& rows) const;
 
   state::Store& store_;
   std::string prefix_;
   state::Queue& changed_;
   RecentRows recent_;
+  MadeIds made_ids_{store_};
 };
 
 }  // namespace viewtide::dataflow

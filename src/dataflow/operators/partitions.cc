@@ -75,9 +75,17 @@ void Partitions::expect(std::span<const std::string_view> contributions) {
   collation_.expect(keys);
 }
 
-// $densify can give rows even for no input.
 void Partitions::start() {
-  if (plan_.identity == Identity::value) touch(bson::kNull);
+  if (plan_.key_of_nothing.present()) touch(plan_.key_of_nothing);
+}
+
+void Partitions::check_for_nothing() {
+  if (!plan_.key_of_nothing.present()) return;
+  const std::string key = key_of_partition(plan_.key_of_nothing);
+  const bool has_rows_of_nothing =
+      store_.scan({results_, key}).valid() && !store_.scan({members_, key}).valid();
+  if (has_rows_of_nothing == has_members()) touch(plan_.key_of_nothing);
+  store_.commit();
 }
 
 std::string Partitions::key_of_result(bson::Value identity) const {
@@ -86,10 +94,15 @@ std::string Partitions::key_of_result(bson::Value identity) const {
   return only_partition + collation_.ordered_key(identity);
 }
 
+std::string Partitions::key_of_partition(bson::Value partition) const {
+  if (plan_.identity != Identity::position) return collation_.ordered_key(partition);
+  std::string key = key_of_result(partition);
+  key.pop_back();  // the end of the array
+  return key;
+}
+
 std::string Partitions::touch(bson::Value partition) {
-  const bool starts_results = plan_.identity == Identity::position;
-  std::string key = starts_results ? key_of_result(partition) : collation_.ordered_key(partition);
-  if (starts_results) key.pop_back();  // the end of the array
+  std::string key = key_of_partition(partition);
   stale_.push(key, bson::pack(partition));
   return key;
 }

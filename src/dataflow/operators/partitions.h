@@ -34,6 +34,10 @@ class Partitions final : public InnerOperator {
   bool has_row(std::string_view key) const override { return store_.get({results_, key}).has_value(); }
 
   const plan::Partitions& plan() const { return plan_; }
+  bool has_members() const { return store_.scan({members_}).valid(); }
+  // Once the members are committed. Makes the partition of nothing stale, if it is about to get rows or lose
+  // them.
+  void check_for_nothing();
   const bson::Collation& collation() const { return collation_; }
   // For a result whose identity is not a member's. Several may have one value, and each then adds a number.
   std::string key_of_result(bson::Value identity) const;
@@ -85,6 +89,7 @@ class Partitions final : public InnerOperator {
   std::vector<Failure> apply_limit(const std::string& partition, size_t most);
 
  private:
+  std::string key_of_partition(bson::Value partition) const;
   std::string touch(bson::Value partition);
 
   const plan::Partitions& plan_;

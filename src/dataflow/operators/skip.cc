@@ -21,7 +21,7 @@ std::string Skip::contribution(const Member& /*member*/, bson::Value evaluated) 
   return digest(evaluated["row"].bytes());
 }
 
-// As a result of Partitions has it, since a row with no _id gets one from this.
+// Where nothing later depends on the order, a row that moves keeps its identity.
 std::string Skip::key_of(const Member& member) const {
   return bson::ordered_key(bson::kNull) + member.place().substr(plan_.keeps_order ? 0 : member.order.size());
 }

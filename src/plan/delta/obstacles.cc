@@ -41,6 +41,7 @@ Reason union_obstacle(const Stage& stage, const Catalog& catalog) {
   return plan::find_obstacle(inner_stages(stage), catalog);
 }
 
+// With `reduced`, an earlier stage has made their input smaller than the source.
 Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool reduced);
 
 Reason facet_obstacle(const Stage& stage, const Catalog& catalog, bool reduced) {
@@ -63,7 +64,7 @@ Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool
           "{} needs its whole input, and no $group or $limit before it makes that smaller than the source",
           stage.label());
     }
-    reduced = reduced || reduces(stage);
+    reduced = reduced || one_of(stage.name, {"$group", "$limit", "$facet"});
     if (one_of(stage.scope(), std::array{Scope::generator, Scope::search, Scope::unknown})) {
       return fmt::format("{} is not maintained incrementally", stage.label());
     }
@@ -72,8 +73,6 @@ Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool
 }
 
 }  // namespace
-
-bool reduces(const Stage& stage) { return one_of(stage.name, {"$group", "$limit", "$facet"}); }
 
 Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog) {
   return find_obstacle(stages, catalog, false);

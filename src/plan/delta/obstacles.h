@@ -7,7 +7,4 @@ namespace viewtide::plan {
 // Why `delta` cannot keep these simplified stages, or would do worse than `full`, if that is so.
 std::optional<std::string> find_obstacle(std::span<const Stage> stages, const Catalog& catalog);
 
-// Whether the stage makes its output smaller than the source.
-bool reduces(const Stage& stage);
-
 }  // namespace viewtide::plan

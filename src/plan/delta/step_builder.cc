@@ -7,12 +7,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "bson/builder.h"
-#include "bson/ordered_key.h"
 #include "plan/analysis/lineage.h"
 #include "plan/delta/branch.h"
 #include "plan/delta/groups.h"
 #include "plan/delta/joins.h"
-#include "plan/delta/obstacles.h"
 #include "plan/rewrite/exact_order.h"
 #include "plan/rewrite/hidden.h"
 
@@ -30,16 +28,6 @@ using Identity = Partitions::Identity;
 constexpr std::string_view kFacetStart = "facet";
 
 Owned whole_row() { return doc("row", "$$ROOT"); }
-
-// `stages` end with the $facet. It was once recomputed as a partition, or else ran as `full`.
-std::string origin_of_facets(std::span<const Stage> stages, const Catalog& catalog) {
-  const std::string null = bson::ordered_key(bson::kNull);
-  const bool was_partition =
-      std::ranges::any_of(stages.first(stages.size() - 1), reduces) &&
-      catalog.inputs_joined_by(stages.last(1)).empty() && !catalog.collation.present() &&
-      std::ranges::none_of(stages, [](const Stage& stage) { return refers_to(stage, kInstant); });
-  return was_partition ? null + null + std::string(sizeof(uint32_t), '\0') : null;
-}
 
 // Only the fields that the stage reads, so that a change to another one dirties nothing.
 Owned row_for(const Stage& group) {
@@ -106,7 +94,7 @@ class StepBuilder {
     const std::span<const Stage> shared = stages.first(stages.size() - 1);
     const size_t first_step = steps_.steps.size();
     const bool is_sorted = std::ranges::count(shared, "$sort", &Stage::name) > 0;
-    Facets facets{.origin = origin_of_facets(stages, catalog_)};
+    Facets facets;
     Branches all;
     for (const bson::Field& named : facet.body) {
       std::vector<Stage> pipeline(shared.begin(), shared.end());
@@ -224,7 +212,10 @@ class StepBuilder {
       if (!stage.body["sortBy"].empty()) sort(branches, stage.body["sortBy"]);
     } else if (stage.name == "$densify") {
       fields = doc({{"key", dense_partition(stage)}, {"row", "$$ROOT"}});
-      if (fields["key"].present()) partitions.identity = Identity::position;
+      const Value key = fields["key"];
+      if (key.present()) partitions.identity = Identity::position;
+      partitions.key_of_nothing =
+          key.present() ? bson::array_of(std::vector(key.count(), bson::kNull)) : nullptr;
       identity = dense_position(stage);
     }
     // It is recomputed at a later instant than its rows were stored at, so it must not mix the two.

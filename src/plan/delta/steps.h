@@ -61,6 +61,9 @@ struct Partitions {
   Identity identity = Identity::member;
   // From members in their order, numbered in kOriginField, to { _id: identity, row: ... }.
   bson::Owned pipeline;
+  // The partition that gets the rows which the pipeline gives if there is no member at all. Missing if it
+  // gives none.
+  bson::Owned key_of_nothing;
   std::optional<Limit> limit;
   bool keeps_order = false;  // a later stage depends on the order of the rows
 };
@@ -75,8 +78,6 @@ struct Skip {
 struct Facets {
   std::vector<std::string> names;
   std::vector<int32_t> facet_of_branch;  // for each of its steps, an index into `names`
-  // The row's origin, from which a row with no _id gets one. Targets have it, so it must stay as it is.
-  std::string origin;
 };
 
 // The joined side of a $lookup. Takes { _id: origin, exact: ..., any: ..., row: ... }. A row's probe has

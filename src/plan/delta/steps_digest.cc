@@ -33,10 +33,10 @@ Owned encoded(const Group& group) {
 }
 
 Owned encoded(const Partitions& partitions) {
-  const auto& [identity, pipeline, limit, keeps_order] = partitions;
+  const auto& [identity, pipeline, key_of_nothing, limit, keeps_order] = partitions;
   const auto [skip, most] = limit.value_or(Partitions::Limit{});
-  return tuple(
-      {"partitions", static_cast<int32_t>(identity), pipeline, limit.has_value(), skip, most, keeps_order});
+  return tuple({"partitions", static_cast<int32_t>(identity), pipeline, key_of_nothing, limit.has_value(),
+                skip, most, keeps_order});
 }
 
 Owned encoded(const Skip& skip) {
@@ -45,8 +45,8 @@ Owned encoded(const Skip& skip) {
 }
 
 Owned encoded(const Facets& facets) {
-  const auto& [names, facet_of_branch, origin] = facets;
-  return tuple({"facets", bson::array_of(names), bson::array_of(facet_of_branch), origin});
+  const auto& [names, facet_of_branch] = facets;
+  return tuple({"facets", bson::array_of(names), bson::array_of(facet_of_branch)});
 }
 
 Owned encoded(const Clock& clock) {

@@ -72,6 +72,7 @@ class Recomputation {
 
   void run() {
     Progress progress(context_.view.name + ": recomputing", "partitions", 0);
+    op_.check_for_nothing();
     dataflow::Partitions::Members members(op_);
     for (state::Scan entry = op_.stale().scan(); entry.valid();) {
       context_.fence.lease().check();
@@ -157,7 +158,10 @@ class Recomputation {
     std::ranges::transform(evaluation.results.documents, identities.begin(), &dataflow::Evaluated::origin_id);
     op_.collation().expect(identities);
     ResultWriter writer(op_, partitions, stale.result_keys);
-    for (const dataflow::Evaluated& result : evaluation.results.documents) writer.put(result.document);
+    // What a stage gives for no input is its result only if the other partitions are empty too.
+    if (stale.start_of(first + partitions.size()) > stale.start_of(first) || !op_.has_members()) {
+      for (const dataflow::Evaluated& result : evaluation.results.documents) writer.put(result.document);
+    }
     writer.finish();
     for (const std::string& partition : partitions) op_.stale().erase(partition);
     return partitions.size();
