@@ -95,6 +95,8 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
     }
     bson::DocumentBuilder index;
     for (const std::string& field : need.fields) index.add(field, 1);
+    // An index on _id alone must have its collection's collation.
+    if (need.collation.present() && need.fields == std::vector<std::string>{"_id"}) index.add("collated", 1);
     std::string command =
         fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({}{})",
                     bson::to_text(Owned(need.collection.database)),

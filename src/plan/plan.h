@@ -62,6 +62,7 @@ struct Plan {
   WholePipeline whole;
   bson::Owned options;  // for every aggregate
   WritePlan writes;
+  bson::Owned target_collation;         // the default of a new target; missing for the simple one
   std::optional<RowPeriod> row_period;  // for a view that freezes
 
   // How two results of the server's may differ and still be the same.

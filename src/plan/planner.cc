@@ -10,6 +10,7 @@
 #include "bson/builder.h"
 #include "bson/print.h"
 #include "plan/analysis/inputs.h"
+#include "plan/analysis/row_shape.h"
 #include "plan/analysis/warnings.h"
 #include "plan/clock/instant.h"
 #include "plan/delta/obstacles.h"
@@ -168,6 +169,16 @@ bson::Owned options_of(const config::View& view) {
   return doc({{"let", view.options["let"]}, {"collation", view.options["collation"]}});
 }
 
+// Rows that keep the source's _id are told apart as its documents are, whatever the pipeline goes by.
+bson::Owned target_collation(const config::View& view, const Catalog& catalog, const WritePlan& writes) {
+  if (view.source.collection.empty() || writes.owns().has_fields() || !catalog.views.empty() ||
+      !RowShape::of(writes.stages).passes_through("_id")) {
+    return catalog.collation;
+  }
+  const bson::Value of_source = catalog.inputs.front().collation();
+  return of_source.present() ? bson::with(of_source, "version", {}) : bson::Owned();
+}
+
 // A mark means nothing under another field, so the fields that are followed belong to the definition.
 std::string definition_of(const config::View& view, const Plan& plan, Strategy strategy,
                           const Watermarks& watermarks) {
@@ -199,6 +210,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
         fmt::format("{}: `{}` is $$NOW, so it cannot be part of the key", view.defined_at, field));
   }
   plan.options = options_of(view);
+  plan.target_collation = target_collation(view, catalog, plan.writes);
   plan.whole = whole_pipeline_of(view, stages);
   plan.set_fields = set_fields(stages);
   plan.sums = find_operator(view.pipeline, {"$sum", "$avg", "$stdDevPop", "$stdDevSamp"}).has_value();

@@ -7,6 +7,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "bson/builder.h"
+#include "bson/ordered_key.h"
 #include "bson/print.h"
 #include "mongo/error.h"
 #include "mongo/filters.h"
@@ -39,10 +40,16 @@ bool vacates(const RowMerger& merger, bson::Value document, RescanImpact& impact
 }
 
 // A collection keeps the collation that it was made with.
-std::string advice_on_collation(const config::View& view, const plan::Catalog& catalog,
+std::string advice_on_collation(const config::View& view, const plan::Plan& plan,
                                 const mongo::Collection& target) {
   const bson::Value locale = target.collation()["locale"];
-  if (!locale.present() || bson::with(target.collation(), "version", {}) == catalog.collation) return "";
+  // The server has filled in the options that the pipeline leaves out.
+  const bool is_as_wanted =
+      plan.target_collation.present() &&
+      !plan::any_field(plan.target_collation, [&](const bson::Field& option) {
+        return bson::ordered_key(option.value) != bson::ordered_key(target.collation()[option.name]);
+      });
+  if (!locale.present() || is_as_wanted) return "";
   return fmt::format(
       "the target has the collation {{ locale: {}, ... }}, which may take two of the view's keys for one. To "
       "make it "
@@ -173,8 +180,8 @@ void CollectionTarget::publish(dataflow::Outbox& outbox, const std::string& vers
   OutboxWriter writer(client, checkpointer_.fence(), view_, outbox, format(), quarantine_, counts_);
   if (!exists()) {
     if (!checked_.owns.inserts) return checkpointer_.fence().set(publication.finished());
-    return create_target(client, checkpointer_.fence(), view_, checked_.source.catalog.collation, publication,
-                         [&](const mongo::Namespace& staging) { writer.fill(staging); });
+    return create_target(client, checkpointer_.fence(), view_, checked_.source.plan.target_collation,
+                         publication, [&](const mongo::Namespace& staging) { writer.fill(staging); });
   }
   if (mongo::describe_collection(client, view_.target).uuid != collection_.uuid) {
     throw ConcurrentChange("the target was dropped or replaced during the refresh");
@@ -191,7 +198,7 @@ QueryWriter& CollectionTarget::query_writer() {
 
 void CollectionTarget::create(const Checkpoint& checkpoint, const std::function<void(QueryWriter&)>& fill) {
   if (!checked_.owns.inserts) return checkpointer_.commit(checkpoint);
-  create_target(connections_.target(), checkpointer_.fence(), view_, checked_.source.catalog.collation,
+  create_target(connections_.target(), checkpointer_.fence(), view_, checked_.source.plan.target_collation,
                 checkpointer_.publication("", checkpoint), [&](const mongo::Namespace& staging) {
                   fill(*writer_into(staging));
                   checkpointer_.check_inputs();
@@ -223,12 +230,11 @@ void CollectionTarget::commit(const Checkpoint& checkpoint) {
 RowFormat& CollectionTarget::format() {
   if (format_) return *format_;
   const plan::Plan& plan = checked_.source.plan;
-  return format_.emplace(
-      RowMerger(checked_.owns, checked_.source.row_key(), view_.when_absent, plan.writes),
-      evaluator_.point().as_of(),
-      routing_of(connections_.target(), checked_.target_info.deployment, collection_),
-      advice_on_collation(view_, checked_.source.catalog, collection_) + advice_on_owns_rows(view_),
-      frozen_rows(), [this](const plan::Paths& fields) { take_fields(fields); });
+  return format_.emplace(RowMerger(checked_.owns, checked_.source.row_key(), view_.when_absent, plan.writes),
+                         evaluator_.point().as_of(),
+                         routing_of(connections_.target(), checked_.target_info.deployment, collection_),
+                         advice_on_collation(view_, plan, collection_) + advice_on_owns_rows(view_),
+                         frozen_rows(), [this](const plan::Paths& fields) { take_fields(fields); });
 }
 
 FrozenRows CollectionTarget::frozen_rows() const {

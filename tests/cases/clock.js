@@ -50,6 +50,44 @@
     ],
   },
 
+  a_rounded_age_is_read_only_near_what_it_is_compared_with: {
+    pipeline: [
+      { $project: { 'age.days': { $floor: { $divide: [{ $subtract: ['$$NOW', '$at'] }, 86400000] } } } },
+      { $match: { 'age.days': { $gt: 30 } } }, { $count: 'n' },
+    ],
+    steps: [
+      { fill: [0, 200] }, { update: [{}, [{ $set: { at: { $add: [ISODate('2024-01-01'), { $multiply: ['$n', 86400000] }] } } }]] },
+      { now: ISODate('2024-05-01T12:00Z') }, { refresh: { strategy: 'delta' } },
+      { now: ISODate('2024-05-02T12:00Z') }, { refresh: { documents_read: 2, rows_written: 1 } },
+      { define: { pipeline: [{ $set: { years: { $floor: { $divide: [{ $dateDiff: { startDate: '$at', endDate: '$$NOW', unit: 'day' } }, 365] } } } }] } }, { refresh: {} },
+      { now: ISODate('2024-05-03T12:00Z') }, { refresh: { documents_read: 2, rows_written: 1 } },
+    ],
+  },
+
+  a_rounded_age_loses_its_minus_at_zero: {
+    pipeline: [{ $set: { text: { $toString: { $round: [{ $divide: [{ $subtract: ['$$NOW', '$at'] }, 86400000] }, 0] } } } }],
+    documents: [{ _id: 1, at: ISODate('2024-01-01T12:00Z') }],
+    steps: [{ now: ISODate('2024-01-01T11:00Z') }, { refresh: {} }, { now: ISODate('2024-01-01T13:00Z') }, { refresh: { rows_written: 1 } }],
+  },
+
+  a_nested_field_may_be_in_an_array: {
+    pipeline: [{ $set: { 'm.age': { $subtract: ['$$NOW', '$at'] } } }, { $match: { 'm.age': { $lt: 1000 } } }, { $unset: 'm' }],
+    documents: [{ _id: 1, at: ISODate('2024-01-01') }, { _id: 2, at: ISODate('2024-01-01'), m: [{}, {}] }],
+    steps: [{ now: ISODate('2024-01-01') }, { refresh: { strategy: 'delta', rows_written: 2 } }, { now: ISODate('2024-01-02') }, { refresh: { rows_deleted: 2 } }],
+  },
+
+  the_clock_cut_short_as_text: {
+    pipeline: [{ $match: { $expr: { $in: ['$day', ['never', { $substrCP: [{ $toString: '$$NOW' }, 0, 10] }]] } } }, { $set: { today: { $substrCP: [{ $toString: '$$NOW' }, 0, 10] } } }],
+    documents: [{ _id: 1, day: '2024-01-01' }, { _id: 2, day: '2024-01-02' }, { _id: 3, day: '2024-01-03' }],
+    steps: [{ now: ISODate('2024-01-01') }, { refresh: { strategy: 'delta' } }, { now: ISODate('2024-01-02') }, { refresh: { documents_read: 2, rows_written: 1 } }],
+  },
+
+  a_later_filter_spares_a_document: {
+    pipeline: [{ $match: { $expr: { $gte: [{ $dateDiff: { startDate: '$at', endDate: '$$NOW', unit: 'day' } }, 1] } } }, { $match: { at: { $type: 'date' } } }],
+    documents: [{ _id: 1, at: ISODate('2024-01-01') }, { _id: 2, at: 'junk' }],
+    steps: [{ now: ISODate('2024-01-01') }, { refresh: {} }, { now: ISODate('2024-01-02') }, { refresh: { rows_written: 1 } }],
+  },
+
   whole_days_as_a_key_change_at_midnight_only: {
     pipeline: [
       { $set: { days: { $dateDiff: { startDate: '$at', endDate: '$$NOW', unit: 'day', timezone: 'Europe/Paris' } } } },

@@ -52,6 +52,16 @@
     ],
   },
 
+  rows_that_keep_their_id_are_apart_as_in_the_source: {
+    pipeline: "db.src.aggregate([{ $match: { k: 'x' } }, { $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }], { collation: { locale: 'en', strength: 2 } })",
+    documents: [{ _id: 'a', k: 'x' }, { _id: 'A', k: 'X' }],
+    steps: [
+      { insert: [{ _id: 'X' }], in: 'other' }, { run: ['explain'], says: 'createIndex({ _id: 1, collated: 1 }' },
+      { command: { createIndexes: 'other', indexes: [{ key: { _id: 1, collated: 1 }, name: 'by_id', collation: { locale: 'en', strength: 2 } }] } },
+      { run: ['explain'], json: { missing_indexes: [] } }, { refresh: { rows_written: 2 } },
+    ],
+  },
+
   a_build_in_the_order_of_collated_ids: {
     create: { collation: { locale: 'en', strength: 2 } },
     pipeline: [{ $group: { _id: null, n: { $sum: '$n' } } }],

@@ -50,7 +50,10 @@ std::string age(Generator& random) {
     case 1:
       return fmt::format("{{ {}: {} }}",
                          random.pick({"$floor", "$ceil", "$trunc", "$round", "$toInt", "$abs"}), hours);
-    case 2: return fmt::format("{{ $max: [0, {}] }}", hours);
+    case 2: return fmt::format("{{ $max: [0, {}, -1] }}", hours);
+    case 3:
+      return fmt::format("{{ {}: [{{ $divide: [{}, 2] }}, {}] }}", random.pick({"$round", "$trunc"}),
+                         random.below(2) == 0 ? hours : whole_units(random), random.below(2));
     default: return hours;
   }
 }
@@ -113,7 +116,11 @@ std::string clock_stages(Generator& random) {
           kIsDate, age(random),
           random.pick({"{ $lt: 2 }", "{ $not: { $gte: 0, $lte: 1.5 } }", "{ $in: [null, 1, 2] }"}));
     case 3:
-      return fmt::format("{{ $set: {{ k: {{ $cond: [{}, {}, '$k'] }} }} }}", kIsDate, whole_units(random));
+      return fmt::format(
+          "{{ $set: {{ k: {{ $cond: [{}, {}, '$k'] }} }} }}", kIsDate,
+          random.below(2) == 0
+              ? whole_units(random)
+              : "{ $toString: { $round: { $divide: [{ $subtract: ['$$NOW', '$due'] }, 3600000] } } }");
     case 4: return fmt::format("{{ $set: {{ n: {{ $cond: [{}, '$n', 1] }} }} }}", clock_test(random));
     default: return fmt::format("{{ $match: {{ $expr: {} }} }}", clock_test(random));
   }

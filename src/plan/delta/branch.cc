@@ -24,22 +24,22 @@ void Branch::sort_by(bson::Value pattern, size_t rank) {
 }
 
 void Branch::probe(size_t join, bson::Value probe) {
-  probes_.push_back({std::to_string(join), stages_.size(), probe});
+  probes_.push_back({std::to_string(join), stages_.size(), {.values = probe}});
 }
 
 void Branch::probe_clock(size_t clock, const Boundaries& boundaries) {
-  probes_.push_back({"t" + std::to_string(clock), stages_.size(), boundaries.values, boundaries.stages});
+  probes_.push_back({"t" + std::to_string(clock), stages_.size(), boundaries});
 }
 
 // Earlier joins are costly to repeat, so those that a probe does not depend on are left out, along with their
 // filters.
 size_t Branch::stages_needed_by(const Probe& probe) const {
-  const auto fields = fields_of_expression(probe.fields);
+  const auto fields = fields_of_expression(probe.probed.values);
   size_t count = probe.after;
-  for (; fields && probe.stages.empty() && count > probes_.front().after; --count) {
+  for (; fields && probe.probed.stages.empty() && count > probes_.front().after; --count) {
     const Stage& last = stages_[count - 1];
     const bool filters = last.name == "$match" || last.name == "$unwind";
-    if ((filters && can_fail(probe.fields)) ||
+    if ((filters && can_fail(probe.probed.values)) ||
         !std::ranges::all_of(*fields, [&](const std::string& field) { return keeps_field(last, field); })) {
       break;
     }
@@ -65,9 +65,10 @@ std::vector<bson::Owned> Branch::probe_pipelines() const {
   };
   std::map<std::pair<size_t, std::string>, Query> queries;
   for (const Probe& probe : probes_) {
-    Query& query = queries[{stages_needed_by(probe), std::string(pipeline_of(probe.stages).bytes())}];
-    query.stages = probe.stages;
-    if (auto& known = query.probes[probe.name]; !one_of(probe.fields, known)) known.push_back(probe.fields);
+    Query& query = queries[{stages_needed_by(probe), std::string(pipeline_of(probe.probed.stages).bytes())}];
+    query.stages = probe.probed.stages;
+    const bson::Owned values = probe.probed.final_values();
+    if (auto& known = query.probes[probe.name]; !one_of(values, known)) known.push_back(values);
   }
   std::vector<bson::Owned> pipelines;
   for (const auto& [start, query] : queries) {

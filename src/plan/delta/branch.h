@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/clock/row_drift.h"
+#include "plan/clock/row_motion.h"
 #include "plan/delta/steps.h"
 #include "plan/stage.h"
 
@@ -13,7 +13,7 @@ class Branch {
   static Branch over_operator(size_t upstream) { return Branch({.upstream = upstream}); }
 
   // Of the rows that have got this far.
-  RowDrift& drift() { return drift_; }
+  RowMotion& motion() { return motion_; }
   void start_facet(std::string label) { step_.facet = std::move(label); }
 
   void add(const Stage& stage) { stages_.push_back(stage); }
@@ -38,9 +38,8 @@ class Branch {
  private:
   struct Probe {
     std::string name;
-    size_t after;  // so many stages
-    bson::Owned fields;
-    std::vector<Stage> stages;  // of its own, after those
+    size_t after;       // so many stages
+    Boundaries probed;  // of a join, only its `values`
   };
 
   explicit Branch(Step step) : step_(std::move(step)) {}
@@ -49,7 +48,7 @@ class Branch {
   std::vector<bson::Owned> probe_pipelines() const;
 
   Step step_;
-  RowDrift drift_;
+  RowMotion motion_;
   std::vector<Stage> stages_;
   std::vector<Probe> probes_;
   size_t sorted_after_ = 0;

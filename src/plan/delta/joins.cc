@@ -57,8 +57,8 @@ std::pair<Owned, std::string> split_at_top(std::string_view path) {
 
 class LookupPlanner {
  public:
-  LookupPlanner(const Stage& lookup, const std::set<std::string>& drifting, const Catalog& catalog)
-      : lookup_(lookup), drifting_(drifting), catalog_(catalog), inner_(inner_stages(lookup)) {}
+  LookupPlanner(const Stage& lookup, const std::set<std::string>& moving, const Catalog& catalog)
+      : lookup_(lookup), moving_(moving), catalog_(catalog), inner_(inner_stages(lookup)) {}
 
   std::vector<JoinPlan> plan() {
     const Catalog::Resolved from = catalog_.resolve_joined(lookup_);
@@ -103,11 +103,11 @@ class LookupPlanner {
     for (const bson::Field& variable : lookup_.body["let"]) {
       if (uses_variable(stage.document(), variable.name)) return true;
     }
-    return drifts(stage.document());
+    return moves(stage.document());
   }
 
-  bool drifts(Value tree) const {
-    return std::ranges::any_of(drifting_, [&](const std::string& name) { return uses_variable(tree, name); });
+  bool moves(Value tree) const {
+    return std::ranges::any_of(moving_, [&](const std::string& name) { return uses_variable(tree, name); });
   }
 
   // `foreignField` is matched before the inner pipeline, so what comes between must leave it alone.
@@ -132,7 +132,7 @@ class LookupPlanner {
   void take_expression(Value expression) {
     const std::string_view name = expression.first_name();
     std::vector<Value> operands = bson::elements_of(expression.first());
-    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2 || drifts(expression)) return;
+    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2 || moves(expression)) return;
     if (reads_document(operands[0])) std::swap(operands[0], operands[1]);
     if (reads_document(operands[0]) || !is_correlated({"$replaceWith", operands[0]}) ||
         !reads_document(operands[1]) || is_correlated({"$replaceWith", operands[1]})) {
@@ -179,7 +179,7 @@ class LookupPlanner {
   }
 
   const Stage& lookup_;
-  const std::set<std::string>& drifting_;
+  const std::set<std::string>& moving_;
   const Catalog& catalog_;
   Stages inner_;
   Operands local_;
@@ -188,10 +188,10 @@ class LookupPlanner {
 
 }  // namespace
 
-std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& drifting,
+std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& moving,
                                 const Catalog& catalog) {
   if (stage.name == "$lookup" && !joined_name(stage).empty())
-    return LookupPlanner(stage, drifting, catalog).plan();
+    return LookupPlanner(stage, moving, catalog).plan();
   return LookupPlanner::dirtying_every_row(catalog.inputs_joined_by({&stage, 1}));
 }
 

@@ -17,8 +17,8 @@ struct JoinPlan {
 };
 
 // Marking too many rows is safe and too few is not, so whatever gives no equality dirties every row. Empty
-// for a $lookup that reads no collection. `drifting` are the variables whose values move with the clock.
-std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& drifting,
+// for a $lookup that reads no collection. `moving` are the variables whose values move with the clock.
+std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& moving,
                                 const Catalog& catalog);
 
 }  // namespace viewtide::plan

@@ -45,7 +45,7 @@ class StepBuilder {
 
   Steps cut(std::span<const Stage> stages) {
     Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
-    for (Branch& branch : last) probe(branch, branch.drift().finish());
+    for (Branch& branch : last) probe(branch, branch.motion().finish());
     close(last, {"", Output{}}, whole_row());
     return std::move(steps_);
   }
@@ -109,7 +109,7 @@ class StepBuilder {
       const size_t earlier = all.size();
       for (Branch& branch : open(input, std::move(pipeline), {}, Ending::ordered)) {
         branch.move_back(earlier);
-        probe(branch, branch.drift().finish());
+        probe(branch, branch.motion().finish());
         all.push_back(std::move(branch));
         facets.facet_of_branch.push_back(static_cast<int32_t>(facets.names.size()));
       }
@@ -121,7 +121,7 @@ class StepBuilder {
   }
 
   // Returns whether there were any.
-  bool probe(Branch& branch, const RowDrift::Found& found) {
+  bool probe(Branch& branch, const RowMotion::Found& found) {
     constexpr size_t kMostClocks = 1000;
     for (const Boundaries& boundaries : found) {
       if (!one_of(boundaries.clock, steps_.clocks)) steps_.clocks.push_back(boundaries.clock);
@@ -134,7 +134,7 @@ class StepBuilder {
 
   // For a stage that an operator stands for.
   Branches& pass(Branches& branches, const Stage& stage) {
-    for (Branch& branch : branches) probe(branch, branch.drift().pass(stage));
+    for (Branch& branch : branches) probe(branch, branch.motion().pass(stage));
     return branches;
   }
 
@@ -155,9 +155,9 @@ class StepBuilder {
   }
 
   void add_join(Branches& branches, std::span<const Stage> from_join, Ending ending) {
-    std::set<std::string> drifting;
-    for (Branch& branch : branches) drifting.merge(branch.drift().drifting_variables(from_join.front()));
-    for (JoinPlan& plan : plan_join(from_join.front(), drifting, catalog_)) {
+    std::set<std::string> moving;
+    for (Branch& branch : branches) moving.merge(branch.motion().moving_variables(from_join.front()));
+    for (JoinPlan& plan : plan_join(from_join.front(), moving, catalog_)) {
       const size_t first_step = steps_.steps.size();
       Branches sides;
       for (std::vector<Stage>& side : plan.sides) {
@@ -221,7 +221,7 @@ class StepBuilder {
     // It is recomputed at a later instant than its rows were stored at, so it must not mix the two.
     if (refers_to(stage, kInstant)) store(branches);
     for (Branch& branch : branches) {
-      if (probe(branch, branch.drift().pass(stage))) fields = bson::with(fields, "instant", kInstant);
+      if (probe(branch, branch.motion().pass(stage))) fields = bson::with(fields, "instant", kInstant);
     }
     const Owned wrapped = doc("$replaceWith", doc({{"_id", identity}, {"row", concealing(Owned("$$ROOT"))}}));
     partitions.pipeline = bson::ArrayBuilder().add_all(over_numbered(stage, catalog_)).add(wrapped).finish();
@@ -229,13 +229,13 @@ class StepBuilder {
   }
 
   Branches& store(Branches& branches) {
-    for (Branch& branch : branches) probe(branch, branch.drift().store());
+    for (Branch& branch : branches) probe(branch, branch.motion().store());
     return branches;
   }
 
   void go_on_from(Branches& branches, Operator op, Value fields) {
     Branch next = Branch::over_operator(close(branches, std::move(op), fields));
-    for (Branch& branch : branches) next.drift().unite(branch.drift());
+    for (Branch& branch : branches) next.motion().unite(branch.motion());
     branches = {std::move(next)};
   }
 

@@ -15,7 +15,10 @@ size_t place_for(const Stage& condition, std::span<const Stage> before) {
   size_t place = before.size();
   for (size_t i = before.size(); fields && i > 0; --i) {
     const Stage& stage = before[i - 1];
-    if (stage.name == "$match" && !find_operator(condition.body, {"$expr"})) continue;
+    if (stage.name == "$match" && !find_operator(condition.body, {"$expr"})) {
+      if (find_operator(stage.body, {"$expr"})) place = i - 1;
+      continue;
+    }
     if ((!gives_one_for_one(stage) && !one_of(stage.name, {"$sort", "$unwind"})) ||
         !std::ranges::all_of(*fields, [&](const std::string& field) { return keeps_field(stage, field); })) {
       break;

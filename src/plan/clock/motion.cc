@@ -1,4 +1,4 @@
-#include "plan/clock/drift.h"
+#include "plan/clock/motion.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +13,7 @@ using bson::doc;
 using bson::Owned;
 using bson::Value;
 using Parts = std::vector<ClockPart>;
+using Direction = Rounding::Direction;
 
 // Dates count as milliseconds. It never fails: what is no number has no boundary.
 Owned as_number(const Owned& expression) {
@@ -25,20 +26,20 @@ Owned number_of(const ClockPart& part) {
 
 Owned minus(const Owned& left, const Owned& right) { return doc("$subtract", array({left, right})); }
 
-Parts alternatives_of(const Drift& drift) { return drift.parts.empty() ? Parts(1) : drift.parts; }
+Parts alternatives_of(const Motion& motion) { return motion.parts.empty() ? Parts(1) : motion.parts; }
 
-Drift with_parts(Parts parts) {
+Motion with_parts(Parts parts) {
   constexpr size_t kMostParts = 16;
-  Drift drift;
+  Motion motion;
   for (ClockPart& part : parts) {
-    const bool is_new = std::ranges::none_of(drift.parts, [&](const ClockPart& other) {
+    const bool is_new = std::ranges::none_of(motion.parts, [&](const ClockPart& other) {
       return other.expression == part.expression && other.is_whole == part.is_whole &&
              other.slack >= part.slack;
     });
-    if (is_new) drift.parts.push_back(std::move(part));
+    if (is_new) motion.parts.push_back(std::move(part));
   }
-  if (drift.parts.size() == 1 && !drift.parts.front().expression.present()) return {};
-  return drift.parts.size() > kMostParts ? drift.as_opaque() : drift;
+  if (motion.parts.size() == 1 && !motion.parts.front().expression.present()) return {};
+  return motion.parts.size() > kMostParts ? motion.as_opaque() : motion;
 }
 
 ClockPart sum_of(const ClockPart& left, const ClockPart& right) {
@@ -63,21 +64,43 @@ ClockPart negated(ClockPart part) {
   return {minus(0, number_of(part)), false, part.is_stepwise, part.slack, part.unit};
 }
 
+double offset_of(const Rounding& rounding) {
+  return rounding.direction == Direction::to_nearest ? rounding.step / 2 : 0;
+}
+
+// The values before rounding at which the rounded one reaches or leaves one that it is compared with.
+std::set<double> levels_compared(const Rounding& rounding) {
+  std::set<double> levels;
+  for (const double value : rounding.compared_with) {
+    const double steps = value / rounding.step;
+    const bool is_cut = rounding.direction == Direction::toward_zero;
+    // A fraction of a step is inexact, so it may be either of two.
+    const double doubt = rounding.step < 1 ? 1e-6 : 0;
+    for (const double level : {std::ceil(steps - doubt), std::floor(steps + doubt) + 1}) {
+      if (is_cut ? level > 0 : rounding.direction != Direction::up)
+        levels.insert(level * rounding.step - offset_of(rounding));
+      if (is_cut ? level <= 0 : rounding.direction == Direction::up)
+        levels.insert((level - 1) * rounding.step);
+    }
+  }
+  return levels;
+}
+
 }  // namespace
 
-bool Drift::is_stepwise() const {
+bool Motion::is_stepwise() const {
   return !is_opaque && std::ranges::all_of(parts, [](const ClockPart& part) {
     return part.is_stepwise || !part.expression.present();
   });
 }
 
-Drift either_of(const Drift& one, const Drift& other) {
+Motion either_of(const Motion& one, const Motion& other) {
   Parts parts = alternatives_of(one);
   std::ranges::move(alternatives_of(other), std::back_inserter(parts));
   return with_parts(std::move(parts));
 }
 
-Drift sum_of(const Drift& left, const Drift& right) {
+Motion sum_of(const Motion& left, const Motion& right) {
   Parts parts;
   for (const ClockPart& first : alternatives_of(left)) {
     for (const ClockPart& second : alternatives_of(right)) parts.push_back(sum_of(first, second));
@@ -85,13 +108,13 @@ Drift sum_of(const Drift& left, const Drift& right) {
   return with_parts(std::move(parts));
 }
 
-Drift scaled(const Drift& drift, std::string_view operation, Value factor) {
+Motion scaled(const Motion& motion, std::string_view operation, Value factor) {
   const double size = size_of(factor);
   const double growth = operation == "$divide" ? 1 / size : size;
-  Parts parts = drift.parts;
+  Parts parts = motion.parts;
   for (ClockPart& part : parts) {
     if (!part.expression.present()) continue;
-    if (size == 0 && part.slack > 0) return drift.as_opaque();
+    if (size == 0 && part.slack > 0) return motion.as_opaque();
     part.expression = doc(operation, array({number_of(part), as_number(factor)}));
     part.is_whole = false;
     part.slack = size == 0 ? 0 : part.slack * growth;
@@ -100,7 +123,7 @@ Drift scaled(const Drift& drift, std::string_view operation, Value factor) {
   return with_parts(std::move(parts));
 }
 
-Drift in_units(const Drift& date, Value call) {
+Motion in_units(const Motion& date, Value call) {
   constexpr Date kYear2000{std::chrono::days(10'957)};
   const Value zone = call["timezone"];
   // The server rounds the difference of two offsets from UTC, so counts of these do not quite add up.
@@ -122,8 +145,8 @@ Drift in_units(const Drift& date, Value call) {
 
 std::vector<Boundaries> boundaries_between(const Quantity& left, const Quantity& right) {
   std::vector<Boundaries> found;
-  for (const ClockPart& first : alternatives_of(left.drift)) {
-    for (const ClockPart& second : alternatives_of(right.drift)) {
+  for (const ClockPart& first : alternatives_of(left.motion)) {
+    for (const ClockPart& second : alternatives_of(right.motion)) {
       if (first.is_whole && second.is_whole) {
         found.push_back(every_change_of(doc("$cmp", array({first.expression, second.expression}))));
       } else if (first.is_whole && !second.expression.present()) {
@@ -140,17 +163,33 @@ std::vector<Boundaries> boundaries_between(const Quantity& left, const Quantity&
   return found;
 }
 
-std::vector<Boundaries> boundaries_around(const Quantity& operand, double step, double offset) {
-  const Owned value =
-      doc("$divide", array({doc("$add", array({as_number(operand.expression), offset})), step}));
-  const Owned since_last = doc("$multiply", array({minus(value, doc("$floor", value)), step}));
+std::vector<Boundaries> boundaries_of_rounded(const Quantity& operand,
+                                              const std::shared_ptr<Rounding>& rounding) {
+  const double step = rounding->step;
+  const Owned value = as_number(operand.expression);
+  const Owned steps =
+      doc("$floor", doc("$divide", array({doc("$add", array({value, offset_of(*rounding)})), step})));
+  const Owned last = minus(doc("$multiply", array({steps, step})), offset_of(*rounding));
+  // Rounding to the nearest also turns -0 into 0.
+  const Owned zero = rounding->direction == Direction::to_nearest ? Owned(0) : Owned();
+  const Owned levels =
+      doc("$ifNull", array({"$$viewtide_levels", array({last, doc("$add", array({last, step})), zero})}));
   std::vector<Boundaries> found;
-  for (const ClockPart& part : operand.drift.parts) {
+  for (const ClockPart& part : operand.motion.parts) {
     if (!part.expression.present()) continue;
-    const Owned last = minus(number_of(part), since_last);
-    found.push_back({{number_of(part), part.slack}, array({last, doc("$add", array({last, step}))})});
+    const Owned reached_at = minus(number_of(part), minus(value, "$$viewtide_level"));
+    found.push_back({{number_of(part), part.slack},
+                     doc("$map", doc({{"input", levels}, {"as", "viewtide_level"}, {"in", reached_at}})),
+                     {},
+                     rounding});
   }
   return found;
+}
+
+Owned Boundaries::final_values() const {
+  if (!rounding) return values;
+  const Owned levels = rounding->is_used_otherwise ? nullptr : bson::array_of(levels_compared(*rounding));
+  return doc("$let", doc({{"vars", doc("viewtide_levels", levels)}, {"in", values}}));
 }
 
 Boundaries every_change_of(const Owned& clock) { return {{clock}, array({clock})}; }

@@ -2,17 +2,17 @@
 
 #include <set>
 
-#include "plan/clock/expression_drift.h"
+#include "plan/clock/expression_motion.h"
 
 namespace viewtide::plan {
 
 // Follows the fields that move with the clock from stage to stage. Each call gives the boundaries that a row
 // has at that place, and throws UsageError if the result depends on a value that moves at every instant.
-class RowDrift {
+class RowMotion {
  public:
   using Found = std::vector<Boundaries>;
 
-  RowDrift() = default;
+  RowMotion() = default;
 
   // They are over the stage's input.
   Found pass(const Stage& stage);
@@ -21,25 +21,24 @@ class RowDrift {
   // For rows that are a result.
   Found finish();
   // For a place where stored rows from elsewhere come together with these.
-  void unite(const RowDrift& other) { fields_.insert(other.fields_.begin(), other.fields_.end()); }
+  void unite(const RowMotion& other) { fields_.insert(other.fields_.begin(), other.fields_.end()); }
 
   // The clock's variable, and those of the $lookup's that move.
-  std::set<std::string> drifting_variables(const Stage& lookup) const;
+  std::set<std::string> moving_variables(const Stage& lookup) const;
 
  private:
-  explicit RowDrift(Drifts variables) : variables_(std::move(variables)) {}
+  explicit RowMotion(Motions variables) : variables_(std::move(variables)) {}
 
   bool is_steady(const Stage& stage) const;
   bool mentions_clock(const Stage& stage) const;
   void pass_query(const Stage& stage, bson::Value query, std::vector<bson::Owned> filter, Found& found) const;
-  void pass_projection(const Stage& stage, ExpressionDrift& drift);
-  void pass_lookup(const Stage& stage, ExpressionDrift& drift, Found& found);
-  void pass_keyed(const Stage& stage, ExpressionDrift& drift);
-  void pass_other(const Stage& stage, ExpressionDrift& drift);
-  void assign(std::string_view path, const Drift& value, ExpressionDrift& drift, Drifts& fields) const;
+  void pass_projection(const Stage& stage, ExpressionMotion& motion, Found& found);
+  void pass_lookup(const Stage& stage, ExpressionMotion& motion, Found& found);
+  void pass_keyed(const Stage& stage, ExpressionMotion& motion);
+  void pass_other(const Stage& stage, ExpressionMotion& motion);
 
-  Drifts fields_;
-  Drifts variables_;  // of the joins around these stages
+  Motions fields_;
+  Motions variables_;  // of the joins around these stages
 };
 
 }  // namespace viewtide::plan
