@@ -68,7 +68,7 @@ void describe_dataflow(const preflight::SourceInfo& source, Lines& lines) {
   lines.erase(std::ranges::unique(lines).begin(), lines.end());
   for (size_t i = 0; i < steps.size(); ++i) {
     const plan::Step& step = steps[i];
-    if (!step.stages.empty()) {
+    if (!step.stages.empty() && !step.is_run_by_another) {
       lines.push_back(fmt::format(
           "run {} on the server, over the changed {}", join(step.stages),
           step.input ? "documents of " + source.catalog.inputs[*step.input].name.full_name() : "rows"));

@@ -1,6 +1,7 @@
 #include "dataflow/dataflow.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/bytes.h"
 #include "bson/builder.h"
@@ -31,6 +32,18 @@ std::span<const Evaluated> take_run(std::span<const Evaluated>& evaluated, std::
 
 std::string big_endian(uint16_t number) {
   return {static_cast<char>(number >> 8U), static_cast<char>(number)};
+}
+
+// Only the entries of a step that probes start with their probes.
+struct EntryParts {
+  std::string_view probes;
+  std::string_view contributions;
+};
+
+EntryParts parts_of(std::string_view entry, const plan::Step& step) {
+  if (entry.empty() || step.probes.empty()) return {.contributions = entry};
+  const std::string_view probes = ByteReader(entry).sized();
+  return {probes, entry.substr(probes.data() + probes.size() - entry.data())};
 }
 
 // One of an origin's contributions, as the ledger has it. Not every step keeps an order.
@@ -97,26 +110,31 @@ void Dataflow::publish_groups_directly() {
   group_outbox_.emplace(key, inner(last.upstream), last.upstream, store_, *dirty_.back());
 }
 
-std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) {
-  std::vector<std::string> contributions = store_.get_sorted(state::prefix(Table::ledger, step), origins);
-  std::vector<std::string> probes(origins.size());
-  if (!plan_.steps[step].probes.empty()) {
-    probes = store_.get_sorted(state::prefix(Table::probes, step), origins);
+void Dataflow::for_each_run(size_t step, std::string_view contributions, std::span<const Evaluated> documents,
+                            const auto& visit) const {
+  if (plan_.steps[step].runs.empty()) return visit(step, contributions, documents);
+  ByteReader parts(contributions);
+  std::vector<Evaluated> own(documents.begin(), documents.end());
+  for (const size_t run : plan_.steps[step].runs) {
+    for (size_t i = 0; i < own.size(); ++i) own[i].document = documents[i].document[std::to_string(run)];
+    visit(run, parts.done() ? "" : parts.sized(), std::span<const Evaluated>(own));
   }
-  std::vector<std::string_view> expected;
-  for (const std::string& entry : contributions) {
+}
+
+std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<const std::string> origins) {
+  std::vector<LedgerEntry> entries = store_.get_sorted(state::prefix(Table::ledger, step), origins);
+  std::map<size_t, std::vector<std::string_view>> expected;  // by step
+  const auto note = [&](size_t run, std::string_view contributions,
+                        std::span<const Evaluated> /*documents*/) {
     // The first stands for them all, unless each may need a collation key.
-    for (ByteReader in(entry); !in.done();) {
-      expected.push_back(read_contributed(in, stores_order(plan_.steps[step]), "").contribution);
+    for (ByteReader in(contributions); !in.done();) {
+      expected[run].push_back(read_contributed(in, stores_order(plan_.steps[run]), "").contribution);
       if (collation_.is_simple()) break;
     }
-  }
-  operators_[plan_.steps[step].op]->expect(expected);
-  std::vector<LedgerEntry> entries;
-  entries.reserve(origins.size());
-  for (size_t i = 0; i < origins.size(); ++i) {
-    entries.push_back({std::move(contributions[i]), std::move(probes[i])});
-  }
+  };
+  for (const std::string& entry : entries)
+    for_each_run(step, parts_of(entry, plan_.steps[step]).contributions, {}, note);
+  for (const auto& [run, contributions] : expected) operators_[plan_.steps[run].op]->expect(contributions);
   return entries;
 }
 
@@ -126,27 +144,25 @@ void Dataflow::apply(size_t step, std::span<const std::string> origins, std::spa
   std::span<const Evaluated> documents = results.documents;
   std::span<const Evaluated> probes = results.probes;
   for (size_t i = 0; i < origins.size(); ++i) {
-    replace_contributions(step, origins[i], ledger[i].contributions, take_run(documents, origins[i]));
-    replace_probes(step, origins[i], ledger[i].probes, take_run(probes, origins[i]));
+    replace_entry(step, origins[i], ledger[i], take_run(documents, origins[i]), take_run(probes, origins[i]));
   }
 }
 
 void Dataflow::apply_unseen(size_t step, const Results& results) {
   constexpr size_t kPrefetched = 32;
   fetch_collation_keys(step, results);
-  size_t taken = 0;
-  for (std::span<const Evaluated> rest = results.documents; !rest.empty(); ++taken) {
-    if (taken % kPrefetched == 0) {
-      std::vector<bson::Value> coming(std::min(kPrefetched, rest.size()));
-      std::ranges::transform(rest.first(coming.size()), coming.begin(), &Evaluated::document);
+  std::span<const Evaluated> documents = results.documents;
+  std::span<const Evaluated> probes = results.probes;
+  for (size_t taken = 0; !documents.empty() || !probes.empty(); ++taken) {
+    if (taken % kPrefetched == 0 && plan_.steps[step].runs.empty()) {
+      std::vector<bson::Value> coming(std::min(kPrefetched, documents.size()));
+      std::ranges::transform(documents.first(coming.size()), coming.begin(), &Evaluated::document);
       operators_[plan_.steps[step].op]->prefetch(coming);
     }
-    const std::string& origin = rest.front().origin;
-    replace_contributions(step, origin, "", take_run(rest, origin));
-  }
-  for (std::span<const Evaluated> rest = results.probes; !rest.empty();) {
-    const std::string& origin = rest.front().origin;
-    replace_probes(step, origin, "", take_run(rest, origin));
+    const bool only_probes =
+        documents.empty() || (!probes.empty() && probes.front().origin < documents.front().origin);
+    const std::string& origin = (only_probes ? probes : documents).front().origin;
+    replace_entry(step, origin, "", take_run(documents, origin), take_run(probes, origin));
   }
 }
 
@@ -171,11 +187,14 @@ void Dataflow::retry_deferred_failures() {
 void Dataflow::fetch_collation_keys(size_t step, const Results& results) const {
   if (collation_.is_simple()) return;
   std::vector<bson::Value> values;
-  for (const Evaluated& evaluated : results.documents) {
-    operators_[plan_.steps[step].op]->list_compared(evaluated.document, values);
-    if (stores_order(plan_.steps[step]))
-      values.insert(values.end(), {evaluated.document["order"], evaluated.document["_id"]});
-  }
+  for_each_run(step, "", results.documents,
+               [&](size_t run, std::string_view /*contributions*/, std::span<const Evaluated> documents) {
+                 for (const Evaluated& evaluated : documents) {
+                   operators_[plan_.steps[run].op]->list_compared(evaluated.document, values);
+                   if (stores_order(plan_.steps[run]))
+                     values.insert(values.end(), {evaluated.document["order"], evaluated.document["_id"]});
+                 }
+               });
   for (const Evaluated& evaluated : results.probes) {
     for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field)
       values.push_back(field->value);
@@ -205,6 +224,29 @@ std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluate
   return order;
 }
 
+void Dataflow::replace_entry(size_t step, std::string_view origin, std::string_view before,
+                             std::span<const Evaluated> documents, std::span<const Evaluated> probes) {
+  const EntryParts old = parts_of(before, plan_.steps[step]);
+  entry_.clear();
+  if (!plan_.steps[step].probes.empty()) {
+    const std::string probed = replace_probes(step, origin, old.probes, probes);
+    if (!probed.empty() || !documents.empty()) append_sized(entry_, probed);
+  }
+  const bool is_shared = !plan_.steps[step].runs.empty() && !documents.empty();
+  for_each_run(step, old.contributions, documents,
+               [&](size_t run, std::string_view contributions, std::span<const Evaluated> own) {
+                 const size_t start = entry_.size();
+                 replace_contributions(run, origin, contributions, own);
+                 if (!is_shared) return;
+                 const std::string part = entry_.substr(start);
+                 entry_.resize(start);
+                 append_sized(entry_, part);
+               });
+  if (entry_ == before) return;
+  const std::string ledger = state::prefix(Table::ledger, step);
+  entry_.empty() ? store_.batch().erase({ledger, origin}) : store_.batch().put({ledger, origin}, entry_);
+}
+
 void Dataflow::replace_contributions(size_t step, std::string_view origin, std::string_view before,
                                      std::span<const Evaluated> documents) {
   const plan::Step& planned = plan_.steps[step];
@@ -217,7 +259,6 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
     return ledger.done() ? std::nullopt : std::optional(read_contributed(ledger, sorted, rank));
   };
 
-  entry_.clear();
   uint32_t ordinal = 0;
   for (const Evaluated& evaluated : documents) {
     const std::string order = sorted ? order_of(planned, evaluated) : rank;
@@ -234,16 +275,15 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
   while (const auto old = next_old()) {
     target.remove({origin, ordinal++, old->order, branch}, old->contribution);
   }
-  write_entry(state::prefix(Table::ledger, step), origin, before);
 }
 
 Probed& Dataflow::probed(uint16_t number) {
   return number < kFirstClock ? static_cast<Probed&>(join(number)) : *clocks_.at(number - kFirstClock);
 }
 
-// An entry lists the number of each thing probed with each of its keys, in order.
-void Dataflow::replace_probes(size_t step, std::string_view origin, std::string_view before,
-                              std::span<const Evaluated> probes) {
+// Gives a list of the number of each thing probed with each of its keys, in order.
+std::string Dataflow::replace_probes(size_t step, std::string_view origin, std::string_view before,
+                                     std::span<const Evaluated> probes) {
   std::set<std::string, std::less<>> items;
   for (const Evaluated& evaluated : probes) {
     for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field) {
@@ -255,8 +295,8 @@ void Dataflow::replace_probes(size_t step, std::string_view origin, std::string_
       for (const std::string& key : probed(number).keys_probed_by(field->value)) items.insert(start + key);
     }
   }
-  entry_.clear();
-  for (const std::string& item : items) append_sized(entry_, item);
+  std::string listed;
+  for (const std::string& item : items) append_sized(listed, item);
   for (ByteReader old(before); !old.done();) {
     const std::string_view item = old.sized();
     if (const auto kept = items.find(item); kept != items.end()) {
@@ -269,20 +309,10 @@ void Dataflow::replace_probes(size_t step, std::string_view origin, std::string_
     probed(load<uint16_t>(item.data()))
         .add_prober(item.substr(sizeof(uint16_t)), step, origin, probes.front().origin_id);
   }
-  write_entry(state::prefix(Table::probes, step), origin, before);
-}
-
-void Dataflow::write_entry(const std::string& table, std::string_view origin, std::string_view before) {
-  if (entry_ == before) return;
-  entry_.empty() ? store_.batch().erase({table, origin}) : store_.batch().put({table, origin}, entry_);
+  return listed;
 }
 
 state::Scan Dataflow::ledger(size_t step) const { return store_.scan({state::prefix(Table::ledger, step)}); }
-
-bool Dataflow::has_seen_nothing(size_t step) const {
-  return !ledger(step).valid() &&
-         (plan_.steps[step].probes.empty() || !store_.scan({state::prefix(Table::probes, step)}).valid());
-}
 
 state::Queue& Dataflow::dirty(size_t step) { return *dirty_.at(step); }
 

@@ -35,10 +35,7 @@ struct Results {
 // is what the operator gets, so applying the same evaluation twice changes nothing.
 class Dataflow {
  public:
-  struct LedgerEntry {
-    std::string contributions;
-    std::string probes;
-  };
+  using LedgerEntry = std::string;
 
   // `plan` and `store` must outlive this object.
   Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bson::Collation collation = {});
@@ -62,9 +59,9 @@ class Dataflow {
   void defer_failure(size_t step, std::string_view origin, bson::Value id);
   void retry_deferred_failures();
   void dirty_every_row(size_t join_number) { join(join_number).dirty_every_row(); }
-  // Its keys are the origins that contribute anything.
+  // Its keys are the origins that contribute or probe anything.
   state::Scan ledger(size_t step) const;
-  bool has_seen_nothing(size_t step) const;
+  bool has_seen_nothing(size_t step) const { return !ledger(step).valid(); }
 
   // The origins that a step has to evaluate again, each with its packed _id.
   state::Queue& dirty(size_t step);
@@ -103,11 +100,16 @@ class Dataflow {
   bool stores_order(const plan::Step& step) const;
   std::string order_of(const plan::Step& step, const Evaluated& evaluated) const;
   void fetch_collation_keys(size_t step, const Results& results) const;
+  // Calls `visit(step, its contributions, its documents)` for each step that this one runs.
+  void for_each_run(size_t step, std::string_view contributions, std::span<const Evaluated> documents,
+                    const auto& visit) const;
+  void replace_entry(size_t step, std::string_view origin, std::string_view before,
+                     std::span<const Evaluated> documents, std::span<const Evaluated> probes);
+  // Adds to `entry_`.
   void replace_contributions(size_t step, std::string_view origin, std::string_view before,
                              std::span<const Evaluated> documents);
-  void replace_probes(size_t step, std::string_view origin, std::string_view before,
-                      std::span<const Evaluated> probes);
-  void write_entry(const std::string& table, std::string_view origin, std::string_view before);
+  std::string replace_probes(size_t step, std::string_view origin, std::string_view before,
+                             std::span<const Evaluated> probes);
 
   const plan::Steps& plan_;
   state::Store& store_;

@@ -15,14 +15,13 @@ enum class Table : char {
   acknowledged = 'a',  // the record's sequence when the outbox was last cleared
 
   commits = 'c',   // the store's own count of them
-  ledger = 'l',    // origin -> its contributions
+  ledger = 'l',    // origin -> what it probed, and its contributions
   groups = 'g',    // group key -> totals; group key, accumulator, value, origin -> value
   overflow = 'v',  // round, range, number -> changes to groups that have been put off
   rows = 'r',      // row key, origin -> row
   pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
   rejected = 'q',  // round, origin -> _id of a document in quarantine
   dirty = 'd',     // round, origin -> _id of a document that has to be read again
-  probes = 'j',    // origin -> the joins and clocks that it probed, and their keys
   probers = 'k',   // join key, step, origin -> the origin's _id
   deferred = 'x',  // origin -> _id of an input on which a join's side fails
   members = 'm',   // partition, place -> identity, row

@@ -11,6 +11,7 @@
 #include "plan/delta/branch.h"
 #include "plan/delta/groups.h"
 #include "plan/delta/joins.h"
+#include "plan/delta/shared_steps.h"
 #include "plan/rewrite/exact_order.h"
 #include "plan/rewrite/hidden.h"
 
@@ -47,6 +48,7 @@ class StepBuilder {
     Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
     for (Branch& branch : last) probe(branch, branch.motion().finish());
     close(last, {"", Output{}}, whole_row());
+    share_steps(steps_);
     return std::move(steps_);
   }
 

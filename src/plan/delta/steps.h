@@ -134,6 +134,12 @@ struct Step {
   // lead to.
   std::optional<size_t> feeds_facets;
   std::string facet;  // for people: the pipeline whose first step this is
+
+  // Steps that differ only in what their operators take are run as one, by the first of them. Its pipeline
+  // then gives { _id: origin, <number of a step>: what that step would have given, ... }, and its ledger is
+  // theirs too.
+  std::vector<size_t> runs;  // all of those, itself included; empty if it runs alone
+  bool is_run_by_another = false;
 };
 
 // A value that depends on the clock alone. Steps probe it with boundaries: the values of it at which a row's

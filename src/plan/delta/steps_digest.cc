@@ -63,11 +63,11 @@ Owned encoded(const Output& /*output*/) { return tuple({"output"}); }
 
 Owned encoded(const Step& step) {
   const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, feeds_join,
-               feeds_facets, facet] = step;
+               feeds_facets, facet, runs, is_run_by_another] = step;
   const auto [rank, number] = branch.value_or(Step::Branch{});
   return tuple({encoded(input), static_cast<int64_t>(upstream), static_cast<int64_t>(op), pipeline,
                 bson::array_of(probes), sort_position, sort_by, branch.has_value(), int32_t{rank},
-                int32_t{number}, encoded(feeds_join), encoded(feeds_facets)});
+                int32_t{number}, encoded(feeds_join), encoded(feeds_facets), is_run_by_another});
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ double Backlog::rescan_seconds(const LocalCheckpoint& costs) {
   if (rescan_seconds_) return *rescan_seconds_;
   int64_t documents = 0;
   for (const plan::Step& step : plan_.steps) {
-    if (step.input) {
+    if (step.input && !step.is_run_by_another) {
       documents += evaluator_.estimate_count(catalog_.inputs[*step.input].name);
     }
   }

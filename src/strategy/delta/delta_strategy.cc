@@ -46,7 +46,7 @@ std::optional<RescanReason> DeltaStrategy::reason_to_rescan() {
   const LocalCheckpoint& local = state().checkpoint();
   const control::Record& record = checkpointer_.record();
   // The record vouches only for what has been published.
-  if (!is_following() || local.since != record.checkpoint) {
+  if (!is_following() || local.read_through != record.checkpoint) {
     if (auto restored = checkpointer_.find_restore_since(local.provenance)) return restored;
   }
   // Until its first row is published, the state depends on the source alone.
@@ -104,7 +104,8 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
                           .inputs = source_.identity,
                           .provenance = checkpointer_.provenance(),
                           .reason = reason,
-                          .since = tracker_.position()};
+                          .since = tracker_.position(),
+                          .read_through = tracker_.position()};
   checkpointer_.note_sweep();
   state().dataflow().start();
   state().commit();
@@ -125,7 +126,7 @@ void DeltaStrategy::begin() {
   for (size_t step = 0; step < plan_.dataflow.steps.size(); ++step) {
     auto& source = sources_.emplace_back();
     const auto input = plan_.dataflow.steps[step].input;
-    if (!input) continue;
+    if (!input || plan_.dataflow.steps[step].is_run_by_another) continue;
     outcome_.changes += state().dataflow().dirty(step).count();  // left by a refresh that did not finish
     const auto& watermark = source_.plan.watermarks.at(*input);
     source =
@@ -139,6 +140,10 @@ void DeltaStrategy::begin() {
     mark_dirty(*detect::list_by_queries(
         evaluator_.point(), {{source_.plan.whole.source, range->filter(view_)}}, view_.batch_size));
   }
+  listed_through_ = local.since;
+  // A view that keeps failing has to get on in the oplog all the same.
+  const control::Record& record = checkpointer_.record();
+  if (is_following() && local.read_through == record.checkpoint && record.error.empty()) held_bytes_ = 0;
 }
 
 void DeltaStrategy::detect() {
@@ -147,10 +152,12 @@ void DeltaStrategy::detect() {
   scanned_before_pass_ = {local.scan_step, local.scanned};
   const bson::Owned end = tracker_.position();
   pass_.emplace(evaluator_.point());
-  if (end != local.since) {
-    mark_dirty(*prefetched_.changes(tracker_, {local.since, end, [this] { return listing_time_limit(); }}));
+  if (end != listed_through_) {
+    mark_dirty(
+        *prefetched_.changes(tracker_, {listed_through_, end, [this] { return listing_time_limit(); }}));
   }
-  local.since = end;
+  local.read_through = listed_through_ = end;
+  if (held_bytes_.value_or(0) == 0) local.since = end;
   local.provenance = checkpointer_.provenance();
   state().commit();
   if (!plan_.dataflow.clocks.empty()) move_clocks();
@@ -176,16 +183,27 @@ void DeltaStrategy::note_instant() {
   if (ends_in_change) checkpointer_.note("nextBoundary", instant + length);
 }
 
+void DeltaStrategy::mark_dirty(const detect::Change& change) {
+  constexpr size_t kMostHeldBytes = size_t{2} << 20U;
+  constexpr size_t kBytesPerHeld = 150;
+  for (size_t step = 0; step < sources_.size(); ++step) {
+    if (!sources_[step] || plan_.dataflow.steps[step].input != change.input) continue;
+    held_bytes_ ? sources_[step]->hold_dirty(change.id) : sources_[step]->mark_dirty(change.id);
+    if (held_bytes_) *held_bytes_ += kBytesPerHeld + 2 * change.id.bytes().size();
+  }
+  if (held_bytes_ <= kMostHeldBytes) return;
+  for (const auto& source : sources_) {
+    if (source) source->store_held();
+  }
+  held_bytes_.reset();
+}
+
 void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
   Progress progress(view_.name + ": listing", "changes", 0);
   for (auto batch = changes.next(); !batch.empty(); batch = changes.next()) {
     pause_point("detected");
     checkpointer_.fence().lease().check();
-    for (size_t step = 0; step < sources_.size(); ++step) {
-      for (const detect::Change& change : batch) {
-        if (plan_.dataflow.steps[step].input == change.input) sources_[step]->mark_dirty(change.id);
-      }
-    }
+    for (const detect::Change& change : batch) mark_dirty(change);
     state().store().commit_if_large();
     outcome_.changes += std::ssize(batch);
     repeated_ += std::ranges::count_if(batch, &detect::Change::repeated);
@@ -209,7 +227,9 @@ bool DeltaStrategy::evaluate_and_apply() {
                sources_, [](const auto& source) { return source && source->take_dirtied_twins(); }) > 0;
   };
   while (pass_.value().is_current() && run_steps()) {
-    if (!has_dirtied_twins()) return true;
+    if (has_dirtied_twins()) continue;
+    state().checkpoint().since = listed_through_;
+    return true;
   }
   note_that_point_moved();
   return false;

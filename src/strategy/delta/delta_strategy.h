@@ -44,6 +44,7 @@ class DeltaStrategy final : public Strategy {
   std::optional<control::RescanReason> reason_to_distrust_state() const;
   void begin();
   void mark_dirty(detect::ChangeCursor& changes);
+  void mark_dirty(const detect::Change& change);
   void move_clocks();
   void note_instant();
   bool run_steps();
@@ -68,6 +69,10 @@ class DeltaStrategy final : public Strategy {
   std::optional<StepContext> context_;
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
   int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
+  // While there are few, the changes are held in memory, and the checkpoint stays before them until they are
+  // in.
+  std::optional<size_t> held_bytes_;
+  bson::Owned listed_through_;
   std::optional<Pass> pass_;
   std::optional<ClockReading> clocks_;
   std::pair<size_t, int64_t> scanned_before_pass_;

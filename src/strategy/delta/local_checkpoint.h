@@ -24,13 +24,14 @@ struct LocalCheckpoint {
   std::string plan;            // its digest: keys hold the numbers of its steps and operators
   std::string collation_keys;  // see plan::Catalog
   std::string inputs;
-  detect::Provenance provenance;  // of the inputs, as of `since`
+  detect::Provenance provenance;  // of the inputs, as of `read_through`
   control::RescanReason reason;   // why the scan was started
   Phase phase = Phase::scanning;
   size_t scan_step = 0;
   bson::Owned scan_from;  // missing at the start
   int64_t scanned = 0;
-  bson::Owned since;  // a Tracker's position: every change up to here is in, or is queued as dirty
+  bson::Owned since;         // a Tracker's position: every change up to here is in, or is queued as dirty
+  bson::Owned read_through;  // the same or a later one: some changes up to here may be in
 
   // As last measured, for choosing between a backlog and a rescan. Zero where nothing is known.
   double seconds_per_scanned = 0;

@@ -93,30 +93,47 @@ bool SourceStep::is_scanning() const {
   return state_.checkpoint().phase == Phase::scanning && state_.checkpoint().scan_step <= number_;
 }
 
-void SourceStep::read_dirty(const Pass& pass) {
+void SourceStep::store_held() {
+  for (const auto& [origin, id] : std::exchange(held_, {})) mark_dirty(id);
+}
+
+SourceStep::DirtyBatch SourceStep::take_batch(state::Scan& dirty) const {
   constexpr size_t kMostBytes = size_t{8} << 20U;
+  DirtyBatch batch;
+  for (size_t bytes = 0; dirty.valid() && batch.stored.size() < detect::kMostChanges && bytes < kMostBytes;
+       dirty.next()) {
+    bytes += dirty.key().size();
+    batch.stored.emplace_hint(batch.stored.end(), dirty.key(), bson::unpack(dirty.value()));
+  }
+  std::map<std::string_view, bson::Value> all(batch.stored.begin(), batch.stored.end());
+  all.insert(held_.begin(), held_.end());
+  for (const auto& [origin, id] : all) {
+    batch.origins.emplace_back(origin);
+    batch.ids.push_back(id);
+  }
+  return batch;
+}
+
+void SourceStep::read_dirty(const Pass& pass) {
   state::Queue& queue = state_.dataflow().dirty(number_);
   state::Scan entry = queue.scan();
-  if (!entry.valid()) return;
+  const bool has_stored = entry.valid();
+  if (!has_stored && held_.empty()) return;
   Progress progress(context_.view.name + ": applying", "changes", 0);
-  while (entry.valid() && pass.is_current()) {
-    std::vector<std::string> origins;
-    std::vector<bson::Owned> ids;
-    for (size_t bytes = 0; entry.valid() && ids.size() < detect::kMostChanges && bytes < kMostBytes;
-         entry.next()) {
-      bytes += origins.emplace_back(entry.key()).size();
-      ids.emplace_back(bson::unpack(entry.value()));
-    }
-    read_again(pass, origins, std::vector<bson::Value>(ids.begin(), ids.end()));
-    progress.advance(static_cast<int64_t>(ids.size()));
+  while ((entry.valid() || !held_.empty()) && pass.is_current()) {
+    const DirtyBatch batch = take_batch(entry);
+    read_again(pass, batch);
+    progress.advance(std::ssize(batch.ids));
+    if (pass.is_current()) held_.clear();
   }
-  if (!pass.is_current()) return;
+  if (!pass.is_current() || !has_stored) return;
   queue.start_next_round();
   state_.commit();
 }
 
-void SourceStep::read_again(const Pass& pass, std::span<const std::string> origins,
-                            std::span<const bson::Value> ids) {
+void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
+  const std::span<const std::string> origins = batch.origins;
+  const std::span<const bson::Value> ids = batch.ids;
   dataflow::Dataflow& dataflow = state_.dataflow();
   // The ledger is read while the server evaluates.
   const auto ledger =
@@ -145,7 +162,9 @@ void SourceStep::read_again(const Pass& pass, std::span<const std::string> origi
       dirty_twins(id);
     leave_out_rejected(evaluation.results);
     dataflow.apply(number_, read, entries, evaluation.results);
-    for (const std::string& origin : read) dataflow.dirty(number_).erase(origin);
+    for (const std::string& origin : read) {
+      if (batch.stored.contains(origin)) dataflow.dirty(number_).erase(origin);
+    }
     outcome_.documents_read += static_cast<int64_t>(evaluation.inputs);
     commit();
     done += evaluation.inputs;
