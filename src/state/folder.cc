@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <cctype>
 #include <cstring>
@@ -27,7 +28,9 @@ std::string folder_name(const std::string& database, const std::string& view) {
 
 // The state holds copies of the user's data.
 void make_private_directory(const std::string& path) {
-  if (fs::create_directories(path)) fs::permissions(path, fs::perms::owner_all);
+  fs::create_directories(fs::absolute(path).parent_path());
+  if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) return;
+  throw fs::filesystem_error("cannot create", path, {errno, std::system_category()});
 }
 
 constexpr std::string_view kScratchPrefix = "viewtide-scratch-";

@@ -27,6 +27,7 @@ enum class Table : char {
   members = 'm',   // partition, place -> identity, row
   stale = 't',     // round, partition -> its key: a member has changed since the results were worked out
   results = 'w',   // partition, identity -> row
+  span = 'f',      // the values that $densify spans, in both orders; its partitions
   skipped = 'n',   // identity of a row that a $skip holds back
   clock = 'y',     // the value of one of the plan's clocks, at the instant that the state is as of
   boundaries = 'z',  // boundary, step, origin -> the boundary's length, the origin's _id

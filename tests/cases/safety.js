@@ -16,6 +16,7 @@
 
   a_replaced_source_that_is_nearly_empty_is_blocked: {
     pipeline: [{ $skip: 0 }],
+    strategy: 'full',
     settings: "max_delete = '90%'",
     steps: [
       { fill: [0, 300] }, { refresh: { strategy: 'full' } },

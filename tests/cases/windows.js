@@ -94,8 +94,8 @@
     steps: [{ fill: [0, 500] }, { refresh: { strategy: 'delta' } }, { delete: { _id: 499 } }, { refresh: { mode: 'incremental' } }, { examined_at_most: 6 }],
   },
 
-  whole_input_stages_over_the_source_run_in_full: {
-    pipeline: [{ $facet: { count: [{ $count: 'n' }] } }],
-    steps: [{ fill: [0, 3] }, { refresh: { strategy: 'full', reason: '$facet (stage 1) needs its whole input' } }],
+  even_buckets_over_the_source_run_in_full: {
+    pipeline: [{ $facet: { halves: [{ $bucketAuto: { groupBy: '$n', buckets: 2 } }] } }],
+    steps: [{ fill: [0, 3] }, { refresh: { strategy: 'full', reason: '$bucketAuto (stage 1) of `halves` in $facet (stage 1) needs its whole input' } }],
   },
 }

@@ -136,8 +136,8 @@ TEST(Plan, NamesTheStageThatMakesItFull) {
       {"[{ $set: { a: '$$NOW' } }, { $set: { b: '$$ROOT' } }]", "uses $$NOW"},
       {"[{ $lookup: { from: 'a', as: 'a', pipeline: [{ $sample: { size: 1 } }] } }]",
        "$lookup (stage 1) uses $sample"},
-      {"db.orders.aggregate([], { let: { t: '$$NOW' } })", "`let` option uses $$NOW"},
-      {"db.orders.aggregate([], { collation: { locale: 'fr' } })", "collation"},
+      {"db.orders.aggregate([{ $set: { a: '$$t' } }], { let: { t: '$$NOW' } })", "$set (stage 1) uses $$NOW"},
+      {"db.orders.aggregate([], { let: { t: { $rand: {} } } })", "`let` option uses $rand"},
   };
   for (const auto& [pipeline, reason] : cases) {
     const plan::Plan plan = plan_of(pipeline);

@@ -22,9 +22,14 @@ bson::Value payload_of(bson::Value evaluated) {
   return evaluated[evaluated["row"].present() ? "row" : "failure"];
 }
 
-// A contribution is the row's digest, then its partition.
+// A contribution is the row's digest, its value at the spanned path, and its partition.
+bson::Value spanned_in(std::string_view contribution) {
+  return bson::unpack(ByteReader(contribution.substr(kDigestBytes)).sized());
+}
+
 bson::Value partition_in(std::string_view contribution) {
-  return bson::unpack(contribution.substr(kDigestBytes));
+  const std::string_view spanned = ByteReader(contribution.substr(kDigestBytes)).sized();
+  return bson::unpack(contribution.substr(spanned.data() + spanned.size() - contribution.data()));
 }
 
 }  // namespace
@@ -36,6 +41,7 @@ Partitions::Partitions(const plan::Partitions& plan, bson::Collation collation, 
       store_(store),
       members_(state::prefix(state::Table::members, number)),
       results_(state::prefix(state::Table::results, number)),
+      span_(store, number),
       stale_(store, state::prefix(state::Table::stale, number)),
       changed_(changed) {}
 
@@ -43,8 +49,10 @@ std::string Partitions::contribution(const Member& /*member*/, bson::Value evalu
   const bson::Value key = evaluated["key"];
   const bson::Value instant = evaluated["instant"];
   const std::string_view row = payload_of(evaluated).bytes();
-  return (instant.present() ? digest(digest(row) += instant.bytes()) : digest(row)) +
-         bson::pack(key.present() ? key : bson::kNull);
+  std::string contribution = instant.present() ? digest(digest(row) += instant.bytes()) : digest(row);
+  append_sized(contribution,
+               plan_.spanned_path.empty() ? "" : bson::pack(evaluated["row"].at_path(plan_.spanned_path)));
+  return contribution + bson::pack(key.present() ? key : bson::kNull);
 }
 
 void Partitions::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
@@ -61,11 +69,15 @@ void Partitions::add(const Member& member, bson::Value origin_id, bson::Value ev
             {{kFailureField, payload}, {"_id", origin_id}, {"origin", member.origin}, {"branch", branch}})
             .bytes();
   }
-  store_.batch().put({members_, touch(partition_in(contribution)), member.place()}, stored);
+  const std::string partition = touch(partition_in(contribution));
+  store_.batch().put({members_, partition, member.place()}, stored);
+  if (!plan_.spanned_path.empty())
+    span_.add(member, spanned_in(contribution), partition, partition_in(contribution));
 }
 
 void Partitions::remove(const Member& member, std::string_view contribution) {
   store_.batch().erase({members_, touch(partition_in(contribution)), member.place()});
+  if (!plan_.spanned_path.empty()) span_.remove(member, spanned_in(contribution));
 }
 
 void Partitions::expect(std::span<const std::string_view> contributions) {
@@ -79,8 +91,23 @@ void Partitions::start() {
   if (plan_.key_of_nothing.present()) touch(plan_.key_of_nothing);
 }
 
-void Partitions::check_for_nothing() {
+std::vector<bson::Owned> Partitions::extra_rows() const {
+  std::vector<bson::Owned> rows;
+  const bson::Owned extremes = plan_.spanned_path.empty() ? bson::Owned() : span_.extremes();
+  for (const auto& [index, value] : extremes)
+    rows.push_back(bson::doc({{plan::kOriginField, nullptr}, {"extreme", value}}));
+  return rows;
+}
+
+void Partitions::widen_stale() {
   if (!plan_.key_of_nothing.present()) return;
+  if (!plan_.spanned_path.empty()) {
+    span_.for_each_partition_if_changed([&](std::string_view partition, bson::Value key) {
+      const bool exists = store_.scan({members_, partition}).valid();
+      if (exists) stale_.push(partition, bson::pack(key));
+      return exists;
+    });
+  }
   const std::string key = key_of_partition(plan_.key_of_nothing);
   const bool has_rows_of_nothing =
       store_.scan({results_, key}).valid() && !store_.scan({members_, key}).valid();

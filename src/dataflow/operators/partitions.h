@@ -6,6 +6,7 @@
 
 #include "bson/collation.h"
 #include "dataflow/operators/operator.h"
+#include "dataflow/operators/span.h"
 #include "plan/delta/steps.h"
 #include "state/queue.h"
 
@@ -35,9 +36,10 @@ class Partitions final : public InnerOperator {
 
   const plan::Partitions& plan() const { return plan_; }
   bool has_members() const { return store_.scan({members_}).valid(); }
-  // Once the members are committed. Makes the partition of nothing stale, if it is about to get rows or lose
-  // them.
-  void check_for_nothing();
+  // Once the members are committed. Also makes stale the partitions that depend on other partitions' members.
+  void widen_stale();
+  // What the pipeline gets besides the members of some partitions.
+  std::vector<bson::Owned> extra_rows() const;
   const bson::Collation& collation() const { return collation_; }
   // For a result whose identity is not a member's. Several may have one value, and each then adds a number.
   std::string key_of_result(bson::Value identity) const;
@@ -97,6 +99,7 @@ class Partitions final : public InnerOperator {
   state::Store& store_;
   std::string members_;
   std::string results_;
+  Span span_;
   state::Queue stale_;
   state::Queue& changed_;
 };

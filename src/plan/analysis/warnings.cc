@@ -89,9 +89,8 @@ void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
       }
     }
     if (stage.name == "$densify" && !dense_partition(stage).present()) {
-      warnings.push_back(fmt::format(
-          "{} has no partitions with bounds of their own, so any change recomputes it over all of its input",
-          stage.label()));
+      warnings.push_back(fmt::format("{} has no partition, so any change recomputes it over all of its input",
+                                     stage.label()));
     }
     if (stage.name == "$facet") {
       warnings.push_back(

@@ -7,37 +7,25 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "bson/builder.h"
-#include "plan/analysis/lineage.h"
 #include "plan/delta/branch.h"
 #include "plan/delta/groups.h"
 #include "plan/delta/joins.h"
+#include "plan/delta/recomputed.h"
 #include "plan/delta/shared_steps.h"
 #include "plan/rewrite/exact_order.h"
-#include "plan/rewrite/hidden.h"
 
 namespace viewtide::plan {
 namespace {
 
-using bson::array;
 using bson::doc;
 using bson::Owned;
 using bson::Value;
 using Branches = std::vector<Branch>;
-using Identity = Partitions::Identity;
 
 // Marks the place in a list of stages where one of a $facet's pipelines begins.
 constexpr std::string_view kFacetStart = "facet";
 
 Owned whole_row() { return doc("row", "$$ROOT"); }
-
-// Only the fields that the stage reads, so that a change to another one dirties nothing.
-Owned row_for(const Stage& group) {
-  const auto fields = fields_read({&group, 1});
-  if (!fields) return "$$ROOT";
-  bson::DocumentBuilder row;
-  for (const std::string& field : *fields) row.add(field, "$" + field);
-  return row.finish();
-}
 
 class StepBuilder {
  public:
@@ -201,32 +189,15 @@ class StepBuilder {
   }
 
   void add_recomputed(Branches& branches, const Stage& stage, bool keeps_order) {
-    Partitions partitions{.identity = Identity::value, .keeps_order = keeps_order};
-    Owned fields = whole_row();
-    Owned identity = "$_id";
-    if (stage.name == "$group") {
-      partitions.identity = Identity::partition;
-      fields = doc({{"key", folded_key(stage.body["_id"])}, {"row", row_for(stage)}});
-    } else if (stage.name == "$setWindowFields") {
-      partitions.identity = Identity::member;
-      fields = doc({{"key", stage.body["partitionBy"]}, {"row", "$$ROOT"}});
-      identity = hidden_value();
-      if (!stage.body["sortBy"].empty()) sort(branches, stage.body["sortBy"]);
-    } else if (stage.name == "$densify") {
-      fields = doc({{"key", dense_partition(stage)}, {"row", "$$ROOT"}});
-      const Value key = fields["key"];
-      if (key.present()) partitions.identity = Identity::position;
-      partitions.key_of_nothing =
-          key.present() ? bson::array_of(std::vector(key.count(), bson::kNull)) : nullptr;
-      identity = dense_position(stage);
-    }
+    auto [partitions, fields] = plan_partitions(stage, catalog_);
+    partitions.keeps_order = keeps_order;
+    if (!stage.body["sortBy"].empty() && stage.name == "$setWindowFields")
+      sort(branches, stage.body["sortBy"]);
     // It is recomputed at a later instant than its rows were stored at, so it must not mix the two.
     if (refers_to(stage, kInstant)) store(branches);
     for (Branch& branch : branches) {
       if (probe(branch, branch.motion().pass(stage))) fields = bson::with(fields, "instant", kInstant);
     }
-    const Owned wrapped = doc("$replaceWith", doc({{"_id", identity}, {"row", concealing(Owned("$$ROOT"))}}));
-    partitions.pipeline = bson::ArrayBuilder().add_all(over_numbered(stage, catalog_)).add(wrapped).finish();
     go_on_from(store(branches), {stage.label(), std::move(partitions)}, fields);
   }
 

@@ -64,6 +64,9 @@ struct Partitions {
   // The partition that gets the rows which the pipeline gives if there is no member at all. Missing if it
   // gives none.
   bson::Owned key_of_nothing;
+  // A path whose least and greatest value among all members each partition depends on. The pipeline gets
+  // those as two more rows, { kOriginField: null, extreme: ... }.
+  std::string spanned_path;
   std::optional<Limit> limit;
   bool keeps_order = false;  // a later stage depends on the order of the rows
 };

@@ -33,10 +33,10 @@ Owned encoded(const Group& group) {
 }
 
 Owned encoded(const Partitions& partitions) {
-  const auto& [identity, pipeline, key_of_nothing, limit, keeps_order] = partitions;
+  const auto& [identity, pipeline, key_of_nothing, spanned_path, limit, keeps_order] = partitions;
   const auto [skip, most] = limit.value_or(Partitions::Limit{});
-  return tuple({"partitions", static_cast<int32_t>(identity), pipeline, key_of_nothing, limit.has_value(),
-                skip, most, keeps_order});
+  return tuple({"partitions", static_cast<int32_t>(identity), pipeline, key_of_nothing, spanned_path,
+                limit.has_value(), skip, most, keeps_order});
 }
 
 Owned encoded(const Skip& skip) {

@@ -313,10 +313,8 @@ bool can_break_ties(const Stage& window) {
                                                 "$integral", "$linearFill", "range"});
 }
 
-// With bounds: 'full', each partition is filled from the least value in any to the greatest.
 Owned dense_partition(const Stage& densify) {
-  if (densify.body["partitionByFields"].empty() || densify.body["range"]["bounds"].as_string() == "full")
-    return {};
+  if (densify.body["partitionByFields"].empty()) return {};
   const Owned position = dense_position(densify);
   std::vector<Value> parts = bson::elements_of(position);
   parts.pop_back();

@@ -72,7 +72,8 @@ class Recomputation {
 
   void run() {
     Progress progress(context_.view.name + ": recomputing", "partitions", 0);
-    op_.check_for_nothing();
+    op_.widen_stale();
+    extra_rows_ = op_.extra_rows();
     dataflow::Partitions::Members members(op_);
     for (state::Scan entry = op_.stale().scan(); entry.valid();) {
       context_.fence.lease().check();
@@ -146,7 +147,8 @@ class Recomputation {
       const auto rows =
           std::span(stale.rows).first(stale.start_of(first + count)).subspan(stale.start_of(first));
       return {count, [this, rows](bson::Value stages) {
-                return context_.evaluator.over_rows(bson::array_of(rows), stages);
+                return context_.evaluator.over_rows(
+                    bson::concatenated(bson::array_of(rows), bson::array_of(extra_rows_)), stages);
               }};
     });
     const auto partitions = std::span(stale.keys).subspan(first, evaluation.inputs);
@@ -175,6 +177,7 @@ class Recomputation {
       member_keys.emplace_back(result_key);
       return true;
     });
+    for (const bson::Owned& row : extra_rows_) upload->add(row);
     upload->finish();
     const auto compute = [&] {
       state_.store().commit();  // what a try before this one has put
@@ -211,6 +214,7 @@ class Recomputation {
   const plan::Step& last_;
   size_t most_partitions_;
   evaluate::Batcher batcher_;
+  std::vector<bson::Owned> extra_rows_;
   bool emptied_ = true;
 };
 
