@@ -61,6 +61,17 @@ void add_bucket_needs(const config::View& view, const preflight::SourceInfo& sou
   needs.insert(needs.end(), {members, rows});
 }
 
+std::string command_for(const Need& need) {
+  bson::DocumentBuilder index;
+  for (const std::string& field : need.fields) index.add(field, 1);
+  // An index on _id alone must have its collection's collation.
+  if (need.collation.present() && need.fields == std::vector<std::string>{"_id"}) index.add("collated", 1);
+  return fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({}{})",
+                     bson::to_text(Owned(need.collection.database)),
+                     bson::to_text(Owned(need.collection.collection)), bson::to_text(index.finish()),
+                     need.collation.present() ? ", " + bson::to_text(doc("collation", need.collation)) : "");
+}
+
 }  // namespace
 
 std::vector<std::string> advise_indexes(mongo::Client& client, const config::View& view,
@@ -93,15 +104,7 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
             client.run(need.collection.database, doc({{"explain", query}, {"verbosity", "queryPlanner"}})))) {
       continue;
     }
-    bson::DocumentBuilder index;
-    for (const std::string& field : need.fields) index.add(field, 1);
-    // An index on _id alone must have its collection's collation.
-    if (need.collation.present() && need.fields == std::vector<std::string>{"_id"}) index.add("collated", 1);
-    std::string command =
-        fmt::format("db.getSiblingDB({}).getCollection({}).createIndex({}{})",
-                    bson::to_text(Owned(need.collection.database)),
-                    bson::to_text(Owned(need.collection.collection)), bson::to_text(index.finish()),
-                    need.collation.present() ? ", " + bson::to_text(doc("collation", need.collation)) : "");
+    std::string command = command_for(need);
     if (!one_of(command, commands)) commands.push_back(std::move(command));
   }
   return commands;

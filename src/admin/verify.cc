@@ -186,6 +186,10 @@ int64_t count(mongo::Client& client, const mongo::Namespace& collection, bson::V
       .as_int64();
 }
 
+std::optional<Date> instant_of_rows(const plan::Plan& plan, const std::optional<control::Record>& record) {
+  return record && record->contents.definition == plan.definition ? record->instant : std::nullopt;
+}
+
 // What the view has in quarantine.
 struct LeftOut {
   std::vector<plan::Omission> omissions;
@@ -222,8 +226,7 @@ Verification verify_view(config::Connections& connections, const config::View& v
     const auto& record = target_info.record;
     const LeftOut left_out(view, source.plan, record);
     const plan::Plan& plan = source.plan;
-    if (record && record->instant && record->contents.definition == plan.definition)
-      point.set_instant(*record->instant);
+    point.set_instant(instant_of_rows(plan, record).value_or(point.instant()));
     const plan::WholePipeline whole =
         plan::omitting(plan, source.catalog, left_out.omissions, left_out.buckets);
     const auto evaluator = evaluate::make_server_evaluator(connections, point, source.catalog, plan);

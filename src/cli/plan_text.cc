@@ -39,11 +39,13 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
                : fmt::format("dirty the rows of {} that probed the old or new keys of what has changed in {}",
                              op.stage, from);
   }
-  if (std::holds_alternative<plan::Facets>(op.kind))
+  if (std::holds_alternative<plan::Facets>(op.kind)) {
     return fmt::format("put the results of {} together in one row", op.stage);
-  if (std::holds_alternative<plan::Skip>(op.kind))
+  }
+  if (std::holds_alternative<plan::Skip>(op.kind)) {
     return fmt::format("keep all rows in order in local state, and pass on those that change after {}",
                        op.stage);
+  }
   const auto* partitions = std::get_if<plan::Partitions>(&op.kind);
   if (partitions == nullptr) return fmt::format("update the touched groups of {} in local state", op.stage);
   if (partitions->limit) {

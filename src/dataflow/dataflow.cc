@@ -132,8 +132,9 @@ std::vector<Dataflow::LedgerEntry> Dataflow::read_ledger(size_t step, std::span<
       if (collation_.is_simple()) break;
     }
   };
-  for (const std::string& entry : entries)
+  for (const std::string& entry : entries) {
     for_each_run(step, parts_of(entry, plan_.steps[step]).contributions, {}, note);
+  }
   for (const auto& [run, contributions] : expected) operators_[plan_.steps[run].op]->expect(contributions);
   return entries;
 }
@@ -191,13 +192,15 @@ void Dataflow::fetch_collation_keys(size_t step, const Results& results) const {
                [&](size_t run, std::string_view /*contributions*/, std::span<const Evaluated> documents) {
                  for (const Evaluated& evaluated : documents) {
                    operators_[plan_.steps[run].op]->list_compared(evaluated.document, values);
-                   if (stores_order(plan_.steps[run]))
+                   if (stores_order(plan_.steps[run])) {
                      values.insert(values.end(), {evaluated.document["order"], evaluated.document["_id"]});
+                   }
                  }
                });
   for (const Evaluated& evaluated : results.probes) {
-    for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field)
+    for (auto field = ++evaluated.document.begin(); field != bson::Value::end(); ++field) {
       values.push_back(field->value);
+    }
   }
   collation_.expect(values);
 }
@@ -212,8 +215,9 @@ bool Dataflow::stores_order(const plan::Step& step) const {
 
 std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluated) const {
   std::string order = step.branch ? big_endian(step.branch->rank) : "";
-  if (step.sort_by.present())
+  if (step.sort_by.present()) {
     bson::append_sort_key(order, collation_.comparable(evaluated.document["order"]), step.sort_by);
+  }
   if (collation_.is_simple() || !step.input) return order;
   if (step.branch) order += big_endian(step.branch->number);
   // For any other type of _id the origin is in order, once the types are.

@@ -51,8 +51,7 @@ Evaluation Batcher::next(const Take& take) {
       if (auto evaluation = evaluate(batch, stages_)) return std::move(*evaluation);
       size_ = std::max<size_t>(1, batch.inputs / kGrowth);
     } catch (const TooManyDocuments&) {
-      if (batch.inputs == 1) throw;
-      size_ = largest_ = batch.inputs / 2;
+      shrink_for_good(batch.inputs);
     } catch (const mongo::Error& error) {
       if (error.fault() == mongo::Fault::read_expired) size_ = std::max<size_t>(1, size_ / 2);
       if (error.fault() != mongo::Fault::rejected || batch.inputs == 0) throw;
@@ -98,6 +97,11 @@ Evaluation Batcher::blame(const Batch& batch, const std::string& error) {
     if (also.fault() != mongo::Fault::rejected) throw;
   }
   return {.inputs = 1, .error = error};
+}
+
+void Batcher::shrink_for_good(size_t inputs) {
+  if (inputs == 1) throw TooManyDocuments();
+  size_ = largest_ = inputs / 2;
 }
 
 void Batcher::note_success(size_t inputs, double load) {

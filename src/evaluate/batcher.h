@@ -52,6 +52,7 @@ class Batcher {
  private:
   // `load` is 1 for a batch that took just the bytes or the time that we aim at.
   void note_success(size_t inputs, double load);
+  void shrink_for_good(size_t inputs);
   // Nothing if the results are too large.
   std::optional<Evaluation> evaluate(const Batch& batch, bson::Value stages);
   Evaluation blame(const Batch& batch, const std::string& error);

@@ -59,8 +59,9 @@ std::optional<std::string> sample_collation_keys(Client& client, const std::stri
     return request_keys(client, database, options, {}).samples;
   } catch (const Error& error) {
     if (error.code() == kUnknownOperator || error.code() == kNotInStableApi ||
-        error.code() == code::kAtlasRefusal)
+        error.code() == code::kAtlasRefusal) {
       return std::nullopt;
+    }
     throw;
   }
 }
@@ -73,8 +74,9 @@ bson::Collation collation_on(const Uri& uri, const std::string& database, bson::
     try {
       while (all.size() < texts.size()) {
         Keys keys = request_keys(*client, database, options, first_request(texts.subspan(all.size())));
-        if (keys.samples != samples)
+        if (keys.samples != samples) {
           throw ConcurrentChange("the server's keys for the collation have changed");
+        }
         std::ranges::move(keys.of_texts, std::back_inserter(all));
       }
     } catch (const Error& error) {

@@ -85,8 +85,9 @@ std::string facet_label(const Stage& facet, std::string_view name) {
 
 std::vector<Stage> facet_stages(const Stage& facet, std::string_view name) {
   std::vector<Stage> stages = stages_of(facet.body[name]);
-  for (Stage& stage : stages)
+  for (Stage& stage : stages) {
     stage.shown_as = fmt::format("{} of {}", stage.label(), facet_label(facet, name));
+  }
   return stages;
 }
 

@@ -62,8 +62,9 @@ class CaseTest : public testing::Test {
   void take(Value step) {
     const std::string_view verb = step.first_name();
     if (verb == "define") return define(step.first());
-    if (verb == "refresh")
+    if (verb == "refresh") {
       return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
+    }
     if (verb == "reads_at_most") return expect_reads(step.first());
     if (verb == "examined_at_most") {
       EXPECT_LE(scenario_->last_work.input_reads, step.first().as_int64());

@@ -33,10 +33,12 @@ std::string Generator::id() {
 
 std::string Generator::respelled(std::string text) {
   if (!themes_.collation) return text;
-  for (size_t at = text.find("'b'"); at != std::string::npos; at = text.find("'b'", at + 1))
+  for (size_t at = text.find("'b'"); at != std::string::npos; at = text.find("'b'", at + 1)) {
     text.replace(at, 3, pick({"'b'", "'B'"}));
-  for (size_t at = text.find("'a'"); at != std::string::npos; at = text.find("'a'", at + 1))
+  }
+  for (size_t at = text.find("'a'"); at != std::string::npos; at = text.find("'a'", at + 1)) {
     text.replace(at, 3, pick({"'a'", "'A'", "'á'"}));
+  }
   return text;
 }
 

@@ -108,6 +108,12 @@ Words create_inputs(const Scenario& view, const std::string& pipeline, bool pre_
   return collections;
 }
 
+std::string step_to_die_at(Generator& generator, bool bucketed) {
+  if (bucketed) return generator.pick({"detected", "rows_sent", "merging", "merged", "written"});
+  return generator.pick({"detected", "evaluated", "committed", "committed:2", "propagated", "recomputed",
+                         "outbox_durable", "rows_sent", "rows_committed", "checkpointed"});
+}
+
 constexpr std::string_view kOnTop =
     "[{ $group: { _id: { $type: '$k' }, rows: { $sum: 1 } } }, { $lookup: { from: 'v', as: 'all', pipeline: "
     "[{ $count: 'rows' }] } }]";
@@ -173,10 +179,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
     move_clock();
     const int fault = generator.below(8);
     if (fault < 2) {
-      view.pause_at(bucketed ? generator.pick({"detected", "rows_sent", "merging", "merged", "written"})
-                             : generator.pick({"detected", "evaluated", "committed", "committed:2",
-                                               "propagated", "recomputed", "outbox_durable", "rows_sent",
-                                               "rows_committed", "checkpointed"}));
+      view.pause_at(step_to_die_at(generator, bucketed));
       application.write(1);
       move_clock();
     }

@@ -142,8 +142,9 @@ void write_back_at_random(int seed) {
   view.write_back = job.writes;
   view.db.run(js("{ create: 'src', changeStreamPreAndPostImages: { enabled: true } }"));
   // Before 8.3, $merge itself finds a document only by its collection's default.
-  for (const char* target : {"v", "merged"})
+  for (const char* target : {"v", "merged"}) {
     view.db.run(bson::joined(bson::doc("create", target), js(job.options)));
+  }
   view.db.run(
       js("{ createIndexes: 'v', indexes: [{ key: { sku: 1 }, name: 'sku', unique: true, sparse: true }] }"));
   view.db.run(

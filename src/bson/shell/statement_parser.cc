@@ -213,8 +213,9 @@ Script parse_statements(std::string_view text, std::optional<Language> language)
   } catch (const SyntaxError&) {
     if (!first.has_read_python()) throw;
   }
-  if (root && !first.has_read_python())
+  if (root && !first.has_read_python()) {
     return {std::move(*root), Language::javascript, !first.has_read_javascript()};
+  }
   return {StatementParser(text, Language::python).whole_text(), Language::python};
 }
 

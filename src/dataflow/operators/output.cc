@@ -133,8 +133,9 @@ void Output::inherit_ids(const Documents& target, std::span<const std::string> i
     const bson::Value row = decode(entry.value()).document;
     if (!row["_id"].is(bson::Type::object_id)) continue;
     const std::string_view place = entry.key().substr(key_size);
-    if (row["_id"] == made_id(place) && !store_.get({observed, entry.key().substr(0, key_size)}))
+    if (row["_id"] == made_id(place) && !store_.get({observed, entry.key().substr(0, key_size)})) {
       made_ids_.seek(content_of(row), place);
+    }
     store_.commit_if_large();
   }
   made_ids_.pair_up([&](std::string_view place, bson::Value made, bson::Value inherited) {

@@ -71,8 +71,9 @@ void Partitions::add(const Member& member, bson::Value origin_id, bson::Value ev
   }
   const std::string partition = touch(partition_in(contribution));
   store_.batch().put({members_, partition, member.place()}, stored);
-  if (!plan_.spanned_path.empty())
+  if (!plan_.spanned_path.empty()) {
     span_.add(member, spanned_in(contribution), partition, partition_in(contribution));
+  }
 }
 
 void Partitions::remove(const Member& member, std::string_view contribution) {
@@ -94,8 +95,9 @@ void Partitions::start() {
 std::vector<bson::Owned> Partitions::extra_rows() const {
   std::vector<bson::Owned> rows;
   const bson::Owned extremes = plan_.spanned_path.empty() ? bson::Owned() : span_.extremes();
-  for (const auto& [index, value] : extremes)
+  for (const auto& [index, value] : extremes) {
     rows.push_back(bson::doc({{plan::kOriginField, nullptr}, {"extreme", value}}));
+  }
   return rows;
 }
 

@@ -40,8 +40,9 @@ void Span::remove(const Member& member, bson::Value value) {
 bson::Owned Span::extremes() const {
   bson::ArrayBuilder both;
   for (const std::string_view direction : {kAscending, kDescending}) {
-    if (const state::Scan first = store_.scan({prefix_, direction}); first.valid())
+    if (const state::Scan first = store_.scan({prefix_, direction}); first.valid()) {
       both.add(bson::unpack(first.value()));
+    }
   }
   return both.finish();
 }
@@ -50,8 +51,9 @@ void Span::for_each_partition_if_changed(const std::function<bool(std::string_vi
   const bson::Owned now = extremes();
   if (store_.get({prefix_, kLastSeen}) == now.bytes()) return;
   for (state::Scan entry = store_.scan({prefix_, kPartitions}); entry.valid(); entry.next()) {
-    if (!stays(entry.key(), bson::unpack(entry.value())))
+    if (!stays(entry.key(), bson::unpack(entry.value()))) {
       store_.batch().erase({prefix_, kPartitions, entry.key()});
+    }
     store_.commit_if_large();
   }
   store_.batch().put({prefix_, kLastSeen}, now.bytes());

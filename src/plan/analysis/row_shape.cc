@@ -134,15 +134,18 @@ RowShape RowShape::of(std::span<const Stage> stages) {
 }
 
 bool always_gives(std::span<const Stage> stages, std::string_view path) {
-  while (!stages.empty() && keeps_field(stages.back(), top_level(path)))
+  while (!stages.empty() && keeps_field(stages.back(), top_level(path))) {
     stages = stages.first(stages.size() - 1);
+  }
   if (stages.empty()) return path == "_id";
   const Stage& last = stages.back();
   if (one_of(last.name, {"$group", "$facet"})) return last.body[path].present();
-  if (one_of(last.name, {"$bucket", "$bucketAuto", "$setWindowFields"}))
+  if (one_of(last.name, {"$bucket", "$bucketAuto", "$setWindowFields"})) {
     return last.body["output"][path].present();
-  if (last.name == "$count" || is_join(last))
+  }
+  if (last.name == "$count" || is_join(last)) {
     return (is_join(last) ? last.body["as"] : bson::Value(last.body)).as_string() == path;
+  }
   if (last.name == "$sortByCount") return path == "count";
   for (const auto& [assigned, value] : flatten(assignments(last))) {
     if (assigned != path) continue;

@@ -70,6 +70,15 @@ void warn_about_ties(const Stage& stage, std::string_view what, bson::Value orde
                          : "To get the same from the server, end the sort with a unique field"));
 }
 
+bool is_window(const Stage& stage) {
+  return stage.name == "$setWindowFields" || (stage.name == "$fill" && find_operator(stage.body, {"method"}));
+}
+
+bool lacks_partitions(const Stage& stage) {
+  return (is_window(stage) || stage.name == "$densify") && stage.body["partitionBy"].is_nullish() &&
+         stage.body["partitionByFields"].empty();
+}
+
 void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
   bson::Value order;
   for (const Stage& stage : stages) {
@@ -80,15 +89,10 @@ void warn_about_stages(std::span<const Stage> stages, Warnings& warnings) {
       order = {};
     }
     if (stage.name == "$sort") order = stage.body;
-    if (stage.name == "$setWindowFields" ||
-        (stage.name == "$fill" && find_operator(stage.body, {"method"}))) {
-      if (tells_ties_apart(stage)) warn_about_ties(stage, "its window", stage.body["sortBy"], warnings);
-      if (stage.body["partitionBy"].is_nullish() && stage.body["partitionByFields"].empty()) {
-        warnings.push_back(fmt::format(
-            "{} has no partition, so any change recomputes it over all of its input", stage.label()));
-      }
+    if (is_window(stage) && tells_ties_apart(stage)) {
+      warn_about_ties(stage, "its window", stage.body["sortBy"], warnings);
     }
-    if (stage.name == "$densify" && !dense_partition(stage).present()) {
+    if (lacks_partitions(stage)) {
       warnings.push_back(fmt::format("{} has no partition, so any change recomputes it over all of its input",
                                      stage.label()));
     }

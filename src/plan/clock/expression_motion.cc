@@ -32,8 +32,9 @@ bool is_plain_text(Value value) { return value.is(Type::string) && !value.as_str
 // As an array or a document of expressions. Those of a $cond and a $switch are in the order of their
 // evaluation.
 Owned listed_arguments(std::string_view name, Value arguments) {
-  if (name == "$cond" && arguments.is(Type::document))
+  if (name == "$cond" && arguments.is(Type::document)) {
     return array({arguments["if"], arguments["then"], arguments["else"]});
+  }
   if (name != "$switch") {
     return arguments.is_container() && !arguments.first_name().starts_with('$') ? Owned(arguments)
                                                                                 : array({arguments});
@@ -51,8 +52,9 @@ Owned call_with(std::string_view name, Value arguments, Value listed) {
   }
   const std::vector<Value> list = bson::elements_of(listed);
   bson::ArrayBuilder branches;
-  for (size_t i = 0; i + 1 < list.size(); i += 2)
+  for (size_t i = 0; i + 1 < list.size(); i += 2) {
     branches.add(doc({{"case", list[i]}, {"then", list[i + 1]}}));
+  }
   return doc(name, doc({{"branches", branches.finish()},
                         {"default", list.size() % 2 == 1 ? list.back() : Value()}}));
 }
@@ -76,8 +78,9 @@ Owned skip_condition(std::string_view name, std::span<const Quantity> earlier) {
 
 Motion of_closed(Owned closed, bool moves, bool is_stepwise) {
   Motion motion{.closed = std::move(closed)};
-  if (moves)
+  if (moves) {
     motion.parts.push_back({.expression = motion.closed, .is_whole = true, .is_stepwise = is_stepwise});
+  }
   return motion;
 }
 
@@ -91,8 +94,9 @@ bool cuts_to_steps(std::string_view name, Value operands) {
     return is_iso_text && operands["1"].is_number() && operands["2"].as_int64() > 0 &&
            operands["1"].as_int64() + operands["2"].as_int64() <= kLengthToSeconds;
   }
-  if (name != "$subtract")
+  if (name != "$subtract") {
     return is_rounding(name) && first["$divide"]["1"].as_double() >= kMillisecondsPerSecond;
+  }
   const Value remainder = operands["1"]["$mod"];
   return (remainder["0"] == first || remainder["0"] == doc("$toLong", first)) &&
          remainder["1"].as_double() >= kMillisecondsPerSecond;
@@ -125,8 +129,9 @@ bool makes_steps(std::string_view name, Value arguments) {
 
 Motion ExpressionMotion::of(Value expression) {
   constexpr size_t kMostBytes = size_t{64} << 10U;
-  if (expression.is(Type::string) && expression.as_string().starts_with('$'))
+  if (expression.is(Type::string) && expression.as_string().starts_with('$')) {
     return of_reference(expression.as_string());
+  }
   const std::string_view name = expression.first_name();
   if (!expression.is_container() || one_of(name, {"$literal", "$const"})) return {.closed = expression};
   if (name == "$let") return of_let(expression.first());
@@ -191,8 +196,9 @@ void ExpressionMotion::observe(const Motion& motion, std::string_view more_advic
 }
 
 Motion ExpressionMotion::of_let(Value call) {
-  if (call["vars"]["CURRENT"].present())
+  if (call["vars"]["CURRENT"].present()) {
     throw UsageError(stage_ + " binds CURRENT, which hides where $$NOW goes");
+  }
   Motions inner = variables_;
   for (const auto& [name, value] : call["vars"]) inner.insert_or_assign(std::string(name), of(value));
   const size_t first = found_.size();
@@ -234,8 +240,9 @@ Motion ExpressionMotion::of_call(Value expression) {
   const auto all_are = [&](auto test) { return std::ranges::all_of(operands, test, &Quantity::motion); };
   if (!all_are([](const Motion& motion) { return motion.closed.present(); })) {
     if (Motion passed = past_roundings(name, operands);
-        all_are([](const Motion& motion) { return !motion.moves(); }))
+        all_are([](const Motion& motion) { return !motion.moves(); })) {
       return passed;
+    }
     return std::ranges::any_of(operands, &Motion::is_opaque, &Quantity::motion)
                ? all_blurred(operands)
                : combined(name, arguments, operands);
@@ -270,8 +277,10 @@ Motion ExpressionMotion::past_roundings(std::string_view name, std::span<Quantit
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i].motion.rounding) continue;
     Motion motion = std::exchange(operands[i].motion, {});
-    if (moves_alone && one_of(name, {"$cond", "$switch", "$ifNull"}) && !is_test_of(name, i, operands.size()))
+    if (moves_alone && one_of(name, {"$cond", "$switch", "$ifNull"}) &&
+        !is_test_of(name, i, operands.size())) {
       return motion;
+    }
     const Value other = moves_alone && is_comparison(name) && operands.size() == 2
                             ? Value(operands[1 - i].motion.closed)
                             : Value();
@@ -302,13 +311,15 @@ Motion ExpressionMotion::combined(std::string_view name, Value arguments, Quanti
   if (name == "$in" && operands.size() == 2 && !operands[0].motion.moves() &&
       operands[1].motion.closed.is(Type::array)) {
     for (const auto& [index, element] : operands[1].motion.closed) {
-      if (refers_to({"$set", element}, kInstant))
+      if (refers_to({"$set", element}, kInstant)) {
         found_.push_back({{element}, array({operands[0].expression})});
+      }
     }
     return {};
   }
-  if (one_of(name, {"$toDouble", "$toDecimal", "$toInt", "$toLong", "$toDate"}))
+  if (one_of(name, {"$toDouble", "$toDecimal", "$toInt", "$toLong", "$toDate"})) {
     return converted(name, operands);
+  }
   if (one_of(name, {"$dateAdd", "$dateSubtract", "$dateDiff"})) return of_dates(name, arguments, operands);
   return is_rounding(name) ? rounded(name, operands) : calculated(name, operands);
 }
@@ -337,8 +348,9 @@ Motion ExpressionMotion::calculated(std::string_view name, Quantities operands) 
     return scaled(first, name, operands[1].motion.closed);
   }
   const auto is_variable = [](const Quantity& operand) { return !operand.motion.is_constant(); };
-  if (name != "$add" && (name != "$multiply" || std::ranges::count_if(operands, is_variable) > 1))
+  if (name != "$add" && (name != "$multiply" || std::ranges::count_if(operands, is_variable) > 1)) {
     return all_blurred(operands);
+  }
   Motion result = name == "$add" ? Motion{} : std::ranges::find_if(operands, is_variable)->motion;
   for (const Quantity& operand : operands) {
     if (result.is_opaque) break;
@@ -401,8 +413,9 @@ Motion ExpressionMotion::of_dates(std::string_view name, Value call, Quantities 
   }
   if (unit == "millisecond") return sum_of(end, negated(start));
   const auto is_sum = [](const ClockPart& part) { return part.expression.present() && !part.is_whole; };
-  if (std::ranges::any_of(start.parts, is_sum) || std::ranges::any_of(end.parts, is_sum))
+  if (std::ranges::any_of(start.parts, is_sum) || std::ranges::any_of(end.parts, is_sum)) {
     return all_blurred(operands);
+  }
   return sum_of(in_units(end, options), negated(in_units(start, options)));
 }
 
@@ -424,8 +437,9 @@ void ExpressionMotion::wrap_from(size_t first, const Wrap& wrap) {
   for (size_t i = 0; i < found_.size(); ++i) {
     if (i >= first) found_[i].values = wrap(found_[i].values);
     bytes += found_[i].values.bytes().size();
-    if (bytes > kMostBytes)
+    if (bytes > kMostBytes) {
       throw UsageError(stage_ + " compares with $$NOW too often to follow each comparison");
+    }
   }
 }
 

@@ -73,8 +73,9 @@ std::vector<Stage> at_instant(std::vector<Stage> stages, Value variables, const 
   for (const auto& [name, expression] : variables) {
     const Owned value = substituted(expression, values);
     if (value == expression) continue;
-    if (value.bytes().size() > kMostBytes)
+    if (value.bytes().size() > kMostBytes) {
       throw UsageError("the `let` option has over 64 KiB of expressions on $$NOW");
+    }
     values = bson::with(values, name, value);
     for (const Stage& stage : stages) check_not_rebound(stage, name);
   }

@@ -77,10 +77,12 @@ std::set<double> levels_compared(const Rounding& rounding) {
     // A fraction of a step is inexact, so it may be either of two.
     const double doubt = rounding.step < 1 ? 1e-6 : 0;
     for (const double level : {std::ceil(steps - doubt), std::floor(steps + doubt) + 1}) {
-      if (is_cut ? level > 0 : rounding.direction != Direction::up)
+      if (is_cut ? level > 0 : rounding.direction != Direction::up) {
         levels.insert(level * rounding.step - offset_of(rounding));
-      if (is_cut ? level <= 0 : rounding.direction == Direction::up)
+      }
+      if (is_cut ? level <= 0 : rounding.direction == Direction::up) {
         levels.insert((level - 1) * rounding.step);
+      }
     }
   }
   return levels;

@@ -67,8 +67,9 @@ void observe_order(Value pattern, ExpressionMotion& motion) {
 
 // Of an accumulator: an expression, or a document of them.
 void observe_arguments(Value arguments, ExpressionMotion& motion) {
-  if (!arguments.is(bson::Type::document) || arguments.first_name().starts_with('$'))
+  if (!arguments.is(bson::Type::document) || arguments.first_name().starts_with('$')) {
     return motion.observe(motion.of(arguments));
+  }
   observe_order(arguments["sortBy"], motion);
   for (const bson::Field& argument : arguments) motion.observe(motion.of(argument.value));
 }
@@ -171,28 +172,36 @@ bool RowMotion::is_steady(const Stage& stage) const {
   });
 }
 
+// Whether the server tests the condition before one that moves.
+bool RowMotion::can_guard(const Owned& condition, bool comes_first) const {
+  return is_steady({"$match", condition}) && (comes_first || !find_operator(condition, {"$expr"}));
+}
+
+// Those of an $or or a $nor.
+void RowMotion::pass_alternatives(const Stage& stage, Value queries, const std::vector<Owned>& filter,
+                                  Found& found) const {
+  const std::vector<Value> branches = bson::elements_of(queries);
+  for (size_t i = 0; i < branches.size(); ++i) {
+    if (is_steady({"$match", branches[i]})) continue;
+    std::vector<Owned> narrower = filter;
+    for (size_t other = 0; other < branches.size(); ++other) {
+      if (can_guard(branches[other], other < i)) narrower.push_back(doc("$nor", array({branches[other]})));
+    }
+    pass_query(stage, branches[i], std::move(narrower), found);
+  }
+}
+
 // `filter` has conditions that do not move, and without which the server would not get to this query.
 void RowMotion::pass_query(const Stage& stage, Value query, std::vector<Owned> filter, Found& found) const {
-  const auto guards = [&](const Owned& condition, bool comes_first) {
-    return is_steady({"$match", condition}) && (comes_first || !find_operator(condition, {"$expr"}));
-  };
   std::vector<Owned> moving;
   for (Owned& condition : conditions_of(query)) {
-    if (guards(condition, moving.empty())) filter.push_back(condition);
+    if (can_guard(condition, moving.empty())) filter.push_back(condition);
     if (!is_steady({"$match", condition})) moving.push_back(std::move(condition));
   }
   for (const Owned& condition : moving) {
     const std::string_view name = condition.first_name();
     if (one_of(name, {"$or", "$nor"})) {
-      const std::vector<Value> branches = bson::elements_of(condition.first());
-      for (size_t i = 0; i < branches.size(); ++i) {
-        if (is_steady({"$match", branches[i]})) continue;
-        std::vector<Owned> narrower = filter;
-        for (size_t other = 0; other < branches.size(); ++other) {
-          if (guards(branches[other], other < i)) narrower.push_back(doc("$nor", array({branches[other]})));
-        }
-        pass_query(stage, branches[i], std::move(narrower), found);
-      }
+      pass_alternatives(stage, condition.first(), filter, found);
       continue;
     }
     const size_t first = found.size();
@@ -237,11 +246,13 @@ void RowMotion::pass_projection(const Stage& stage, ExpressionMotion& motion, Fo
 }
 
 void RowMotion::pass_lookup(const Stage& stage, ExpressionMotion& motion, Found& found) {
-  if (const Value local = stage.body["localField"]; local.present())
+  if (const Value local = stage.body["localField"]; local.present()) {
     motion.observe(motion.of_field(local.as_string()));
+  }
   RowMotion inner(variables_);
-  for (const auto& [name, value] : stage.body["let"])
+  for (const auto& [name, value] : stage.body["let"]) {
     inner.variables_.insert_or_assign(std::string(name), motion.of(value));
+  }
   const std::vector<Stage> stages = inner_stages(stage);
   std::vector<Found> by_stage;
   by_stage.reserve(stages.size() + 1);
@@ -263,8 +274,9 @@ void RowMotion::pass_keyed(const Stage& stage, ExpressionMotion& motion) {
   motion.observe(motion.of(stage.body[is_group ? "_id" : "partitionBy"]));
   const Value outputs = is_group ? Value(stage.body) : stage.body["output"];
   for (const auto& [name, call] : outputs) {
-    for (const auto& [function, arguments] : is_group&& name == "_id" ? Value() : call)
+    for (const auto& [function, arguments] : is_group&& name == "_id" ? Value() : call) {
       observe_arguments(arguments, motion);
+    }
   }
   if (is_group) return fields_.clear();
   for (const bson::Field& output : outputs) assign(output.name, {}, motion, fields_);

@@ -32,6 +32,9 @@ class RowMotion {
   bool is_steady(const Stage& stage) const;
   bool mentions_clock(const Stage& stage) const;
   void pass_query(const Stage& stage, bson::Value query, std::vector<bson::Owned> filter, Found& found) const;
+  bool can_guard(const bson::Owned& condition, bool comes_first) const;
+  void pass_alternatives(const Stage& stage, bson::Value queries, const std::vector<bson::Owned>& filter,
+                         Found& found) const;
   void pass_projection(const Stage& stage, ExpressionMotion& motion, Found& found);
   void pass_lookup(const Stage& stage, ExpressionMotion& motion, Found& found);
   void pass_keyed(const Stage& stage, ExpressionMotion& motion);

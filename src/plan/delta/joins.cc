@@ -190,8 +190,9 @@ class LookupPlanner {
 
 std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& moving,
                                 const Catalog& catalog) {
-  if (stage.name == "$lookup" && !joined_name(stage).empty())
+  if (stage.name == "$lookup" && !joined_name(stage).empty()) {
     return LookupPlanner(stage, moving, catalog).plan();
+  }
   return LookupPlanner::dirtying_every_row(catalog.inputs_joined_by({&stage, 1}));
 }
 

@@ -57,8 +57,9 @@ Reason find_obstacle(std::span<const Stage> stages, const Catalog& catalog, bool
     if (Reason reason = needs_whole_collection(stage)) return reason;
     if (Reason reason = unusual_sort(stage)) return reason;
     if (Reason reason = stage.name == "$unionWith" ? union_obstacle(stage, catalog) : Reason()) return reason;
-    if (Reason reason = stage.name == "$facet" ? facet_obstacle(stage, catalog, reduced) : Reason())
+    if (Reason reason = stage.name == "$facet" ? facet_obstacle(stage, catalog, reduced) : Reason()) {
       return reason;
+    }
     if (stage.name == "$bucketAuto" && !reduced) {
       return fmt::format(
           "{} needs its whole input, and no $group or $limit before it makes that smaller than the source",

@@ -51,8 +51,9 @@ PlannedPartitions plan_densify(const Stage& stage, const Catalog& catalog) {
       .identity = key.present() ? Identity::position : Identity::value,
       .pipeline = pipeline_giving(dense_position(stage), stage, catalog),
       .key_of_nothing = key.present() ? bson::array_of(std::vector(key.count(), bson::kNull)) : nullptr};
-  if (key.present() && stage.body["range"]["bounds"].as_string() == "full")
+  if (key.present() && stage.body["range"]["bounds"].as_string() == "full") {
     span_all_partitions(stage, partitions);
+  }
   return {std::move(partitions), doc({{"key", key}, {"row", "$$ROOT"}})};
 }
 

@@ -44,8 +44,9 @@ class StepBuilder {
   // Plans `stages` over an input, and returns the branches that give their result. `after` will follow them.
   Branches open(size_t input, std::vector<Stage> stages, std::span<const Stage> after, Ending ending) {
     constexpr int kMostInputs = 250;
-    if (++opened_ > kMostInputs)
+    if (++opened_ > kMostInputs) {
       throw UsageError(fmt::format("it has more than {} joins and facets", kMostInputs));
+    }
     const size_t own = stages.size();
     // The last $facet plans all that comes before it.
     const size_t start =
@@ -180,8 +181,9 @@ class StepBuilder {
       return add_slice(branches, {stage.label(), Partitions{.limit = {{.most = stage.body.as_int64()}},
                                                             .keeps_order = keeps_order}});
     }
-    if (stage.name == "$skip")
+    if (stage.name == "$skip") {
       return add_slice(branches, {stage.label(), Skip{stage.body.as_int64(), keeps_order}});
+    }
     if (auto native = stage.name == "$group" ? plan_group(stage, rest, catalog_) : std::nullopt) {
       return go_on_from(pass(branches, stage), {stage.label(), std::move(native->group)}, native->evaluated);
     }
@@ -191,8 +193,9 @@ class StepBuilder {
   void add_recomputed(Branches& branches, const Stage& stage, bool keeps_order) {
     auto [partitions, fields] = plan_partitions(stage, catalog_);
     partitions.keeps_order = keeps_order;
-    if (!stage.body["sortBy"].empty() && stage.name == "$setWindowFields")
+    if (!stage.body["sortBy"].empty() && stage.name == "$setWindowFields") {
       sort(branches, stage.body["sortBy"]);
+    }
     // It is recomputed at a later instant than its rows were stored at, so it must not mix the two.
     if (refers_to(stage, kInstant)) store(branches);
     for (Branch& branch : branches) {

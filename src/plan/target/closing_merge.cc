@@ -184,8 +184,9 @@ Owned as_when_matched(const std::vector<Assignment>& assignments) {
       "new ones; Viewtide still reads only what has changed. If old documents leave the source, add "
       "`freeze_after`",
       quoted_list(culprits));
-  if (!is_sound)
+  if (!is_sound) {
     refuse_merge(view, reason + ". If the application writes it too, give the view a field of its own");
+  }
   const Owned filter = take_leading_conditions(stages, picks_recent_documents);
   const std::string left_out = fmt::format(
       ". The filter {} is left out below; keep it if it has another purpose", bson::to_brief_text(filter));
@@ -255,8 +256,9 @@ void check_rows_can_have(const config::View& view, const std::vector<Assignment>
   const RowShape shape = RowShape::of(stages_of(view.pipeline));
   for (const auto& [path, value] : assignments) {
     const auto copied = field_path(value);
-    if (!copied || !shape.is_listed() || overlaps(shape.computed, *copied) || overlaps(shape.kept, *copied))
+    if (!copied || !shape.is_listed() || overlaps(shape.computed, *copied) || overlaps(shape.kept, *copied)) {
       continue;
+    }
     refuse_merge(view, fmt::format("`whenMatched` sets `{}` from `{}`, which no row has; check its spelling",
                                    path, *copied));
   }

@@ -167,8 +167,9 @@ void DeltaStrategy::detect() {
 void DeltaStrategy::move_clocks() {
   outcome_.changes += clocks_.emplace(evaluator_, plan_.dataflow).move(state().dataflow());
   pause_point("clock_moved");
-  if (may_rescan_instead())
+  if (may_rescan_instead()) {
     backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
+  }
 }
 
 void DeltaStrategy::note_instant() {
@@ -176,8 +177,9 @@ void DeltaStrategy::note_instant() {
   outcome_.instant = instant;
   checkpointer_.note("instant", instant);
   checkpointer_.note("nextBoundary", nullptr);
-  if (!clocks_ || !workspace_.stays_open() || view_.interval(plan::Strategy::delta) > Duration::zero())
+  if (!clocks_ || !workspace_.stays_open() || view_.interval(plan::Strategy::delta) > Duration::zero()) {
     return;
+  }
   const auto [length, ends_in_change] = clocks_->lull(state().dataflow());
   outcome_.clock_due = length + (ends_in_change ? ClockReading::kStep : Duration::zero());
   if (ends_in_change) checkpointer_.note("nextBoundary", instant + length);

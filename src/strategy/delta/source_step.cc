@@ -157,9 +157,7 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
     const auto entries = std::span(ledger.get()).subspan(done);
-    if (evaluation.error) set_aside(evaluation, ids[done]);
-    for (const bson::Owned& id : rejected_.accept(read.first(evaluation.error ? 0 : read.size())))
-      dirty_twins(id);
+    evaluation.error ? set_aside(evaluation, ids[done]) : accept(read);
     leave_out_rejected(evaluation.results);
     dataflow.apply(number_, read, entries, evaluation.results);
     for (const std::string& origin : read) {
@@ -169,6 +167,10 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
     commit();
     done += evaluation.inputs;
   }
+}
+
+void SourceStep::accept(std::span<const std::string> origins) {
+  for (const bson::Owned& id : rejected_.accept(origins)) dirty_twins(id);
 }
 
 void SourceStep::set_aside(const evaluate::Evaluation& evaluation, bson::Value id) {

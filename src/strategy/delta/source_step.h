@@ -51,6 +51,7 @@ class SourceStep {
   void leave_out_rejected(dataflow::Results& results) const;
   void read_dirty(const Pass& pass);
   void read_again(const Pass& pass, const DirtyBatch& batch);
+  void accept(std::span<const std::string> origins);
   void set_aside(const evaluate::Evaluation& evaluation, bson::Value id);
   void scan(const Pass& pass);
   void take_page(evaluate::SourceReader::Page& page);
