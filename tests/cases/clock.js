@@ -142,6 +142,7 @@
   },
 
   by_way_of_the_let_option: {
+    before_8: 'later servers refuse $$NOW there',
     pipeline: "db.src.aggregate([{ $match: { $expr: { $gte: ['$at', '$$since'] } } }], { let: { since: { $subtract: ['$$NOW', 1000] } } })",
     documents: [{ _id: 1, at: ISODate('2024-01-01') }],
     steps: [{ now: ISODate('2024-01-01') }, { refresh: { strategy: 'delta', rows_written: 1 } }, { now: ISODate('2024-01-02') }, { refresh: { rows_deleted: 1 } }],

@@ -3,7 +3,7 @@
   a_group_shows_its_first_members_spelling: {
     create: { collation: { locale: 'en', strength: 2 } },
     pipeline: [{ $group: { _id: '$k', n: { $sum: 1 }, least: { $min: '$tag' }, tags: { $addToSet: '$tag' } } }],
-    oracle: [{ $sort: { _id: 1 } }, { $group: { _id: '$k', n: { $sum: 1 }, least: { $min: '$tag' }, tags: { $addToSet: '$tag' } } }, { $set: { tags: { $sortArray: { input: '$tags', sortBy: 1 } } } }],
+    oracle: [{ $sort: { _id: 1 } }, { $group: { _id: '$k', n: { $sum: 1 }, least: { $top: { sortBy: { tag: 1, _id: 1 }, output: '$tag' } }, tags: { $addToSet: '$tag' } } }, { $set: { tags: { $sortArray: { input: '$tags', sortBy: 1 } } } }],
     documents: [{ _id: 3, k: 'Paris', tag: 'A' }, { _id: 1, k: 'paris', tag: 'B' }, { _id: 2, k: 'PARIS', tag: 'a' }, { _id: 4, k: { in: ['X'] } }, { _id: 5, k: { in: ['x'] } }],
     settings: 'batch_size = 1',
     steps: [

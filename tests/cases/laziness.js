@@ -24,7 +24,7 @@
   a_bad_old_member_is_not_blamed_for_another_documents_fault: {
     strategies: ['delta', 'bucket'],
     pipeline: [{ $sort: { _id: -1 } }, { $group: { _id: '$k', each: { $first: { $divide: [6, '$n'] } }, sum: { $sum: { $toInt: '$text' } }, all: { $sum: 1 } } }],
-    oracle: [{ $match: { text: null } }, { $sort: { _id: -1 } }, { $group: { _id: '$k', each: { $first: { $divide: [6, '$n'] } }, sum: { $sum: 0 }, all: { $sum: 1 } } }],
+    oracle: [{ $match: { text: null } }, { $sort: { _id: -1 } }, { $group: { _id: '$k', each: { $first: { $divide: [6, { $max: ['$n', 1] }] } }, sum: { $sum: 0 }, all: { $sum: 1 } } }],
     settings: "on_error = 'quarantine'",
     steps: [{ fill: [0, 4, 1] }, { update: [{ _id: 2 }, { $set: { text: 'x' } }] }, { refresh: { quarantined: 1 } }],
   },
@@ -48,6 +48,7 @@
   },
 
   a_count_that_the_server_refuses: {
+    before_8: 'later servers refuse the pipeline itself',
     pipeline: [{ $group: { _id: '$k', some: { $firstN: { input: '$n', n: 0 } } } }],
     steps: [
       { fill: [0, 2] }, { fails: "'n' must be greater than 0" },

@@ -213,15 +213,18 @@ Motion ExpressionMotion::of_loop(std::string_view name, Value call) {
   Motion result = blurred(of(bson::with(call, body, {})));
   Motions inner = variables_;
   inner[element] = {};
-  if (name == "$reduce") inner["value"] = {};
+  const std::string so_far(call["valueAs"].present() ? call["valueAs"].as_string() : "value");
+  if (name == "$reduce") inner[so_far] = {};
+  inner[std::string(call["arrayIndexAs"].present() ? call["arrayIndexAs"].as_string() : "IDX")] = {};
   const size_t first = found_.size();
   const Motion each = ExpressionMotion(fields_, std::move(inner), stage_, found_).of(call[body]);
   if (Motion rest = blurred(each); rest.moves()) result = std::move(rest);
   wrap_from(first, [&](const Owned& values) {
-    if (name == "$reduce" && refers_to({"$set", values}, "$$value")) result.is_opaque = true;
-    const Owned all = doc(
-        "$map",
-        doc({{"input", doc("$ifNull", array({call["input"], array()}))}, {"as", element}, {"in", values}}));
+    if (name == "$reduce" && refers_to({"$set", values}, "$$" + so_far)) result.is_opaque = true;
+    const Owned all = doc("$map", doc({{"input", doc("$ifNull", array({call["input"], array()}))},
+                                       {"as", element},
+                                       {"arrayIndexAs", call["arrayIndexAs"]},
+                                       {"in", values}}));
     return doc("$reduce", doc({{"input", all},
                                {"initialValue", array()},
                                {"in", doc("$concatArrays", array({"$$value", "$$this"}))}}));
@@ -338,7 +341,6 @@ Motion ExpressionMotion::chosen(std::string_view name, Quantities operands) {
 
 Motion ExpressionMotion::calculated(std::string_view name, Quantities operands) {
   const Motion& first = operands.front().motion;
-
   if (name == "$abs") {
     note(boundaries_between(operands.front(), {{}, 0}));
     return either_of(sum_of(first, {}), negated(first));

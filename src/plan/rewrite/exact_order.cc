@@ -53,6 +53,32 @@ Owned with_top_ties_broken(Value accumulators) {
   });
 }
 
+bool is_extreme(std::string_view field, Value call) {
+  return field != "_id" && one_of(call.first_name(), {"$min", "$max"});
+}
+
+// Of values that a collation holds equal, one of the server's engines keeps the first and the other the last.
+// So $min and $max compare each value along with its member's number.
+Owned with_extremes_numbered(Value group) {
+  return map_children(group, [](std::string_view field, Value call) -> Owned {
+    if (!is_extreme(field, call)) return call;
+    const Owned number = doc("$multiply", array({hidden_value(), call.first_name() == "$min" ? 1 : -1}));
+    const Owned is_null = doc("$eq", array({null_if_missing("$$value"), nullptr}));
+    const Owned numbered =
+        doc("$cond", array({is_null, nullptr, doc({{"value", "$$value"}, {"number", number}})}));
+    return doc(call.first_name(), doc("$let", doc({{"vars", doc("value", call.first())}, {"in", numbered}})));
+  });
+}
+
+// The body of a $set that takes those numbers off again.
+Owned extremes_of(Value group) {
+  bson::DocumentBuilder values;
+  for (const auto& [field, call] : group) {
+    if (is_extreme(field, call)) values.add(field, null_if_missing(fmt::format("${}.value", field)));
+  }
+  return values.finish();
+}
+
 // While order matters, the hidden field holds a value that is different in each document and sorts as they
 // should.
 class TieBreaker {
@@ -155,6 +181,12 @@ class TieBreaker {
     }
     Owned body = concealing(stage.body);
     if (stage.name == "$group") body = with_top_ties_broken(body);
+    const Owned extremes =
+        stage.name == "$group" && catalog_.collation.present() ? extremes_of(body) : Owned();
+    if (!extremes.empty()) {
+      renumber(doc());
+      body = with_extremes_numbered(body);
+    }
     if (stage.name == "$bucketAuto" && body["output"].present()) {
       body = bson::with(body, "output", with_top_ties_broken(body["output"]));
     }
@@ -166,6 +198,7 @@ class TieBreaker {
       });
     }
     pipeline_.add(doc(stage.name, body));
+    if (!extremes.empty()) pipeline_.add(doc("$set", extremes));
     carrying_ = sorted_ = false;
   }
 
