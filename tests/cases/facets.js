@@ -83,10 +83,11 @@
   densify_spans_all_partitions: {
     pipeline: [{ $densify: { field: 'n', partitionByFields: ['k'], range: { step: 1, bounds: 'full' } } }, { $unset: '_id' }],
     steps: [
-      { fill: [0, 4, 2] }, { run: ['explain'], json: { strategy: 'delta', steps: 'the touched partitions of $densify' } }, { refresh: {} },
-      { insert: [{ k: 0, n: 4 }] }, { refresh: { documents_read: 1, rows_written: 2 } },
-      { insert: [{ k: 2, n: 2 }] }, { refresh: { rows_written: 5 } },
-      { delete: { _id: 0 } }, { kill: 'recomputed' }, { refresh: { rows_written: 0, rows_deleted: 3 } },
+      { insert: [{ _id: 0, k: 0, n: 0 }, { k: 0, n: 4 }, { k: 1, n: 2 }] },
+      { run: ['explain'], json: { strategy: 'delta', steps: 'the touched partitions of $densify' } }, { refresh: { rows_written: 10 } },
+      { insert: [{ k: 0, n: 5 }] }, { refresh: { documents_read: 1, rows_written: 2 } },
+      { insert: [{ k: 2, n: 4 }] }, { refresh: { rows_written: 6 } },
+      { delete: { _id: 0 } }, { kill: 'recomputed' }, { refresh: { rows_written: 0, rows_deleted: 6 } },
       { define: { pipeline: [{ $densify: { field: 'n', range: { step: 1, bounds: 'full' } } }] } },
       { run: ['explain'], json: { strategy: 'delta', warnings: 'has no partition' } },
     ],
