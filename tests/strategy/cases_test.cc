@@ -27,8 +27,9 @@ class CaseTest : public testing::Test {
 
   void TestBody() override {
     constexpr int kWireVersionOf80 = 25;
-    if (case_["before_8"].present() && wire_version() >= kWireVersionOf80)
+    if (case_["before_8"].present() && wire_version() >= kWireVersionOf80) {
       GTEST_SKIP() << case_["before_8"].as_string();
+    }
     scenario_ = std::make_unique<Scenario>(on_standalone_ ? standalone() : replica_set());
     scenario_->ignored_fields = words_of(case_["ignore"]);
     if (case_["numbers"].as_string() == "by value") scenario_->numbers = Numbers::by_value;
