@@ -67,7 +67,7 @@ class ChangeStream final : public ChangeCursor {
       for (const auto& [index, event] : cursor_->batch()) {
         if (time_of_token(event["_id"]) > last_) break;
         ++events;
-        if (!filter_.updates || filter_.takes(event)) followed_.following.take(event, changes);
+        if (filter_.takes(event)) followed_.following.take(event, changes);
       }
       // All of a transaction's events share one time, so reaching the slice's last time would not be enough.
       const bson::Timestamp reached = time_of_token(cursor_->resume_token());
@@ -83,7 +83,7 @@ class ChangeStream final : public ChangeCursor {
       // An empty batch proves nothing: the stream has to be seen to pass the slice's end.
       if (finished_ || events > 0 || fetches_ == 1) continue;
       if (since_progress.elapsed() > followed_.client.majority_timeout()) return std::nullopt;
-      push_oplog(followed_.client, filter_);
+      push_oplog(followed_.client, followed_.topology, filter_);
     }
     return changes;
   }

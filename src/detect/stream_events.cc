@@ -47,12 +47,11 @@ bson::Owned updated_paths() {
 }  // namespace
 
 bool UpdateFilter::takes(bson::Value event) const {
-  const bson::Value named = event["ns"]["coll"];
-  if (!event["paths"].is(bson::Type::array) || (named.present() && named.as_string() != collection)) {
-    return true;
-  }
-  for (const auto& [index, path] : event["paths"]) {
-    if (plan::overlaps(touching, path.as_string()) && !plan::covers(outside, path.as_string())) return true;
+  if (!event["paths"].is(bson::Type::array)) return true;
+  for (const auto& [index, value] : event["paths"]) {
+    const std::string_view path = value.as_string();
+    if (plan::is_touched(touching, path) && !plan::covers(outside, path) && !other_than.contains(path))
+      return true;
   }
   return any_removal && event["removes"].is_truthy();
 }
@@ -61,21 +60,26 @@ StreamFilter StreamFilter::of(const plan::Catalog& catalog, const plan::Plan& pl
   StreamFilter filter;
   for (size_t input = 0; input < catalog.inputs.size() && plan.detection != plan::Detection::none; ++input) {
     filter.database = catalog.inputs[input].name.database;
-    if (!plan.watermarks[input]) filter.collections.insert(catalog.inputs[input].name.collection);
+    if (plan.watermarks[input]) continue;
+    const std::string& name = *filter.collections.insert(catalog.inputs[input].name.collection).first;
+    const UpdateFilter updates{.touching = plan.dependencies[input].read,
+                               .other_than = plan.dependencies[input].dropped};
+    if (updates != UpdateFilter{}) filter.updates.emplace(name, updates);
   }
   if (plan.bucket() != nullptr) {
     filter.pre_image.emplace(plan.bucket()->deciding_fields.begin(), plan.bucket()->deciding_fields.end());
   }
   // The pipeline does not read what the view writes, so its own updates are no changes of its input.
   if (const plan::Footprint& footprint = plan.writes.footprint; plan.writes.reads_target) {
-    filter.updates = {.collection = footprint.target.collection, .outside = footprint.owns.paths};
+    filter.updates[footprint.target.collection].outside = footprint.owns.paths;
   }
+  filter.names_paths = !filter.updates.empty();
   return filter;
 }
 
 void StreamFilter::widen(const StreamFilter& other) {
   collections.insert(other.collections.begin(), other.collections.end());
-  if (other.updates && !updates) updates.emplace();
+  names_paths = names_paths || other.names_paths;
   if (!other.records.empty()) records = other.records;
   if (!other.pre_image || (pre_image && pre_image->empty())) return;
   if (!pre_image || other.pre_image->empty()) pre_image.emplace();
@@ -99,8 +103,9 @@ bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
   bson::DocumentBuilder fields;
   fields.add("operationType", 1).add("documentKey", 1);
   if (several) fields.add("ns.coll", 1).add("to.coll", 1);
-  if (updates) {
-    fields.add("paths", updated_paths()).add("transaction", array({"$lsid.id", "$txnNumber"}));
+  if (names_paths) fields.add("paths", updated_paths());
+  if (!records.empty()) {
+    fields.add("transaction", array({"$lsid.id", "$txnNumber"}));
     fields.add("removes", doc("$ne", array({"$updateDescription.removedFields", array()})));
   }
   if (pre_image) {
@@ -121,9 +126,11 @@ bool StreamFilter::takes(bson::Value event) const {
   if (!records.empty() && named.as_string() == records) {
     return event["documentKey"]["_id"].as_string() == view;
   }
-  return (!named.present() || one_of(named.as_string(), collections) ||
-          one_of(event["to"]["coll"].as_string(), collections)) &&
-         (!updates || updates->takes(event));
+  // A stream of one collection does not name it.
+  const std::string_view collection = named.present() ? named.as_string() : *collections.begin();
+  if (const auto filter = updates.find(collection); filter != updates.end())
+    return filter->second.takes(event);
+  return one_of(collection, collections) || one_of(event["to"]["coll"].as_string(), collections);
 }
 
 Following Following::of_inputs(const plan::Catalog& catalog, const plan::Plan& plan) {
@@ -151,11 +158,27 @@ bson::Timestamp time_of_token(bson::Value resume_token) {
   return {static_cast<uint32_t>(time >> 32U), static_cast<uint32_t>(time)};
 }
 
-void push_oplog(mongo::Client& client, const StreamFilter& filter) {
-  mongo::find_one(client, {filter.database, *filter.collections.begin()}, doc(),
-                  doc({{"projection", doc("_id", 1)},
-                       {"readConcern", doc("level", "linearizable")},
-                       {"maxTimeMS", client.majority_timeout().count()}}));
+void push_oplog(mongo::Client& client, mongo::Topology topology, const StreamFilter& filter) {
+  const mongo::Namespace collection{filter.database, *filter.collections.begin()};
+  const int64_t time_limit = client.majority_timeout().count();
+  const bson::Owned reply =
+      client.run(collection.database, doc({{"find", collection.collection},
+                                           {"projection", doc("_id", 1)},
+                                           {"limit", 1},
+                                           {"singleBatch", true},
+                                           {"readConcern", doc("level", "linearizable")},
+                                           {"maxTimeMS", time_limit}}));
+  if (topology != mongo::Topology::sharded) return;
+
+  // A router's stream waits for every shard and for the config server, and that read has reached one shard.
+  // Opening a stream reaches them all, and each writes a no-op in order to read after a time that it lacks.
+  const bson::Owned after =
+      doc({{"level", "majority"}, {"afterClusterTime", reply["$clusterTime"]["clusterTime"]}});
+  const mongo::Cursor unread(
+      client, collection.database,
+      mongo::aggregate_command(
+          collection, array({doc("$changeStream", doc())}),
+          doc({{"cursor", doc("batchSize", 0)}, {"readConcern", after}, {"maxTimeMS", time_limit}})));
 }
 
 void throw_stream_timed_out() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,9 +14,10 @@ namespace viewtide::detect {
 
 // Which updates of one collection matter, by the paths that they name.
 struct UpdateFilter {
-  std::string collection;
   plan::Paths touching{plan::kWhole};
   plan::Paths outside;
+  // Top-level fields that do not matter. "a.b" is not among them with "a", since it may be one field's name.
+  plan::Paths other_than;
   bool any_removal = false;
 
   bool takes(bson::Value event) const;
@@ -28,9 +30,10 @@ struct StreamFilter {
   std::set<std::string> collections;
   // Of each change but an insert: the top-level fields of its pre-image, or all of them if this is empty.
   std::optional<std::set<std::string>> pre_image;
-  // If set, each event names the paths that it has updated, and the transaction that it was part of.
-  std::optional<UpdateFilter> updates;
-  // A view's transactions show as updates of its record.
+  // By collection. Every update of one that has no entry matters.
+  std::map<std::string, UpdateFilter, std::less<>> updates;
+  bool names_paths = false;  // each event lists those that it has updated
+  // A view's transactions show as updates of its record. If set, each event names its transaction.
   std::string records;
   std::string view;
 
@@ -61,9 +64,9 @@ struct Following {
 // The stream has given every event from before this time, and may have given some of this time.
 bson::Timestamp time_of_token(bson::Value resume_token);
 
-// An idle oplog moves only every ten seconds. A linearizable read writes a no-op to it, and needs only
-// `read`.
-void push_oplog(mongo::Client& client, const StreamFilter& filter);
+// An idle oplog moves only every ten seconds. This makes the server write a no-op to it, and behind a router
+// to that of each shard. It needs only `read`.
+void push_oplog(mongo::Client& client, mongo::Topology topology, const StreamFilter& filter);
 [[noreturn]] void throw_stream_timed_out();
 
 }  // namespace viewtide::detect

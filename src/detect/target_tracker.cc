@@ -12,8 +12,7 @@ size_t bytes_of(const Overwrite& overwrite) { return sizeof overwrite + overwrit
 UpdateFilter updates_that_matter(const plan::Footprint& view) {
   const plan::Ownership& owns = view.owns;
   // Once the last of another's fields is removed, a document that has no row may be the view's to delete.
-  UpdateFilter updates{
-      .collection = view.target.collection, .touching = owns.identity(), .any_removal = owns.has_bare_rows};
+  UpdateFilter updates{.touching = owns.identity(), .any_removal = owns.has_bare_rows};
   updates.touching.insert(owns.paths.begin(), owns.paths.end());
   updates.touching.merge(plan::paths_read_by_query(owns.filter));
   if (owns.replaces) updates.touching.insert(plan::kWhole);
@@ -31,7 +30,8 @@ TargetTracker::TargetTracker(mongo::Client& client, mongo::Topology topology, co
       key_(view.owns.identity()) {
   const Following following{{.database = target_.database,
                              .collections = {target_.collection},
-                             .updates = updates_that_matter(view),
+                             .updates = {{target_.collection, updates_that_matter(view)}},
+                             .names_paths = true,
                              .records = records_,
                              .view = record.view},
                             [this](bson::Value event, std::vector<Change>& /*changes*/) { take(event); }};

@@ -9,6 +9,12 @@
 
 namespace viewtide::plan {
 
+bool Catalog::has(const mongo::Namespace& name) const {
+  return std::ranges::count(inputs, name, &mongo::Collection::name) +
+             std::ranges::count(views, name, &mongo::Collection::name) >
+         0;
+}
+
 Catalog::Resolved Catalog::resolve(const mongo::Namespace& name) const {
   const auto view = std::ranges::find(views, name, &mongo::Collection::name);
   if (view == views.end()) {

@@ -29,6 +29,7 @@ struct Catalog {
     size_t input = 0;
     std::vector<Stage> stages;
   };
+  bool has(const mongo::Namespace& name) const;
   // The name must be one of `inputs` or `views`.
   Resolved resolve(const mongo::Namespace& name) const;
   // The same for a collection that a stage joins.

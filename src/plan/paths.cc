@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "base/text.h"
@@ -47,6 +48,23 @@ bool covers(const Paths& paths, std::string_view path) {
 bool has_below(const Paths& paths, std::string_view path) {
   const Below inner(paths, path);
   return inner.begin() != inner.end();
+}
+
+bool is_touched(const Paths& paths, std::string_view updated) {
+  if (!has_position(updated)) return overlaps(paths, updated);
+  // The readings of the parts so far that lead toward one of the paths.
+  Paths readings{kWhole};
+  for (const auto part : std::views::split(updated, '.')) {
+    const std::string name(part.begin(), part.end());
+    Paths longer = has_position("array." + name) ? readings : Paths();
+    for (const std::string& reading : readings) {
+      std::string path = joined_path(reading, name);
+      if (covers(paths, path)) return true;
+      if (has_below(paths, path)) longer.insert(std::move(path));
+    }
+    readings = std::move(longer);
+  }
+  return !readings.empty();
 }
 
 std::vector<std::string> overlapping(const Paths& some, const Paths& others) {

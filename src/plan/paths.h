@@ -21,6 +21,8 @@ bool has_below(const Paths& paths, std::string_view path);
 inline bool overlaps(const Paths& paths, std::string_view path) {
   return covers(paths, path) || has_below(paths, path);
 }
+// The same for a path that an update names, in which a number may be a position or a field's name.
+bool is_touched(const Paths& paths, std::string_view updated);
 // Those of `some` that overlap one of `others`.
 std::vector<std::string> overlapping(const Paths& some, const Paths& others);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "plan/analysis/paths_read.h"
 #include "plan/bucket/buckets.h"
 #include "plan/catalog.h"
 #include "plan/delta/steps.h"
@@ -57,6 +58,7 @@ struct Plan {
 
   Detection detection = Detection::none;
   Watermarks watermarks;
+  std::vector<Dependencies> dependencies;  // for each input, if a stream may follow it
   bool reads_snapshots = false;
 
   WholePipeline whole;

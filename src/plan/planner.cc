@@ -222,6 +222,7 @@ Plan make_plan(const config::View& view, const Catalog& catalog) {
   // What follows from the strategy. $merge cannot read a snapshot, and `bucket` does not need one.
   plan.reads_snapshots =
       plan.detection != Detection::none && plan.bucket() == nullptr && can_read_snapshots(catalog);
+  if (plan.detection != Detection::none) plan.dependencies = dependencies_of(view.source, stages, catalog);
   plan.warnings = warnings_about(view, catalog, plan);
   plan.definition = definition_of(view, plan, plan.strategy(), plan.watermarks);
   plan.definition_in_full = definition_of(view, plan, Strategy::full, {});

@@ -242,10 +242,13 @@ std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoin
 // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
 std::function<void()> Refresher::oplog_pusher(mongo::Client& client, const detect::StreamFilter& filter,
                                               const control::Request& request) {
-  const bool by_writing = request.pace != Pace::continuous_idle && &client == &connections_.target() &&
-                          checked_.value().target_info.deployment.topology == mongo::Topology::replica_set;
-  return [this, &client, by_writing, filter] {
-    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(client, filter);
+  const bool is_target = &client == &connections_.target();
+  const mongo::Topology topology = is_target ? checked_.value().target_info.deployment.topology
+                                             : checked_.value().source.catalog.deployment.topology;
+  const bool by_writing =
+      request.pace != Pace::continuous_idle && is_target && topology == mongo::Topology::replica_set;
+  return [this, &client, topology, by_writing, filter] {
+    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(client, topology, filter);
   };
 }
 

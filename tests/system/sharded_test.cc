@@ -17,8 +17,7 @@ constexpr std::string_view kJoined =
 
 Cluster& two_shards() {
   static Cluster cluster([] {
-    Cluster::Options options = test_server(
-        1, {"--setParameter", "orphanCleanupDelaySecs=0", "--setParameter", "periodicNoopIntervalSecs=1"});
+    Cluster::Options options = test_server(1, {"--setParameter", "orphanCleanupDelaySecs=0"});
     options.shards = 2;
     return options;
   }());

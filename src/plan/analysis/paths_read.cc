@@ -133,28 +133,94 @@ class InputReader {
   Variables variables_;
 };
 
+// What an $unset or an excluding $project lists.
+Paths removed_by(const Stage& stage) {
+  Paths removed;
+  if (stage.name == "$unset") {
+    std::ranges::copy(unset_paths(stage), std::inserter(removed, removed.end()));
+    return removed;
+  }
+  for (const auto& [path, value] : flatten(stage.body)) {
+    if (!value.is_truthy()) removed.insert(path);
+  }
+  return removed;
+}
+
 class PipelineReader {
  public:
-  explicit PipelineReader(std::string database) : database_(std::move(database)) {}
+  // With a catalog, it looks through MongoDB views, and counts the shapes that the result takes from its
+  // input.
+  PipelineReader(std::string database, const Catalog* catalog)
+      : database_(std::move(database)), catalog_(catalog) {}
 
-  void read(const mongo::Namespace& collection, std::span<const Stage> stages, Paths needed,
+  void read(const mongo::Namespace& collection, std::span<const Stage> own, Paths needed,
             Variables variables) {
+    std::optional<Catalog::Resolved> resolved;
+    if (catalog_ != nullptr && catalog_->has(collection)) resolved = catalog_->resolve(collection);
+    std::vector<Stage> stages = resolved ? resolved->stages : std::vector<Stage>();
+    stages.insert(stages.end(), own.begin(), own.end());
+
     variables.erase("CURRENT");
     variables.erase("ROOT");
     needed = before(stages, std::move(needed), variables);
     needed.insert("_id");  // it breaks ties
     const bool filters = !stages.empty() && stages.front().name == "$match";
-    regions_.push_back({collection, filters ? stages.front().body : bson::Owned(), outermost(needed)});
+    regions_.push_back({resolved ? catalog_->inputs[resolved->input].name : collection,
+                        filters ? stages.front().body : bson::Owned(), outermost(needed),
+                        dropped_unread(stages)});
   }
 
   std::vector<Region> take() { return std::move(regions_); }
 
  private:
+  // The top-level fields that the first $unset or excluding $project removes, and no stage before it reads.
+  static Paths dropped_unread(std::span<const Stage> stages) {
+    Paths read;
+    for (const Stage& stage : stages) {
+      if (stage.name == "$unset" || (stage.name == "$project" && is_exclusion(stage))) {
+        Paths dropped = removed_by(stage);
+        std::erase_if(dropped, [&](const std::string& path) {
+          return path != top_level(path) || overlaps(read, path);
+        });
+        return dropped;
+      }
+      InputReader input(read, {});
+      if (stage.name == "$match") {
+        input.query(stage.body);
+      } else if (stage.name == "$sort") {
+        input.sort_pattern(stage.body);
+      } else if (one_of(stage.name, {"$set", "$addFields"})) {
+        input.expression(stage.body, kAll);
+      } else if (!one_of(stage.name, {"$limit", "$skip"})) {
+        break;
+      }
+    }
+    return {};
+  }
+
+  // A stage that writes "a.b" does so in each element if `a` is an array, and so the result takes its shape.
+  void add_shapes(const Stage& stage, Paths& read) const {
+    if (catalog_ == nullptr) return;
+    Paths written = {std::string(stage.body["as"].as_string()),
+                     std::string(stage.body["includeArrayIndex"].as_string())};
+    if (one_of(stage.name, {"$set", "$addFields", "$project", "$setWindowFields"})) {
+      for (const auto& [path, value] :
+           flatten(stage.name == "$setWindowFields" ? stage.body["output"] : stage.body)) {
+        written.insert(path);
+      }
+    }
+    if (stage.name == "$unset") written = removed_by(stage);
+    for (const std::string& path : written) {
+      if (path != top_level(path)) add_below(path.substr(0, path.rfind('.')), kOnlyLength, read);
+    }
+  }
+
   Paths before(std::span<const Stage> stages, Paths needed, const Variables& variables) {
     for (; !stages.empty(); stages = stages.first(stages.size() - 1)) {
       const Stage& stage = stages.back();
       Paths read;
       InputReader input(read, variables);
+      add_shapes(stage, read);
       if (!builds_documents(stage, needed, input, read, variables)) {
         changes_documents(stage, needed, input, read, variables);
         needed.merge(read);
@@ -191,7 +257,12 @@ class PipelineReader {
     return true;
   }
 
-  static void assigns_fields(const Stage& stage, Paths& needed, InputReader& input) {
+  // A field that is overwritten keeps its position among the others, so the result still takes that from it.
+  void overwrite(Paths& needed, std::string_view path) const {
+    if (catalog_ == nullptr) erase_within(needed, path);
+  }
+
+  void assigns_fields(const Stage& stage, Paths& needed, InputReader& input) const {
     const bson::Value body = stage.body;
     const bool is_window = stage.name == "$setWindowFields";
     if (is_window) input.expression(bson::with(body, "output", {}), kAll);
@@ -199,7 +270,11 @@ class PipelineReader {
       if (stage.name == "$project" && value.is_truthy()) continue;
       input.expression(is_window ? bson::array_of(bson::elements_of(value)) : value,
                        is_window ? kAll : relative_to(needed, path));
-      erase_within(needed, path);
+      if (stage.name == "$project") {
+        erase_within(needed, path);
+      } else {
+        overwrite(needed, path);
+      }
     }
   }
 
@@ -213,7 +288,7 @@ class PipelineReader {
       for (const std::string& path : unset_paths(stage)) erase_within(needed, path);
     } else if (stage.name == "$unwind") {
       input.expression(body.is(bson::Type::string) ? body : body["path"], kOnlyLength);
-      if (body["includeArrayIndex"].present()) erase_within(needed, body["includeArrayIndex"].as_string());
+      if (body["includeArrayIndex"].present()) overwrite(needed, body["includeArrayIndex"].as_string());
     } else if (stage.name == "$match") {
       input.query(body);
     } else if (stage.name == "$sort") {
@@ -231,7 +306,13 @@ class PipelineReader {
     const bson::Value body = stage.body;
     const std::string_view as = body["as"].as_string();
     std::vector<Stage> inner = inner_stages(stage);
-    const Paths of_matches = stage.name == "$graphLookup" ? kAll : relative_to(needed, as);
+    Paths of_matches = relative_to(needed, as);
+    if (stage.name == "$graphLookup") {
+      InputReader edges(of_matches, {});
+      edges.sort_pattern(
+          bson::doc({{body["connectFromField"].as_string(), 1}, {body["connectToField"].as_string(), 1}}));
+      edges.query(body["restrictSearchWithMatch"]);
+    }
     if (body["foreignField"].present()) {
       const Stage equality{"$sort", bson::doc(body["foreignField"].as_string(), 1)};
       inner.insert(inner.begin() + (!inner.empty() && inner.front().name == "$match" ? 1 : 0), equality);
@@ -241,7 +322,7 @@ class PipelineReader {
     input.with_variables(body["let"], [&](const Variables& variables) {
       read(joined_collection(body["from"]), inner, of_matches, variables);
     });
-    if (!as.empty()) erase_within(needed, as);
+    if (!as.empty()) overwrite(needed, as);
   }
 
   mongo::Namespace joined_collection(bson::Value name) const {
@@ -250,6 +331,7 @@ class PipelineReader {
   }
 
   std::string database_;
+  const Catalog* catalog_;
   std::vector<Region> regions_;
 };
 
@@ -257,9 +339,34 @@ class PipelineReader {
 
 std::vector<Region> regions_read(const mongo::Namespace& source, std::span<const Stage> stages,
                                  Paths needed) {
-  PipelineReader reader(source.database);
+  PipelineReader reader(source.database, nullptr);
   reader.read(source, stages, std::move(needed), {});
   return reader.take();
+}
+
+std::vector<Dependencies> dependencies_of(const mongo::Namespace& source, std::span<const Stage> stages,
+                                          const Catalog& catalog) {
+  PipelineReader reader(source.database, &catalog);
+  reader.read(source, stages, kAll, {});
+  const std::vector<Region> regions = reader.take();
+
+  std::vector<Dependencies> inputs;
+  for (const mongo::Collection& input : catalog.inputs) {
+    Dependencies& of_input = inputs.emplace_back();
+    auto own = regions;
+    std::erase_if(own, [&](const Region& region) { return region.collection != input.name; });
+    for (const Region& region : own) {
+      of_input.read = united(of_input.read, region.paths);
+      of_input.dropped = united(of_input.dropped, region.dropped);
+    }
+    for (const Region& region : own) {
+      std::erase_if(of_input.dropped, [&](const std::string& field) {
+        return overlaps(region.paths, field) && !region.dropped.contains(field);
+      });
+    }
+    of_input.read = own.empty() ? kAll : outermost(of_input.read);
+  }
+  return inputs;
 }
 
 Paths paths_read_by_query(bson::Value query) {

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "mongo/namespace.h"
+#include "plan/catalog.h"
 #include "plan/paths.h"
 #include "plan/stage.h"
 
@@ -15,10 +16,21 @@ struct Region {
   mongo::Namespace collection;
   bson::Owned filter;  // a query; missing for every document
   Paths paths;
+  Paths dropped;  // see Dependencies
 };
 
 // One for the source, and one for each stage that joins. `needed` are the paths of the result that matter.
 std::vector<Region> regions_read(const mongo::Namespace& source, std::span<const Stage> stages, Paths needed);
+
+// What a change to a document has to touch in order to change the result.
+struct Dependencies {
+  Paths read;
+  Paths dropped;  // top-level fields that are within those, but are left out before any stage looks at them
+};
+
+// For each of the catalog's inputs, also through MongoDB views.
+std::vector<Dependencies> dependencies_of(const mongo::Namespace& source, std::span<const Stage> stages,
+                                          const Catalog& catalog);
 
 Paths paths_read_by_query(bson::Value query);
 Paths paths_read_by_expression(bson::Value expression);
