@@ -33,7 +33,7 @@ add_layer(config USES abseil tomlplusplus::tomlplusplus)
 add_layer(plan ONLY base bson config mongo/catalog.h mongo/filters.h mongo/namespace.h)
 add_layer(state ONLY base USES rocksdb)
 # No server is in sight, so its tests need none.
-add_layer(dataflow ONLY base bson state plan/delta/steps.h plan/accumulators.def USES abseil Boost::headers)
+add_layer(dataflow ONLY base bson state plan/delta/steps.h plan/join_key.h plan/accumulators.def USES abseil Boost::headers)
 add_layer(detect)
 add_layer(control USES Threads::Threads)
 add_layer(evaluate)

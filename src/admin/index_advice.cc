@@ -86,8 +86,9 @@ std::vector<std::string> advise_indexes(mongo::Client& client, const config::Vie
     }
   }
   const plan::DeltaPlan* delta = source.plan.delta();
-  for (const plan::Lookup& lookup :
-       delta != nullptr ? plan::find_lookups(delta->stages, source.catalog) : std::vector<plan::Lookup>()) {
+  for (const plan::Lookup& lookup : delta != nullptr
+                                        ? plan::find_lookups(delta->dataflow.server_joins, source.catalog)
+                                        : std::vector<plan::Lookup>()) {
     Need& need = needs.emplace_back(Need{source.catalog.inputs[lookup.input].name, doc(), lookup.fields,
                                          source.plan.options["collation"]});
     for (const std::string& field : lookup.fields) need.filter = bson::with(need.filter, field, "example");

@@ -22,12 +22,14 @@ bson::Owned encode(const Task& task, const std::string& definition) {
        {"rescan", task.request.rescan ? bson::Owned(task.request.rescan->text) : bson::Owned()},
        {"adopt", task.request.adopt},
        {"confirmed", task.request.confirmed},
+       {"retry", task.request.retries_quarantine},
        {"backfill", backfill ? doc({{"from", backfill->from}, {"to", backfill->to}, {"thaw", backfill->thaw}})
                              : bson::Owned()}});
 }
 
 Task decode(bson::Value fields) {
   Task task{.request = {.adopt = fields["adopt"].is_truthy(), .confirmed = fields["confirmed"].is_truthy()}};
+  task.request.retries_quarantine = fields["retry"].is_truthy();
   if (fields["rescan"].present()) {
     task.request.rescan = {control::RescanCause::requested, std::string(fields["rescan"].as_string())};
   }

@@ -23,6 +23,7 @@ struct Arguments {
   bool repair = false;
   bool delete_target = false;
   bool thaw = false;
+  bool retry = false;
   std::string from;
   std::string to;
   int64_t limit = 20;

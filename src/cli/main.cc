@@ -31,7 +31,9 @@ class CommandLine {
     add("check", "Read and plan the configuration with no server, as a CI job would", run_check,
         config::Server::not_needed);
     add("explain", "Show how each view is kept, and why; writes nothing", run_explain);
-    add_adopt(add("refresh", "Bring views up to date; builds them the first time", run_refresh));
+    CLI::App& refresh = add("refresh", "Bring views up to date; builds them the first time", run_refresh);
+    add_adopt(refresh);
+    refresh.add_flag("--retry", arguments_.retry, "Try everything in the quarantine again");
     add("run", "Keep views on their schedules until SIGTERM, and serve a status page and metrics",
         run_service);
     add("wait", "Return once each view covers every write acknowledged before the call", run_wait)

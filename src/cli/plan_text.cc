@@ -32,12 +32,22 @@ void describe_detection(const std::string& collection, const std::optional<confi
 }
 
 std::string describe_operator(const plan::Operator& op, const plan::Catalog& catalog) {
-  if (const auto* joined = std::get_if<plan::Join>(&op.kind)) {
+  if (const auto* joined = std::get_if<plan::ServerJoin>(&op.kind)) {
     const std::string from = catalog.inputs[joined->input].name.full_name();
     return joined->dirties_every_row
                ? fmt::format("dirty every row of {} if what it reads of {} has changed", op.stage, from)
                : fmt::format("dirty the rows of {} that probed the old or new keys of what has changed in {}",
                              op.stage, from);
+  }
+  if (std::holds_alternative<plan::JoinInput>(op.kind)) {
+    return fmt::format("keep the rows that come to {} in local state, by their key", op.stage);
+  }
+  if (const auto* stored = std::get_if<plan::Join>(&op.kind)) {
+    return stored->key
+               ? fmt::format(
+                     "keep the joined documents of {} in local state, and pass on the matches that change",
+                     op.stage)
+               : fmt::format("give the rows of {} what its pipeline has made of their matches", op.stage);
   }
   if (std::holds_alternative<plan::Facets>(op.kind)) {
     return fmt::format("put the results of {} together in one row", op.stage);
@@ -60,7 +70,7 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
 }
 
 void describe_dataflow(const preflight::SourceInfo& source, Lines& lines) {
-  const auto& [steps, operators, clocks] = source.plan.delta()->dataflow;
+  const auto& [steps, operators, clocks, server_joins, digest] = source.plan.delta()->dataflow;
   for (const plan::Clock& clock : clocks) {
     lines.push_back(
         clock.slack ? "dirty what has a boundary between the last instant and this one"

@@ -19,6 +19,11 @@ Exit run_task(Invocation& invocation, const admin::Task& task) {
 
 Exit run_refresh(Invocation& invocation) {
   if (invocation.arguments().adopt) invocation.require_names("--adopt");
+  // Unlike a plain refresh, this is not something that a running service would do by itself.
+  if (invocation.arguments().retry) {
+    return run_task(invocation,
+                    {.request = {.adopt = invocation.arguments().adopt, .retries_quarantine = true}});
+  }
   return invocation.for_each_view([&](const config::View& view) {
     refresh::Refresher refresher(invocation.connections(), invocation.config(), view);
     return report_outcome(invocation, view, refresher.refresh({.adopt = invocation.arguments().adopt}));

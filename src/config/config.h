@@ -49,6 +49,8 @@ struct Watermark {
   std::optional<Duration> sweep = std::chrono::hours(1);  // zero for "always", unset for "never"
   std::optional<Tombstones> tombstones;
 
+  bool sees_deletes() const { return sweep || tombstones; }
+
   bool operator==(const Watermark&) const = default;
 };
 

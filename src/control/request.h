@@ -28,6 +28,7 @@ struct Request {
   bool confirmed = false;              // a person has agreed to whatever a rescan deletes
   enum class Sweep { if_due, now, not_now };
   Sweep sweep = Sweep::if_due;
+  bool retries_quarantine = false;  // also the entries for which nothing has changed
   std::optional<BackfillRange> backfill;
   std::optional<Drift> drift;  // it ends a reconciliation, which found this
   // One of many that follow each other closely. They share an epoch, and an entry in the history.

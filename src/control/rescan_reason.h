@@ -9,9 +9,19 @@
 namespace viewtide::control {
 
 // The kinds of reason for a rescan, as metrics count them.
-enum class RescanCause : int32_t { state, definition, source, target, history, backlog, requested, drift };
+enum class RescanCause : int32_t {
+  state,
+  definition,
+  source,
+  target,
+  history,
+  backlog,
+  requested,
+  drift,
+  join
+};
 constexpr auto kRescanCauseNames = std::to_array<std::string_view>(
-    {"state", "definition", "source", "target", "history", "backlog", "requested", "drift"});
+    {"state", "definition", "source", "target", "history", "backlog", "requested", "drift", "join"});
 
 inline std::string_view name_of(RescanCause cause) {
   return kRescanCauseNames.at(static_cast<size_t>(cause));

@@ -9,6 +9,7 @@
 #include "bson/sort_key.h"
 #include "dataflow/operators/facets.h"
 #include "dataflow/operators/group.h"
+#include "dataflow/operators/join_input.h"
 #include "dataflow/operators/skip.h"
 #include "state/layout.h"
 
@@ -64,7 +65,8 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bso
     : plan_(plan),
       store_(store),
       collation_(std::move(collation)),
-      changed_rows_(store, state::prefix(Table::pending, plan.operators.size() - 1)) {
+      changed_rows_(store, state::prefix(Table::pending, plan.operators.size() - 1)),
+      failures_(plan, store) {
   std::vector<state::Queue*> changed(plan.operators.size());
   for (const plan::Step& step : plan.steps) {
     const std::string prefix = step.input ? state::prefix(Table::dirty, dirty_.size())
@@ -72,20 +74,8 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bso
     dirty_.push_back(std::make_unique<state::Queue>(store, prefix));
     if (!step.input) changed[step.upstream] = dirty_.back().get();
   }
-  for (size_t op = 0; op + 1 < plan.operators.size(); ++op) {
-    const auto& kind = plan.operators[op].kind;
-    if (const auto* group = std::get_if<plan::Group>(&kind)) {
-      operators_.push_back(make_group(*group, collation_, store, op, *changed[op]));
-    } else if (const auto* partitions = std::get_if<plan::Partitions>(&kind)) {
-      operators_.push_back(std::make_unique<Partitions>(*partitions, collation_, store, op, *changed[op]));
-    } else if (const auto* skip = std::get_if<plan::Skip>(&kind)) {
-      operators_.push_back(std::make_unique<Skip>(*skip, store, op, *changed[op]));
-    } else if (const auto* facets = std::get_if<plan::Facets>(&kind)) {
-      operators_.push_back(make_facets(*facets, store, op, *changed[op]));
-    } else {
-      operators_.push_back(std::make_unique<Join>(std::get<plan::Join>(kind), collation_, store, op));
-    }
-  }
+  for (size_t op = 0; op + 1 < plan.operators.size(); ++op)
+    operators_.push_back(make_operator(op, changed[op]));
   operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size(), changed_rows_));
   for (const plan::Clock& clock : plan.clocks) {
     clocks_.push_back(std::make_unique<Clock>(clock, collation_, store, clocks_.size()));
@@ -94,6 +84,28 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bso
 }
 
 Dataflow::~Dataflow() = default;
+
+// `changed` is the queue of the step that reads the operator, if one does.
+std::unique_ptr<Operator> Dataflow::make_operator(size_t op, state::Queue* changed) {
+  const auto& kind = plan_.operators[op].kind;
+  if (const auto* group = std::get_if<plan::Group>(&kind))
+    return make_group(*group, collation_, store_, op, *changed);
+  if (const auto* partitions = std::get_if<plan::Partitions>(&kind)) {
+    return std::make_unique<Partitions>(*partitions, collation_, store_, op, *changed);
+  }
+  if (const auto* skip = std::get_if<plan::Skip>(&kind))
+    return std::make_unique<Skip>(*skip, store_, op, *changed);
+  if (const auto* facets = std::get_if<plan::Facets>(&kind))
+    return make_facets(*facets, store_, op, *changed);
+  if (const auto* input = std::get_if<plan::JoinInput>(&kind))
+    return std::make_unique<JoinInput>(*input, collation_, store_, op);
+  if (const auto* planned = std::get_if<plan::Join>(&kind)) {
+    auto join = std::make_unique<Join>(*planned, collation_, store_, op, *changed, failures_);
+    static_cast<JoinInput&>(*operators_.at(planned->left)).connect(*join, planned->gives);
+    return join;
+  }
+  return std::make_unique<ServerJoin>(std::get<plan::ServerJoin>(kind), collation_, store_, op);
+}
 
 void Dataflow::start() {
   for (const auto& op : operators_) op->start();
@@ -167,19 +179,34 @@ void Dataflow::apply_unseen(size_t step, const Results& results) {
   }
 }
 
+bool Dataflow::dirty_by_failures() {
+  const auto root = [&](size_t step, std::string_view origin, std::string_view packed_id) {
+    plan_.steps[step].root == step ? dirty(step).push(origin, packed_id)
+                                   : join(plan_.steps[step].upstream).touch_root(origin);
+  };
+  return failures_.take_consequences(
+      {root, [&](size_t op, std::string_view binding) { join(op).touch_binding(binding); }});
+}
+
+void Dataflow::retry(const Failure& failure) {
+  state::Queue& queue =
+      failure.is_of_partition ? partitions(plan_.steps[failure.step].op).stale() : dirty(failure.step);
+  queue.push(failure.origin, bson::pack(failure.id));
+}
+
 void Dataflow::defer_failure(size_t step, std::string_view origin, bson::Value id) {
   store_.batch().put({state::prefix(Table::deferred, step), origin}, bson::pack(id));
-  dirty_every_row(plan_.steps[step].feeds_join.value());
+  dirty_every_row(plan_.steps[step].feeds_server_join.value());
 }
 
 void Dataflow::retry_deferred_failures() {
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    if (!plan_.steps[step].feeds_join) continue;
+    if (!plan_.steps[step].feeds_server_join) continue;
     const std::string deferred = state::prefix(Table::deferred, step);
     for (state::Scan entry = store_.scan({deferred}); entry.valid(); entry.next()) {
       dirty(step).push(entry.key(), entry.value());
       store_.batch().erase({deferred, entry.key()});
-      dirty_every_row(*plan_.steps[step].feeds_join);
+      dirty_every_row(*plan_.steps[step].feeds_server_join);
     }
   }
   store_.commit();
@@ -193,7 +220,7 @@ void Dataflow::fetch_collation_keys(size_t step, const Results& results) const {
                  for (const Evaluated& evaluated : documents) {
                    operators_[plan_.steps[run].op]->list_compared(evaluated.document, values);
                    if (stores_order(plan_.steps[run])) {
-                     values.insert(values.end(), {evaluated.document["order"], evaluated.document["_id"]});
+                     values.insert(values.end(), {evaluated.document["order"], evaluated.origin_id});
                    }
                  }
                });
@@ -208,9 +235,10 @@ void Dataflow::fetch_collation_keys(size_t step, const Results& results) const {
 // Origins are in the order of their bytes, so under a collation that of documents has to be noted.
 bool Dataflow::stores_order(const plan::Step& step) const {
   const auto& kind = plan_.operators[step.op].kind;
-  const bool has_order =
-      !std::holds_alternative<plan::Output>(kind) && !std::holds_alternative<plan::Join>(kind);
-  return step.sort_by.present() || (has_order && step.input && !collation_.is_simple());
+  const bool has_order = !std::holds_alternative<plan::Output>(kind) &&
+                         !std::holds_alternative<plan::JoinInput>(kind) &&
+                         !std::holds_alternative<plan::ServerJoin>(kind);
+  return step.sort_by.present() || (has_order && plan_.steps[step.root].input && !collation_.is_simple());
 }
 
 std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluated) const {
@@ -218,7 +246,7 @@ std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluate
   if (step.sort_by.present()) {
     bson::append_sort_key(order, collation_.comparable(evaluated.document["order"]), step.sort_by);
   }
-  if (collation_.is_simple() || !step.input) return order;
+  if (collation_.is_simple() || !plan_.steps[step.root].input) return order;
   if (step.branch) order += big_endian(step.branch->number);
   // For any other type of _id the origin is in order, once the types are.
   const bson::Value id = evaluated.origin_id;
@@ -231,6 +259,11 @@ std::string Dataflow::order_of(const plan::Step& step, const Evaluated& evaluate
 void Dataflow::replace_entry(size_t step, std::string_view origin, std::string_view before,
                              std::span<const Evaluated> documents, std::span<const Evaluated> probes) {
   const EntryParts old = parts_of(before, plan_.steps[step]);
+  // The member that carries a failure to a $limit stays, since that is what sets its root aside.
+  if (!documents.empty() && failures_.leaves_out(step, origin) &&
+      !documents.front().document["failure"].present()) {
+    documents = {};
+  }
   entry_.clear();
   if (!plan_.steps[step].probes.empty()) {
     const std::string probed = replace_probes(step, origin, old.probes, probes);
@@ -266,11 +299,11 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
   uint32_t ordinal = 0;
   for (const Evaluated& evaluated : documents) {
     const std::string order = sorted ? order_of(planned, evaluated) : rank;
-    const Member member{origin, ordinal, order, branch};
+    const Member member{origin, ordinal, order, branch, evaluated.origin_id};
     const std::string contribution = target.contribution(member, evaluated.document);
     if (const auto old = next_old(); old != Contributed{order, contribution}) {
       if (old) target.remove({origin, ordinal, old->order, branch}, old->contribution);
-      target.add(member, evaluated.origin_id, evaluated.document, contribution);
+      target.add(member, evaluated.document, contribution);
     }
     if (sorted) append_sized(entry_, order);
     append_sized(entry_, contribution);
@@ -282,7 +315,7 @@ void Dataflow::replace_contributions(size_t step, std::string_view origin, std::
 }
 
 Probed& Dataflow::probed(uint16_t number) {
-  return number < kFirstClock ? static_cast<Probed&>(join(number)) : *clocks_.at(number - kFirstClock);
+  return number < kFirstClock ? static_cast<Probed&>(server_join(number)) : *clocks_.at(number - kFirstClock);
 }
 
 // Gives a list of the number of each thing probed with each of its keys, in order.
@@ -321,7 +354,7 @@ state::Scan Dataflow::ledger(size_t step) const { return store_.scan({state::pre
 state::Queue& Dataflow::dirty(size_t step) { return *dirty_.at(step); }
 
 void Dataflow::dirty_matching_rows(size_t join_number) {
-  join(join_number)
+  server_join(join_number)
       .dirty_matching_rows([&](size_t step, std::string_view origin, std::string_view packed_id) {
         dirty(step).push(origin, packed_id);
         store_.commit_if_large();

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "dataflow/clock.h"
+#include "dataflow/failures.h"
 #include "dataflow/operators/group_outbox.h"
 #include "dataflow/operators/join.h"
 #include "dataflow/operators/output.h"
 #include "dataflow/operators/partitions.h"
+#include "dataflow/operators/server_join.h"
 #include "plan/delta/steps.h"
 
 namespace viewtide::dataflow {
@@ -58,7 +60,14 @@ class Dataflow {
   // to `retry_deferred_failures`, which dirties every row.
   void defer_failure(size_t step, std::string_view origin, bson::Value id);
   void retry_deferred_failures();
-  void dirty_every_row(size_t join_number) { join(join_number).dirty_every_row(); }
+  void dirty_every_row(size_t join_number) { server_join(join_number).dirty_every_row(); }
+  Failures& failures() { return failures_; }
+  // Once all steps are done and committed: dirties what failures that have come or gone bear on, and commits.
+  // False if there is nothing.
+  bool dirty_by_failures();
+  // Has a failure evaluated again.
+  void retry(const Failure& failure);
+
   // Its keys are the origins that contribute or probe anything.
   state::Scan ledger(size_t step) const;
   bool has_seen_nothing(size_t step) const { return !ledger(step).valid(); }
@@ -93,9 +102,11 @@ class Dataflow {
   bool bypasses(size_t step) const { return group_outbox_ && step + 1 == plan_.steps.size(); }
 
  private:
+  std::unique_ptr<Operator> make_operator(size_t op, state::Queue* changed);
   void publish_groups_directly();
   Join& join(size_t op) { return static_cast<Join&>(*operators_.at(op)); }
-  // As a ledger entry has it: a Join's number, or kFirstClock and a Clock's.
+  ServerJoin& server_join(size_t op) { return static_cast<ServerJoin&>(*operators_.at(op)); }
+  // As a ledger entry has it: a ServerJoin's number, or kFirstClock and a Clock's.
   Probed& probed(uint16_t number);
   bool stores_order(const plan::Step& step) const;
   std::string order_of(const plan::Step& step, const Evaluated& evaluated) const;
@@ -116,6 +127,7 @@ class Dataflow {
   bson::Collation collation_;
   std::vector<std::unique_ptr<state::Queue>> dirty_;  // by step
   state::Queue changed_rows_;
+  Failures failures_;
   std::vector<std::unique_ptr<Operator>> operators_;
   std::vector<std::unique_ptr<Clock>> clocks_;
   std::optional<GroupOutbox> group_outbox_;

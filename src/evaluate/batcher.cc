@@ -57,7 +57,7 @@ Evaluation Batcher::next(const Take& take) {
       if (error.fault() != mongo::Fault::rejected || batch.inputs == 0) throw;
       suspects_ = batch.inputs;
       if (batch.inputs > 1) continue;
-      if (failed_alone == error.code()) return blame(batch, error.what());
+      if (failed_alone == error.code()) return blame(batch, error);
       if (failed_alone) throw;
       // Any trouble of the server's may have a code that we do not know. One that spans both tries of the
       // input also fails the query between them, which has none.
@@ -83,20 +83,32 @@ std::optional<Evaluation> Batcher::evaluate(const Batch& batch, bson::Value stag
 }
 
 // Where the input's rows can still be given their place before a $limit, they carry the failure there.
-Evaluation Batcher::blame(const Batch& batch, const std::string& error) {
+Evaluation Batcher::blame(const Batch& batch, const mongo::Error& error) {
   suspects_ = 0;
   try {
     if (sort_position_.present()) {
       Evaluation placed = evaluate(batch, sort_position_).value();
       for (dataflow::Evaluated& evaluated : placed.results.documents) {
-        evaluated.document = placed.replies.emplace_back(bson::with(evaluated.document, "failure", error));
+        evaluated.document =
+            placed.replies.emplace_back(bson::with(evaluated.document, "failure", error.what()));
       }
       return placed;
     }
   } catch (const mongo::Error& also) {
     if (also.fault() != mongo::Fault::rejected) throw;
   }
-  return {.inputs = 1, .error = error};
+  constexpr int kDocumentTooLarge = 10334;
+  Evaluation failed{.inputs = 1, .error = error.what(), .is_too_large = error.code() == kDocumentTooLarge};
+  // They tell when it is worth another try. One that fails does so whatever it would have probed.
+  for (const bson::Owned& probe : probes_) {
+    try {
+      size_t bytes = 0;
+      read_results(batch.run(probe), failed, failed.results.probes, bytes);
+    } catch (const mongo::Error& also) {
+      if (also.fault() != mongo::Fault::rejected) throw;
+    }
+  }
+  return failed;
 }
 
 void Batcher::shrink_for_good(size_t inputs) {

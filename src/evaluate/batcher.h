@@ -20,6 +20,7 @@ struct Evaluation {
   size_t inputs = 0;
   // Set if the pipeline fails on the batch's one input, again and again, and not without it.
   std::optional<std::string> error;
+  bool is_too_large = false;  // the error is that a result does not fit into a document
   // An origin is the ordered key of each document's _id. They point into `replies`.
   dataflow::Results results;
   std::vector<bson::Owned> replies;
@@ -55,7 +56,7 @@ class Batcher {
   void shrink_for_good(size_t inputs);
   // Nothing if the results are too large.
   std::optional<Evaluation> evaluate(const Batch& batch, bson::Value stages);
-  Evaluation blame(const Batch& batch, const std::string& error);
+  Evaluation blame(const Batch& batch, const mongo::Error& error);
 
   bson::Value stages_;
   std::span<const bson::Owned> probes_;

@@ -21,8 +21,8 @@ using config::Strategy;
 struct DeltaPlan {
   std::vector<Stage> stages;  // simplified
   Steps dataflow;
-  std::string digest;        // of the dataflow: local state is good for this one alone
-  bool reads_clock = false;  // its stages need kInstant
+  std::optional<Steps> fallback;  // with its stored joins on the server instead, if it has any
+  bool reads_clock = false;       // its stages need kInstant
 };
 
 struct FullPlan {

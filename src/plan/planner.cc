@@ -15,7 +15,6 @@
 #include "plan/clock/instant.h"
 #include "plan/delta/obstacles.h"
 #include "plan/delta/step_builder.h"
-#include "plan/delta/steps_digest.h"
 #include "plan/rewrite/deferral.h"
 #include "plan/rewrite/exact_order.h"
 #include "plan/rewrite/simplify.h"
@@ -66,11 +65,15 @@ Reason plan_delta(const config::View& view, const Catalog& catalog, std::span<co
   if (Reason obstacle = find_obstacle(delta.stages, catalog)) return obstacle;
   try {
     delta.stages = at_instant(std::move(delta.stages), view.options["let"], catalog);
-    delta.dataflow = cut_into_steps(delta.stages, catalog, watermarks_of(view, catalog));
+    const Watermarks watermarks = watermarks_of(view, catalog);
+    delta.dataflow = cut_into_steps(delta.stages, catalog, watermarks, JoinsRun::stored);
+    if (std::ranges::any_of(delta.dataflow.steps, [](const Step& step) { return step.side.has_value(); })) {
+      delta.fallback = cut_into_steps(delta.stages, catalog, watermarks, JoinsRun::on_server);
+    }
   } catch (const UsageError& obstacle) {
     return obstacle.what();
   }
-  delta.digest = digest_of(delta.dataflow);
+
   delta.reads_clock =
       std::ranges::any_of(delta.stages, [](const Stage& stage) { return refers_to(stage, kInstant); });
   // Each step would otherwise go by the default of the collection that it reads, or of none.

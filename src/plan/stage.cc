@@ -242,6 +242,16 @@ bson::Owned map_children(Value container,
   return {container.type(), std::string(children.finish().bytes())};
 }
 
+bson::Owned map_expressions_of_query(bson::Value query,
+                                     const std::function<bson::Owned(bson::Value)>& rewrite) {
+  if (!query.is_container()) return query;
+  return map_children(query, [&](std::string_view name, bson::Value child) -> bson::Owned {
+    if (name == "$expr") return rewrite(child);
+    const bool logical = query.is(bson::Type::array) || one_of(name, {"$and", "$or", "$nor"});
+    return logical ? map_expressions_of_query(child, rewrite) : bson::Owned(child);
+  });
+}
+
 bool any_field(Value tree, const std::function<bool(const Field&)>& test) {
   for (const Field& field : tree) {
     if (field.name != "$literal" && (test(field) || any_field(field.value, test))) return true;

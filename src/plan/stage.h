@@ -98,6 +98,10 @@ bool has_position(std::string_view path);
 // The container with each child replaced by `rewrite(name, child)`.
 bson::Owned map_children(bson::Value container,
                          const std::function<bson::Owned(std::string_view, bson::Value)>& rewrite);
+// The query with what is under each $expr rewritten. Everywhere else in it, strings are plain text.
+bson::Owned map_expressions_of_query(bson::Value query,
+                                     const std::function<bson::Owned(bson::Value)>& rewrite);
+
 // Whether any field at any depth passes the test. Constants under $literal are passed over.
 bool any_field(bson::Value tree, const std::function<bool(const bson::Field&)>& test);
 // The first of `names` that is the name of a field at any depth.

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/log.h"
+#include "dataflow/join_keys.h"
 #include "state/store.h"
 
 namespace viewtide::refresh {
@@ -43,6 +44,9 @@ void with_rescan_fallback(std::optional<control::RescanReason> reason, detect::R
     } catch (const state::Damaged& error) {
       if (reason) throw;  // the state was new
       reason = {control::RescanCause::state, error.what()};
+    } catch (const dataflow::NeedsServerJoins& obstacle) {
+      reason = {control::RescanCause::join,
+                fmt::format("{}, so its joins now run on the server", obstacle.what())};
     } catch (const detect::Discontinuity& gap) {
       if (reason && ++scans == kMostScans) {
         throw Error(

@@ -16,11 +16,11 @@ void Workspace::prepare() {
                         [path = folder_.store_path()] { return std::make_unique<state::Store>(path); });
 }
 
-LocalState& Workspace::open(const preflight::SourceInfo& source) {
+LocalState& Workspace::open(const preflight::SourceInfo& source, plan::JoinsRun joins) {
   if (state_) return *state_;
   state_ = std::make_unique<LocalState>(
       opening_.valid() ? opening_.get() : std::make_unique<state::Store>(folder_.store_path()),
-      source.plan.delta()->dataflow, source.row_key(), source.collation);
+      *source.plan.delta(), joins, source.row_key(), source.collation);
   return *state_;
 }
 

@@ -27,7 +27,7 @@ class Workspace {
   // in the background.
   void prepare();
   // Throws state::Damaged.
-  LocalState& open(const preflight::SourceInfo& source);
+  LocalState& open(const preflight::SourceInfo& source, plan::JoinsRun joins = plan::JoinsRun::stored);
   void close();
   void erase_state();
 

@@ -20,8 +20,7 @@ class Facets final : public InnerOperator {
     return digest(evaluated["row"].bytes());
   }
 
-  void add(const Member& member, bson::Value /*origin_id*/, bson::Value evaluated,
-           std::string_view /*contribution*/) override {
+  void add(const Member& member, bson::Value evaluated, std::string_view /*contribution*/) override {
     store_.batch().put({prefix_of(member), member.place()}, evaluated["row"].bytes());
     note_changed();
   }

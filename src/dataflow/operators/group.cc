@@ -40,8 +40,7 @@ class Group final : public InnerOperator {
     return std::string(evaluated.begin().rest());
   }
 
-  void add(const Member& member, bson::Value /*origin_id*/, bson::Value /*evaluated*/,
-           std::string_view contribution) override {
+  void add(const Member& member, bson::Value /*evaluated*/, std::string_view contribution) override {
     take({Sign::added, member, contribution});
   }
 

@@ -1,121 +1,278 @@
 #include "dataflow/operators/join.h"
 
+#include <algorithm>
+#include <memory>
+
 #include "base/bytes.h"
 #include "base/hash.h"
-#include "state/layout.h"
+#include "base/memory.h"
+#include "dataflow/join_keys.h"
+#include "dataflow/join_place.h"
+#include "state/lookup.h"
 
 namespace viewtide::dataflow {
 namespace {
 
-using bson::Type;
-using bson::Value;
+using Gives = plan::Join::Gives;
+using state::Table;
 
-constexpr std::string_view kAnyKey = "anything";
-static_assert(kAnyKey.size() == Join::kKeyBytes);
+// An entry of JoinSide::unmet.
+struct Unmet {
+  std::string_view key;
+  std::string_view place;
+  std::string_view packed_id;
 
-// Whatever a query or an expression can find at `path`, with arrays taken apart. Missing, null and [] are all
-// null. So two values that match, in any of the ways that they can, have a leaf in common.
-void for_each_leaf(Value value, std::string_view path, const std::function<void(Value)>& visit) {
-  if (value.is(Type::array)) {
-    if (value.empty()) visit(bson::kNull);
-    for (const auto& [index, element] : value) {
-      if (!path.empty() && element.is(Type::array)) visit(bson::kNull);
-      for_each_leaf(element, path, visit);
+  explicit Unmet(const state::Scan& entry)
+      : key(entry.key().substr(0, static_cast<uint8_t>(entry.value().front()))),
+        place(entry.key().substr(key.size())),
+        packed_id(entry.value().substr(1)) {}
+};
+
+// Calls `visit(place, value)` for the entries under a key. Keys must not descend from one call to the next.
+class KeyedScan {
+ public:
+  explicit KeyedScan(std::function<state::Scan()> open) : open_(std::move(open)), scan_(open_()) {}
+
+  void for_each(std::string_view key, const auto& visit) {
+    constexpr size_t kMostKept = 1000;
+    if (key == key_ && kept_.size() <= kMostKept) {
+      for (const auto& [place, value] : kept_) visit(place, value);
+      return;
+    }
+    if (key == key_) scan_.emplace(open_());
+    key_ = key;
+    kept_.clear();
+    for (scan_->skip_to(key); scan_->valid() && scan_->key().starts_with(key); scan_->next()) {
+      const std::string_view place = scan_->key().substr(key.size());
+      if (kept_.size() <= kMostKept) kept_.emplace_back(place, scan_->value());
+      visit(place, scan_->value());
     }
   }
+
+ private:
+  std::function<state::Scan()> open_;
+  std::optional<state::Scan> scan_;
+  std::string key_;
+  std::vector<std::pair<std::string, std::string>> kept_;
+};
+
+// As $lookup fills `as`: whatever is in the way, and not a document, is replaced by one.
+bson::Owned with_path(bson::Value document, std::string_view path, bson::Value value) {
   const size_t dot = path.find('.');
-  const Value next = path.empty() ? Value() : value[path.substr(0, dot)];
-  if (next.present()) {
-    return for_each_leaf(next, dot == std::string_view::npos ? "" : path.substr(dot + 1), visit);
-  }
-  if (!value.is(Type::array)) visit(path.empty() && !value.is_nullish() ? value : bson::kNull);
-}
-
-std::set<std::string> keys_of(Value operands, std::string_view path, const bson::Collation& collation) {
-  std::string exact;
-  for (const bson::Field& operand : operands["exact"]) {
-    exact += collation.ordered_key(operand.value.is_nullish() ? bson::kNull : operand.value);
-  }
-  std::set<std::string> keys;
-  for_each_leaf(operands["any"], path, [&](Value leaf) {
-    keys.insert(digest(exact + collation.ordered_key(leaf)).substr(0, Join::kKeyBytes));
-  });
-  return keys;
-}
-
-std::string bytes_of(size_t step) {
-  std::string bytes;
-  append_little_endian(bytes, static_cast<uint16_t>(step));
-  return bytes;
+  if (dot == std::string_view::npos) return bson::with(document, path, value);
+  const bson::Value below = document[path.substr(0, dot)];
+  const bson::Owned parent = below.is(bson::Type::document) ? bson::Owned(below) : bson::doc();
+  return bson::with(document, path.substr(0, dot), with_path(parent, path.substr(dot + 1), value));
 }
 
 }  // namespace
 
-Join::Join(const plan::Join& plan, bson::Collation collation, state::Store& store, size_t number)
+Join::Join(const plan::Join& plan, bson::Collation collation, state::Store& store, size_t number,
+           state::Queue& changed, const Failures& failures)
     : plan_(plan),
       collation_(std::move(collation)),
       store_(store),
-      probers_(state::prefix(state::Table::probers, number)),
-      changed_(store, state::prefix(state::Table::pending, number)) {}
+      number_(number),
+      changed_(changed),
+      failures_(failures),
+      left_(store, number, {Table::left_rows, Table::left_index, Table::left_unmet}),
+      right_(store, number, {Table::right_rows, Table::right_index, Table::right_unmet}) {}
 
-// The document's digest, then its keys.
-std::string Join::contribution(const Member& /*member*/, Value evaluated) const {
-  std::string contribution = digest(evaluated["row"].bytes());
-  for (const std::string& key : keys_of(evaluated, plan_.foreign_path, collation_)) contribution += key;
-  return contribution;
+bool Join::gives_lone_rows() const {
+  return plan_.gives == Gives::arrays || plan_.gives == Gives::pairs_or_alone;
 }
 
-void Join::add(const Member& /*member*/, Value /*origin_id*/, Value /*evaluated*/,
-               std::string_view contribution) {
-  note_changed(contribution);
+// The row's digest, then its keys.
+std::string Join::contribution(const Member& /*member*/, bson::Value evaluated) const {
+  const bson::Value row = evaluated["row"];
+  return digest(row.bytes()) + listed_keys(plan_.key ? join_keys(evaluated["key"], *plan_.key, collation_)
+                                                     : std::vector{plan::binding_of(row)});
 }
 
-void Join::remove(const Member& /*member*/, std::string_view contribution) { note_changed(contribution); }
-
-void Join::list_compared(Value evaluated, std::vector<Value>& values) const {
-  values.push_back(evaluated["exact"]);
-  for_each_leaf(evaluated["any"], plan_.foreign_path, [&](Value leaf) { values.push_back(leaf); });
+void Join::add(const Member& member, bson::Value evaluated, std::string_view contribution) {
+  const std::string place = member.place();
+  const std::string_view keys = contribution.substr(kDigestBytes);
+  right_.put(place, {.keys = keys, .row = bson::with(evaluated["row"], plan::kBindingField, {})});
+  right_.note_unmet(gives_pairs() ? place : "", keys, "");
 }
 
-void Join::dirty_every_row() { changed_.push(kAnyKey, ""); }
+void Join::remove(const Member& member, std::string_view contribution) {
+  const std::string place = member.place();
+  right_.erase(place, contribution.substr(kDigestBytes));
+  right_.note_unmet(gives_pairs() ? place : "", contribution.substr(kDigestBytes), "");
+}
 
-void Join::note_changed(std::string_view contribution) {
-  for (size_t at = kDigestBytes; at < contribution.size(); at += kKeyBytes) {
-    changed_.push(contribution.substr(at, kKeyBytes), "");
+void Join::list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const {
+  if (plan_.key) list_key_values(evaluated["key"], *plan_.key, values);
+}
+
+void Join::add_left(std::string_view place, const JoinSide::Entry& entry) {
+  left_.put(place, entry);
+  note_left(place, entry.keys, entry.packed_id);
+}
+
+void Join::remove_left(std::string_view place, std::string_view keys, std::string_view packed_id) {
+  left_.erase(place, keys);
+  note_left(place, keys, packed_id);
+}
+
+void Join::note_left(std::string_view place, std::string_view keys, std::string_view packed_id) {
+  if (gives_lone_rows() || failures_.has_any_in_side_of(number_))
+    changed_.push(JoinPlace{place}.bytes(), packed_id);
+  if (!gives_pairs()) return;
+  // A build stores the left side first, and then meets each pair from the right alone.
+  if (!right_is_empty_) right_is_empty_ = !right_.index().valid() && right_.unmet().empty();
+  if (!*right_is_empty_) left_.note_unmet(place, keys, packed_id);
+}
+
+void Join::touch(std::string_view place, const JoinSide::Entry& entry) {
+  changed_.push(JoinPlace{place}.bytes(), entry.packed_id);
+  note_left(place, entry.keys, entry.packed_id);
+  store_.commit_if_large();
+}
+
+void Join::touch_root(std::string_view root) {
+  for (state::Scan row = left_.rows(root); row.valid(); row.next()) {
+    touch(std::string(root) += row.key(), JoinSide::Entry::read(row.value()));
   }
 }
 
-std::set<std::string> Join::keys_probed_by(Value probe) const {
-  return keys_of(probe, plan_.local_path, collation_);
+void Join::touch_binding(std::string_view binding) {
+  if (binding.empty()) return touch_root("");
+  std::string keys;
+  append_sized(keys, binding);
+  for (state::Scan row = left_.index(binding); row.valid(); row.next()) {
+    touch(row.key(), {.keys = keys, .packed_id = row.value()});
+  }
 }
 
-void Join::add_prober(std::string_view key, size_t step, std::string_view origin, Value origin_id) {
-  store_.batch().put({probers_, key, bytes_of(step), origin}, bson::pack(origin_id));
+// The left side goes first, since a pair whose rows have both gone is found only through the right side's
+// unmet entries.
+void Join::catch_up() {
+  meet_right();
+  left_.unmet().clear();
+  meet_left();
+  right_.unmet().clear();
+  finish_reading();
 }
 
-void Join::remove_prober(std::string_view key, size_t step, std::string_view origin) {
-  store_.batch().erase({probers_, key, bytes_of(step), origin});
+void Join::meet_right() {
+  KeyedScan stored([&] { return right_.index(); });
+  KeyedScan unmet([&] { return right_.unmet().scan(); });
+  for (state::Scan entry = left_.unmet().scan(); entry.valid(); entry.next()) {
+    const Unmet left(entry);
+    const auto pair = [&](std::string_view right, std::string_view /*value*/) {
+      changed_.push(JoinPlace{left.place, right}.bytes(), left.packed_id);
+      store_.commit_if_large();
+    };
+    stored.for_each(left.key, pair);
+    unmet.for_each(left.key, pair);
+  }
+  store_.commit();
 }
 
-void Join::dirty_matching_rows(const Dirty& dirty) {
-  state::Scan key = changed_.scan();
-  if (!key.valid()) return;
-  const auto take = [&](state::Scan& probers, std::string_view prefix) {
-    for (probers.skip_to(prefix); probers.valid() && probers.key().starts_with(prefix); probers.next()) {
-      dirty(load<uint16_t>(probers.key().data() + kKeyBytes),
-            probers.key().substr(kKeyBytes + sizeof(uint16_t)), probers.value());
-    }
+void Join::meet_left() {
+  KeyedScan stored([&] { return left_.index(); });
+  std::string last_key;
+  for (state::Scan entry = right_.unmet().scan(); entry.valid(); entry.next()) {
+    const Unmet right(entry);
+    const bool changes_lone_rows = gives_lone_rows() && right.key != last_key;
+    last_key = right.key;
+    stored.for_each(right.key, [&](std::string_view left, std::string_view packed_id) {
+      if (gives_pairs()) changed_.push(JoinPlace{left, right.place}.bytes(), packed_id);
+      if (changes_lone_rows) changed_.push(JoinPlace{left}.bytes(), packed_id);
+      store_.commit_if_large();
+    });
+  }
+  store_.commit();
+}
+
+InnerOperator::Rows Join::rows() {
+  struct LeftRows {
+    state::Lookup lookup;
+    std::string place;
+    std::string stored;
   };
-  bool everything = false;
-  for (state::Scan probers = store_.scan({probers_}); key.valid(); key.next()) {
-    everything = everything || key.key() == kAnyKey;
-    take(probers, key.key());
+  return [this,
+          left = std::make_shared<LeftRows>(LeftRows{{store_, left_.rows_prefix()}})](std::string_view key) {
+    if (const std::string_view place = JoinPlace::read(key).left; place != left->place) {
+      left->place = place;
+      left->stored = left->lookup.value(place);
+    }
+    return result(key, left->stored);
+  };
+}
+
+bool Join::has_row(std::string_view key) const {
+  return result(key, left_.get(JoinPlace::read(key).left).value_or("")).present();
+}
+
+bson::Owned Join::result(std::string_view key, std::string_view stored_left) const {
+  if (stored_left.empty()) return {};
+  const auto left = JoinSide::Entry::read(stored_left);
+  const std::string_view place = JoinPlace::read(key).right;
+  if (const std::string* error = failures_.met_by(number_, plan_.key ? "" : ByteReader(left.keys).sized())) {
+    return place.empty() ? bson::with(left.row, plan::kOriginField, *error) : bson::Owned();
   }
-  if (everything) {
-    state::Scan probers = store_.scan({probers_});
-    take(probers, "");
+  if (!gives_pairs()) {
+    const auto read = [&] { return std::string(matches_of(left.keys).bytes()); };
+    return with_path(left.row, plan_.as, {bson::Type::array, cached(std::string(left.keys), read)});
   }
-  changed_.clear();
+  if (place.empty()) {
+    bool is_alone = gives_lone_rows();
+    for (ByteReader keys(left.keys); is_alone && !keys.done();)
+      is_alone = !right_.index(keys.sized()).valid();
+    return is_alone ? with_path(left.row, plan_.as, bson::array()) : bson::Owned();
+  }
+  const std::string_view stored = cached(std::string(place), [&] { return right_.get(place).value_or(""); });
+  if (stored.empty()) return {};
+  const auto right = JoinSide::Entry::read(stored);
+  if (!left.shares_key_with(right)) return {};
+  return plan_.gives == Gives::matches ? bson::with(right.row, plan::kBindingField, left.row)
+                                       : with_path(left.row, plan_.as, right.row);
+}
+
+bson::Owned Join::matches_of(std::string_view keys) const {
+  constexpr size_t kMostMatches =
+      kLargestRow / 8;  // even an empty document takes that many bytes in an array
+  std::vector<std::string> places;
+  for (ByteReader each(keys); !each.done();) {
+    for (state::Scan entry = right_.index(each.sized()); entry.valid() && places.size() < kMostMatches;
+         entry.next()) {
+      places.emplace_back(entry.key());
+    }
+  }
+  std::ranges::sort(places);
+  bool fits = places.size() < kMostMatches;
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  bson::ArrayBuilder matches;
+  size_t bytes = 0;
+  for (auto place = places.begin(); fits && place != places.end(); ++place) {
+    const std::string stored = right_.get(*place).value();
+    const bson::Value row = JoinSide::Entry::read(stored).row;
+    matches.add(row);
+    fits = (bytes += row.bytes().size()) < kLargestRow;
+  }
+  if (!fits) throw NeedsServerJoins("the matches of one row take more than 16 MiB");
+  return matches.finish();
+}
+
+std::string_view Join::cached(std::string key, const std::function<std::string()>& read) const {
+  constexpr size_t kMostBytes = size_t{32} << 20U;
+  constexpr size_t kBytesPerEntry = 100;
+  if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
+  if (cached_bytes_ > memory_share(kMostBytes)) {
+    cache_.clear();
+    cached_bytes_ = 0;
+  }
+  std::string value = read();
+  cached_bytes_ += kBytesPerEntry + key.size() + value.size();
+  return cache_.emplace(std::move(key), std::move(value)).first->second;
+}
+
+void Join::finish_reading() {
+  cache_ = {};
+  cached_bytes_ = 0;
 }
 
 }  // namespace viewtide::dataflow

@@ -21,6 +21,7 @@ struct Member {
 
   std::string_view order;   // by a $sort before the operator; see plan::Step
   std::string_view branch;  // tells the steps of one operator apart
+  bson::Value origin_id;    // names the input in messages; missing in a member that is removed
 
   // As part of a key.
   std::string place() const;
@@ -37,9 +38,8 @@ class Operator {
   // What the ledger keeps of an evaluated document: enough to remove it, and different whenever its effect
   // is.
   virtual std::string contribution(const Member& member, bson::Value evaluated) const = 0;
-  // `origin_id` names the input in messages.
-  virtual void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-                   std::string_view contribution) = 0;
+
+  virtual void add(const Member& member, bson::Value evaluated, std::string_view contribution) = 0;
   virtual void remove(const Member& member, std::string_view contribution) = 0;
 
   // Says that these contributions may be removed soon, so that what they touch can be read ahead. May be
@@ -74,6 +74,8 @@ class InnerOperator : public Operator {
   virtual Rows rows() = 0;
   // For a single key, on the same condition.
   virtual bool has_row(std::string_view key) const = 0;
+  // Frees what it has kept from one call of `rows` to the next.
+  virtual void finish_reading() {}
 };
 
 }  // namespace viewtide::dataflow

@@ -63,11 +63,10 @@ std::string Output::contribution(const Member& member, bson::Value evaluated) co
   return digest(row.bytes()) += values.bytes();
 }
 
-void Output::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-                 std::string_view contribution) {
+void Output::add(const Member& member, bson::Value evaluated, std::string_view contribution) {
   const bson::Value row = evaluated["row"];
   const bson::Value values = key_values_in(contribution);
-  put_row(member.place(), values, origin_id,
+  put_row(member.place(), values, member.origin_id,
           with_id_first(row, row_key().needs_made_id(row) ? values["_id"] : row["_id"]));
 }
 

@@ -16,8 +16,7 @@ class Output final : public Operator, public Outbox {
   Output(RowKey key, state::Store& store, size_t number, state::Queue& changed);
 
   std::string contribution(const Member& member, bson::Value evaluated) const override;
-  void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-           std::string_view contribution) override;
+  void add(const Member& member, bson::Value evaluated, std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
   void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override;
   void expect(std::span<const std::string_view> contributions) override;

@@ -55,8 +55,7 @@ std::string Partitions::contribution(const Member& /*member*/, bson::Value evalu
   return contribution + bson::pack(key.present() ? key : bson::kNull);
 }
 
-void Partitions::add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-                     std::string_view contribution) {
+void Partitions::add(const Member& member, bson::Value evaluated, std::string_view contribution) {
   std::string stored;
   append_little_endian(stored, static_cast<uint32_t>(member.order.size()));
   const bson::Value payload = payload_of(evaluated);
@@ -64,10 +63,11 @@ void Partitions::add(const Member& member, bson::Value origin_id, bson::Value ev
     stored += payload.bytes();
   } else {
     const int32_t branch = member.branch_number();
-    stored +=
-        bson::doc(
-            {{kFailureField, payload}, {"_id", origin_id}, {"origin", member.origin}, {"branch", branch}})
-            .bytes();
+    stored += bson::doc({{kFailureField, payload},
+                         {"_id", member.origin_id},
+                         {"origin", member.origin},
+                         {"branch", branch}})
+                  .bytes();
   }
   const std::string partition = touch(partition_in(contribution));
   store_.batch().put({members_, partition, member.place()}, stored);

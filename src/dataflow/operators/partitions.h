@@ -23,8 +23,7 @@ class Partitions final : public InnerOperator {
              state::Queue& changed);
 
   std::string contribution(const Member& member, bson::Value evaluated) const override;
-  void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-           std::string_view contribution) override;
+  void add(const Member& member, bson::Value evaluated, std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
   void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override {
     values.push_back(evaluated["key"]);

@@ -26,8 +26,7 @@ std::string Skip::key_of(const Member& member) const {
   return bson::ordered_key(bson::kNull) + member.place().substr(plan_.keeps_order ? 0 : member.order.size());
 }
 
-void Skip::add(const Member& member, bson::Value /*origin_id*/, bson::Value evaluated,
-               std::string_view /*contribution*/) {
+void Skip::add(const Member& member, bson::Value evaluated, std::string_view /*contribution*/) {
   const std::string key = key_of(member);
   store_.batch().put({members_, member.place()}, key);
   store_.batch().put({results_, key}, evaluated["row"].bytes());

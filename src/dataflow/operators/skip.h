@@ -15,8 +15,7 @@ class Skip final : public InnerOperator {
   Skip(const plan::Skip& plan, state::Store& store, size_t number, state::Queue& changed);
 
   std::string contribution(const Member& member, bson::Value evaluated) const override;
-  void add(const Member& member, bson::Value origin_id, bson::Value evaluated,
-           std::string_view contribution) override;
+  void add(const Member& member, bson::Value evaluated, std::string_view contribution) override;
   void remove(const Member& member, std::string_view contribution) override;
   bool is_behind() const override { return !stale_.empty(); }
   void catch_up() override;

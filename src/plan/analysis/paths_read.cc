@@ -170,6 +170,23 @@ class PipelineReader {
                         dropped_unread(stages)});
   }
 
+  Paths before(std::span<const Stage> stages, Paths needed, const Variables& variables) {
+    for (; !stages.empty(); stages = stages.first(stages.size() - 1)) {
+      const Stage& stage = stages.back();
+      if (!stage.body.present()) continue;  // it marks the start of a facet
+      Paths read;
+      InputReader input(read, variables);
+      add_shapes(stage, read);
+      if (!builds_documents(stage, needed, input, read, variables)) {
+        changes_documents(stage, needed, input, read, variables);
+        needed.merge(read);
+      } else {
+        needed = std::move(read);
+      }
+    }
+    return needed;
+  }
+
   std::vector<Region> take() { return std::move(regions_); }
 
  private:
@@ -205,7 +222,7 @@ class PipelineReader {
                      std::string(stage.body["includeArrayIndex"].as_string())};
     if (one_of(stage.name, {"$set", "$addFields", "$project", "$setWindowFields"})) {
       for (const auto& [path, value] :
-           flatten(stage.name == "$setWindowFields" ? stage.body["output"] : stage.body)) {
+           flatten(stage.name == "$setWindowFields" ? stage.body["output"] : bson::Value(stage.body))) {
         written.insert(path);
       }
     }
@@ -213,22 +230,6 @@ class PipelineReader {
     for (const std::string& path : written) {
       if (path != top_level(path)) add_below(path.substr(0, path.rfind('.')), kOnlyLength, read);
     }
-  }
-
-  Paths before(std::span<const Stage> stages, Paths needed, const Variables& variables) {
-    for (; !stages.empty(); stages = stages.first(stages.size() - 1)) {
-      const Stage& stage = stages.back();
-      Paths read;
-      InputReader input(read, variables);
-      add_shapes(stage, read);
-      if (!builds_documents(stage, needed, input, read, variables)) {
-        changes_documents(stage, needed, input, read, variables);
-        needed.merge(read);
-      } else {
-        needed = std::move(read);
-      }
-    }
-    return needed;
   }
 
   // For a stage whose output has only what it names. False for any other.
@@ -367,6 +368,10 @@ std::vector<Dependencies> dependencies_of(const mongo::Namespace& source, std::s
     of_input.read = own.empty() ? kAll : outermost(of_input.read);
   }
   return inputs;
+}
+
+Paths paths_needed_by(std::span<const Stage> stages, Paths needed, const Catalog& catalog) {
+  return outermost(PipelineReader({}, &catalog).before(stages, std::move(needed), {}));
 }
 
 Paths paths_read_by_query(bson::Value query) {

@@ -35,4 +35,7 @@ std::vector<Dependencies> dependencies_of(const mongo::Namespace& source, std::s
 Paths paths_read_by_query(bson::Value query);
 Paths paths_read_by_expression(bson::Value expression);
 
+// The paths of their input that decide the `needed` ones of the stages' output, and the order of its fields.
+Paths paths_needed_by(std::span<const Stage> stages, Paths needed, const Catalog& catalog);
+
 }  // namespace viewtide::plan

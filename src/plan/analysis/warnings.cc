@@ -142,7 +142,7 @@ void warn_about_queries(std::span<const Stage> stages, Warnings& warnings) {
 void warn_about_joins(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
   if (plan.delta() == nullptr) return;
   for (const Operator& op : plan.delta()->dataflow.operators) {
-    if (const auto* join = std::get_if<Join>(&op.kind); join != nullptr && join->dirties_every_row) {
+    if (const auto* join = std::get_if<ServerJoin>(&op.kind); join != nullptr && join->dirties_every_row) {
       warnings.push_back(
           fmt::format("{} has no equality to go by, so a change to what it reads of {} dirties every row",
                       op.stage, catalog.inputs[join->input].name.full_name()));

@@ -20,6 +20,9 @@ class RowMotion {
   Found store();
   // For rows that are a result.
   Found finish();
+  // Whether no field of the rows moves.
+  bool is_still() const { return fields_.empty(); }
+
   // For a place where stored rows from elsewhere come together with these.
   void unite(const RowMotion& other) { fields_.insert(other.fields_.begin(), other.fields_.end()); }
 

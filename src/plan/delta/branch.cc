@@ -17,6 +17,24 @@ bool can_fail(bson::Value probe) {
 
 }  // namespace
 
+Branch Branch::over_join(size_t join, const Branch& left, size_t root) {
+  Branch next({.upstream = join, .sort_by = left.step_.sort_by});
+  next.rank_ = left.rank_;
+  next.root_ = root;
+  return next;
+}
+
+Branch Branch::unsorted() const {
+  Branch branch = *this;
+  branch.step_.sort_by = {};
+  return branch;
+}
+
+bool Branch::stays_sorted_through(const Stage& stage) const {
+  const auto keeps = [&](const Stage& later) { return keeps_sorted_fields(later, step_.sort_by); };
+  return keeps(stage) && std::ranges::all_of(std::span(stages_).subspan(sorted_after_), keeps);
+}
+
 void Branch::sort_by(bson::Value pattern, size_t rank) {
   step_.sort_by = pattern;
   sorted_after_ = stages_.size();
@@ -88,9 +106,10 @@ bson::Owned Branch::sort_position() const {
   return traced(sorted_after_, {}, step_.sort_by.present());
 }
 
-Step Branch::finish(size_t op, bson::Value fields, bool as_they_are) const {
+Step Branch::finish(size_t number, size_t op, bson::Value fields, bool as_they_are) const {
   Step step = step_;
   step.op = op;
+  step.root = root_.value_or(number);
   for (const Stage& stage : stages_) {
     if (step.stages.empty() || step.stages.back() != stage.label()) step.stages.push_back(stage.label());
   }

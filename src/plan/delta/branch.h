@@ -12,6 +12,11 @@ class Branch {
   static Branch over_input(size_t input) { return Branch({.input = input}); }
   static Branch over_operator(size_t upstream) { return Branch({.upstream = upstream}); }
 
+  // The rows of a Join go on where those of `left` have stopped.
+  static Branch over_join(size_t join, const Branch& left, size_t root);
+  // For rows that go into a JoinInput, where their order is of no use yet.
+  Branch unsorted() const;
+
   // Of the rows that have got this far.
   RowMotion& motion() { return motion_; }
   void start_facet(std::string label) { step_.facet = std::move(label); }
@@ -29,9 +34,12 @@ class Branch {
   void probe_clock(size_t clock, const Boundaries& boundaries);
 
   std::optional<size_t> input() const { return step_.input; }
+  bson::Owned sorted_by() const { return step_.sort_by; }
+  // Whether the rows would still have the fields that they are sorted by after the stage.
+  bool stays_sorted_through(const Stage& stage) const;
   std::optional<size_t> rank() const { return rank_; }
   // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
-  Step finish(size_t op, bson::Value fields, bool as_they_are) const;
+  Step finish(size_t number, size_t op, bson::Value fields, bool as_they_are) const;
   // See Step::placing.
   bson::Owned sort_position() const;
 
@@ -53,6 +61,7 @@ class Branch {
   std::vector<Probe> probes_;
   size_t sorted_after_ = 0;
   std::optional<size_t> rank_;
+  std::optional<size_t> root_;
 };
 
 }  // namespace viewtide::plan

@@ -8,6 +8,7 @@
 #include "bson/ordered_key.h"
 #include "bson/shell_parser.h"
 #include "plan/accumulator_table.h"
+#include "plan/rewrite/summary.h"
 #include "plan/rewrite/trace.h"
 
 namespace viewtide::plan {
@@ -27,20 +28,6 @@ Owned with_size_as(Value tree, const std::string& path, const Owned& replacement
   if (!tree.is_container() || tree.first_name() == "$literal") return tree;
   return map_children(
       tree, [&](std::string_view /*name*/, Value child) { return with_size_as(child, path, replacement); });
-}
-
-// Whether nothing of the field's old value is left after the stage.
-bool discards(const Stage& stage, const std::string& field) {
-  if (one_of(stage.name, {"$group", "$replaceWith", "$replaceRoot"})) return true;
-  if (stage.name == "$unset") {
-    return stage.body.as_string() == field || one_of(Owned(field), bson::elements_of(stage.body));
-  }
-  if (!one_of(stage.name, {"$set", "$addFields", "$project"})) return false;
-  if (const Value assigned = stage.body[field]; assigned.present()) {
-    return !assigned.is(bson::Type::document) || assigned.first_name().starts_with('$');
-  }
-  return stage.name == "$project" &&
-         !any_field(stage.body, [&](const bson::Field& named) { return is_path_within(named.name, field); });
 }
 
 bool rewrite_if_only_counted(const std::string& field, std::span<Stage> rest) {

@@ -1,15 +1,19 @@
 #include "plan/delta/joins.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "bson/builder.h"
 #include "plan/analysis/lineage.h"
+#include "plan/analysis/paths_read.h"
+#include "plan/analysis/split_lookup.h"
+#include "plan/analysis/variables.h"
 #include "plan/delta/obstacles.h"
-#include "plan/rewrite/exact_order.h"
+#include "plan/delta/server_joins.h"
+#include "plan/rewrite/hidden.h"
+#include "plan/rewrite/per_binding.h"
 #include "plan/rewrite/simplify.h"
+#include "plan/rewrite/summary.h"
 
 namespace viewtide::plan {
 namespace {
@@ -17,183 +21,155 @@ namespace {
 using bson::doc;
 using bson::Owned;
 using bson::Value;
-using Stages = std::vector<Stage>;
 
-// The joined documents' side of the equalities, or the rows' side.
-struct Operands {
-  bson::ArrayBuilder exact;
-  Owned any;
-
-  Owned finish() { return doc({{"exact", exact.count() == 0 ? Owned() : exact.finish()}, {"any", any}}); }
-};
-
-// The pipeline of a $lookup that binds the name again has a variable of its own.
-bool uses_variable(Value tree, std::string_view name) {
-  for (const auto& [field, child] : tree) {
-    const bool shadowed = field == "$lookup" && child["let"][name].present();
-    if (field != "$literal" && uses_variable(shadowed ? child["let"] : child, name)) return true;
-  }
-  return tree.as_string().starts_with("$$") && is_path_within(tree.as_string().substr(2), name);
+void append(std::vector<Stage>& stages, std::span<const Stage> more) {
+  stages.insert(stages.end(), more.begin(), more.end());
 }
 
-bool leaves_an_order_open(std::span<const Stage> stages, const Catalog& catalog) {
-  for (; !stages.empty(); stages = stages.subspan(1)) {
-    const Stage& stage = stages.front();
-    if (needs_order(stages.first(1), Ending::unordered, catalog) ||
-        (is_join(stage) && !hides_order_of_matches(stages)) ||
-        leaves_an_order_open(stages_of(stage.body["pipeline"]), catalog)) {
-      return true;
-    }
-  }
-  return false;
+// The server stops at the limit, and so never meets what the rows after it would fail on.
+bool runs_into_limit(std::span<const Stage> from_join) {
+  const auto next = std::ranges::find_if(
+      from_join, [](const Stage& stage) { return stage.body.present() && !is_per_document(stage); });
+  return next != from_join.end() && next->scope() == Scope::limit;
 }
 
-// A query follows a number in a path into an array, and sees where a path ends short. An expression does
-// neither.
-std::pair<Owned, std::string> split_at_top(std::string_view path) {
-  const std::string_view top = top_level(path);
-  return {fmt::format("${}", top), std::string(path.substr(std::min(path.size(), top.size() + 1)))};
-}
-
-class LookupPlanner {
+class JoinPlanner {
  public:
-  LookupPlanner(const Stage& lookup, const std::set<std::string>& moving, const Catalog& catalog)
-      : lookup_(lookup), moving_(moving), catalog_(catalog), inner_(inner_stages(lookup)) {}
+  JoinPlanner(std::span<Stage> from_join, size_t own, SplitLookup split, const Catalog& catalog)
+      : from_join_(from_join), own_(own), split_(std::move(split)), catalog_(catalog) {}
 
-  std::vector<JoinPlan> plan() {
-    const Catalog::Resolved from = catalog_.resolve_joined(lookup_);
-    Stages side = simplify(from.stages, catalog_);
-    // The server breaks a view's ties in its own way, so our copy of its rows would prove nothing.
-    if (leaves_an_order_open(side, catalog_) || find_obstacle(side, catalog_)) {
-      return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
-    }
-    JoinPlan plan{.join = {.input = from.input}};
-    take_fields(plan.join);
-    std::span<const Stage> rest = inner_;
-    for (; !rest.empty() && can_precede_key(side, rest.front()); rest = rest.subspan(1)) {
-      side.push_back(rest.front());
-    }
-    for (; !rest.empty() && rest.front().name == "$match"; rest = rest.subspan(1)) {
-      for (const Owned& condition : conditions_of(rest.front().body)) take_expression(condition["$expr"]);
-    }
-
-    plan.probe = local_.finish();
-    plan.key = foreign_.finish();
-    plan.join.dirties_every_row = plan.key.empty();
-    plan.sides.push_back(side);
-    std::vector<JoinPlan> plans;
-    if (!follow_inner_joins(rest, side, plan)) plans = dirtying_every_row(catalog_.inputs_joined_by(rest));
-    plans.push_back(std::move(plan));
-    return plans;
-  }
-
-  static std::vector<JoinPlan> dirtying_every_row(const std::vector<size_t>& inputs) {
-    std::vector<JoinPlan> plans;
-    plans.reserve(inputs.size());
-    for (const size_t input : inputs) {
-      plans.push_back(
-          {.join = {.dirties_every_row = true, .input = input}, .probe = doc(), .key = doc(), .sides = {{}}});
-    }
-    return plans;
+  JoinPlan plan(std::span<const Stage> view, std::span<const Owned> sorted_by) {
+    take_unwind_or_summarize();
+    plan_right(view);
+    plan_left(sorted_by);
+    return std::move(plan_);
   }
 
  private:
-  // A side has to hold every document that a row could meet at any time, so the clock counts as a variable.
-  bool is_correlated(const Stage& stage) const {
-    for (const bson::Field& variable : lookup_.body["let"]) {
-      if (uses_variable(stage.document(), variable.name)) return true;
-    }
-    return moves(stage.document());
+  const Stage& lookup() const { return from_join_.front(); }
+  Value let() const { return lookup().body["let"]; }
+  Stage part(std::string name, Owned body) const {
+    return {std::move(name), std::move(body), lookup().position, lookup().label()};
   }
 
-  bool moves(Value tree) const {
-    return std::ranges::any_of(moving_, [&](const std::string& name) { return uses_variable(tree, name); });
-  }
-
-  // `foreignField` is matched before the inner pipeline, so what comes between must leave it alone.
-  bool can_precede_key(Stages side, const Stage& stage) const {
-    const Value foreign = lookup_.body["foreignField"];
-    if (is_correlated(stage)) return false;
-    if (foreign.present()) {
-      return is_per_document(stage) && keeps_field(stage, top_level(foreign.as_string()));
-    }
-    side.push_back(stage);
-    return !find_obstacle(side, catalog_);
-  }
-
-  void take_fields(Join& join) {
-    const std::string_view local = lookup_.body["localField"].as_string();
-    if (local.empty()) return;
-    local_.any = fmt::format("${}", local);
-    if (has_position(local)) std::tie(local_.any, join.local_path) = split_at_top(local);
-    std::tie(foreign_.any, join.foreign_path) = split_at_top(lookup_.body["foreignField"].as_string());
-  }
-
-  void take_expression(Value expression) {
-    const std::string_view name = expression.first_name();
-    std::vector<Value> operands = bson::elements_of(expression.first());
-    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2 || moves(expression)) return;
-    if (reads_document(operands[0])) std::swap(operands[0], operands[1]);
-    if (reads_document(operands[0]) || !is_correlated({"$replaceWith", operands[0]}) ||
-        !reads_document(operands[1]) || is_correlated({"$replaceWith", operands[1]})) {
-      return;
-    }
-    if (name == "$eq") {
-      local_.exact.add(over_row(operands[0]));
-      foreign_.exact.add(operands[1]);
-
-    } else if (!local_.any.present()) {
-      local_.any = over_row(operands[0]);
-      foreign_.any = operands[1];
+  void take_unwind_or_summarize() {
+    if (own_ > 1 && hides_order_of_matches(from_join_)) {
+      plan_.takes_unwind = !from_join_[1].body["preserveNullAndEmptyArrays"].is_truthy();
+      plan_.gives = plan_.takes_unwind ? Join::Gives::pairs : Join::Gives::pairs_or_alone;
+    } else if (const auto summary = summarize_matches(lookup(), from_join_.subspan(1, own_ - 1))) {
+      (split_.has_key() || !split_.after_key.empty() ? split_.after_key : split_.before_key)
+          .push_back(*summary);
     }
   }
 
-  // An expression over the `let` variables, as one over the row.
-  Owned over_row(Value expression) const {
-    const Value variables = lookup_.body["let"];
-    const std::string_view text = expression.as_string();
-    if (text.starts_with("$$") && variables[text.substr(2)].present()) return variables[text.substr(2)];
-    return doc("$let", doc({{"vars", variables}, {"in", expression}}));
+  // Adds a stage that leaves out the top-level fields that are not among `needed`.
+  void prune(std::vector<Stage>& stages, const Paths& needed) const {
+    if (needed.contains(kWhole)) return;
+    Owned fields = doc("_id", 1);
+    for (const std::string& field : top_levels_of(needed)) {
+      if (field.starts_with('$')) return;
+      fields = bson::with(fields, field, 1);
+    }
+    stages.push_back(part("$project", fields));
   }
 
-  // Joins further down the inner pipeline are followed for each joined document, if that is all they depend
-  // on.
-  bool follow_inner_joins(std::span<const Stage> rest, Stages side, JoinPlan& plan) const {
-    while (!rest.empty() && catalog_.inputs_joined_by(rest.last(1)).empty()) {
-      rest = rest.first(rest.size() - 1);
+  void plan_right(std::span<const Stage> view) {
+    plan_.input = catalog_.resolve_joined(lookup()).input;
+    plan_.has_key = split_.has_key();
+    plan_.right_key = split_.foreign.key;
+    append(plan_.right_stages, view);
+    append(plan_.right_stages, split_.before_key);
+    std::vector<Stage>& after = split_.after_key;
+    plan_.left.makes_bindings = !std::ranges::all_of(
+        after, [&](const Stage& stage) { return never_fails(stage) && !is_correlated(stage.body, let()); });
+    const bool keys_first = !plan_.left.makes_bindings && !after.empty();
+    Owned key = split_.foreign.expression();
+    Paths needed = relative_to(paths_needed_by(from_join_.subspan(1), {kWhole}, catalog_),
+                               lookup().body["as"].as_string());
+
+    if (plan_.left.makes_bindings) {
+      prune(after, needed);
+      plan_.per_binding = per_binding(after, let());
+      needed = paths_needed_by(after, {kWhole}, catalog_);
     }
-    if (rest.empty()) return true;
-    const auto key_fields = fields_of_expression(plan.key);
-    for (const Stage& stage : rest) {
-      // Without these there are only more documents.
-      if (passes_documents_through(stage) && (stage.name != "$match" || is_correlated(stage))) continue;
-      if (!key_fields || !is_per_document(stage) || is_correlated(stage) ||
-          !std::ranges::all_of(*key_fields,
-                               [&](const std::string& field) { return keeps_field(stage, field); })) {
-        return false;
+    if (keys_first) {
+      // These stages cannot fail, so they may as well run for documents that no row meets.
+      prune(after, needed);
+      plan_.right_stages.push_back(part("$set", set_hidden(key, kBindingField).first()));
+      append(plan_.right_stages, per_binding(after, {}));
+      key = fmt::format("${}", kBindingField);
+    } else {
+      needed.merge(paths_read_by_expression(key));
+      prune(plan_.right_stages, needed);
+    }
+    plan_.right_fields = doc({{"key", key}, {"row", "$$ROOT"}});
+  }
+
+  // The server applies a later filter as early as it can, so a document that fails it meets no error.
+  void copy_later_filters() {
+    for (size_t i = 1; i < from_join_.size() && is_per_document(from_join_[i]); ++i) {
+      if (from_join_[i].name != "$match") continue;
+      for (const Owned& condition : conditions_of(from_join_[i].body)) {
+        const auto is_kept = [&](const std::string& field) {
+          return field != kWhole && std::ranges::all_of(from_join_.first(i), [&](const Stage& stage) {
+                   return keeps_field(stage, field);
+                 });
+        };
+        Stage filter = part("$match", condition);
+        if (never_fails(filter) && !refers_to(filter, kInstant) &&
+            std::ranges::all_of(top_levels_of(paths_read_by_query(condition)), is_kept)) {
+          plan_.left_stages.push_back(std::move(filter));
+        }
       }
-      side.push_back(stage);
     }
-    plan.sides.push_back(std::move(side));
-    return true;
   }
 
-  const Stage& lookup_;
-  const std::set<std::string>& moving_;
+  void plan_left(std::span<const Owned> sorted_by) {
+    copy_later_filters();
+    Paths needed = paths_needed_by(from_join_, {kWhole}, catalog_);
+    for (const Owned& pattern : sorted_by) needed.merge(paths_read_by_query(pattern));
+    prune(plan_.left_stages, needed);
+
+    Owned key = split_.local.expression();
+    bson::DocumentBuilder used;
+    for (const bson::Field& variable : let()) {
+      if (uses_variable(pipeline_of(split_.after_key), variable.name)) {
+        used.add(variable.name, fmt::format("$${}", variable.name));
+      }
+    }
+    if (const Owned vars = used.finish(); !vars.empty()) key = bson::with(key, "vars", vars);
+    if (!let().empty()) key = doc("$let", doc({{"vars", let()}, {"in", key}}));
+    plan_.left.key = split_.local.key;
+    plan_.left_fields = doc({{"key", key}, {"row", "$$ROOT"}});
+  }
+
+  std::span<Stage> from_join_;
+  size_t own_;
+  SplitLookup split_;
   const Catalog& catalog_;
-  Stages inner_;
-  Operands local_;
-  Operands foreign_;
+  JoinPlan plan_;
 };
 
 }  // namespace
 
-std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& moving,
-                                const Catalog& catalog) {
-  if (stage.name == "$lookup" && !joined_name(stage).empty()) {
-    return LookupPlanner(stage, moving, catalog).plan();
+std::optional<JoinPlan> plan_join(std::span<Stage> from_join, size_t own, std::span<const Owned> sorted_by,
+                                  const Catalog& catalog) {
+  const Stage& lookup = from_join.front();
+  auto split = split_lookup(lookup);
+  if (!split || runs_into_limit(from_join)) return std::nullopt;
+
+  // The server decides the order within a MongoDB view that could not be expanded. Its rows come by _id.
+  std::vector<Stage> view = simplify(catalog.resolve_joined(lookup).stages, catalog);
+  if (leaves_an_order_open(view, catalog) || std::ranges::count(view, "$sort", &Stage::name) > 0 ||
+      uses_variable(pipeline_of(view), "NOW")) {
+    return std::nullopt;
   }
-  return LookupPlanner::dirtying_every_row(catalog.inputs_joined_by({&stage, 1}));
+  if (!view.empty()) view.push_back({"$sort", doc("_id", 1), lookup.position, lookup.label()});
+
+  std::vector<Stage> joined = view;
+  append(joined, inner_stages(lookup));
+  if (find_obstacle(joined, catalog)) return std::nullopt;
+  return JoinPlanner(from_join, own, std::move(*split), catalog).plan(view, sorted_by);
 }
 
 }  // namespace viewtide::plan

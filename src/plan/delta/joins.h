@@ -1,24 +1,37 @@
 #pragma once
 
-#include <set>
+#include <optional>
+#include <span>
+#include <vector>
 
 #include "plan/catalog.h"
 #include "plan/delta/steps.h"
+#include "plan/stage.h"
 
 namespace viewtide::plan {
 
-// One way in which a joined collection's changes reach the rows that a join has filled.
+// A $lookup whose two sides are stored.
 struct JoinPlan {
-  Join join;
-  bson::Owned probe;  // { exact, any }, as expressions over a row that is about to be joined
-  bson::Owned key;    // the same over a joined document
-  // Pipelines over `join.input`. Each gives the joined documents, or more of what the join makes of them.
-  std::vector<std::vector<Stage>> sides;
+  std::vector<Stage> left_stages;  // they leave only the rows and fields that are worth storing
+  JoinInput left;
+  bson::Owned left_fields;  // what the JoinInput takes
+
+  size_t input = 0;
+  std::vector<Stage> right_stages;  // over `input`
+  JoinKey right_key;
+  bson::Owned right_fields;
+  bool has_key = false;
+
+  // If `left` makes bindings: the rest of the pipeline, over the matches of each.
+  std::vector<Stage> per_binding;
+
+  Join::Gives gives = Join::Gives::arrays;
+  bool takes_unwind = false;  // the $unwind that comes next is done too
 };
 
-// Marking too many rows is safe and too few is not, so whatever gives no equality dirties every row. Empty
-// for a $lookup that reads no collection. `moving` are the variables whose values move with the clock.
-std::vector<JoinPlan> plan_join(const Stage& stage, const std::set<std::string>& moving,
-                                const Catalog& catalog);
+// `from_join` starts with the join, and its first `own` stages may be rewritten, unless this gives nothing.
+// `sorted_by` is the pattern of an earlier $sort, whose fields the rows have to keep.
+std::optional<JoinPlan> plan_join(std::span<Stage> from_join, size_t own,
+                                  std::span<const bson::Owned> sorted_by, const Catalog& catalog);
 
 }  // namespace viewtide::plan

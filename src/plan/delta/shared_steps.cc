@@ -16,8 +16,9 @@ std::vector<bson::Value> stages_before_shape(const Step& step) {
   return stages;
 }
 
-bool can_share(const Step& step) {
-  return step.input && step.feeds_facets && !step.feeds_join && !step.sort_position.present() &&
+bool can_share(const Step& step, const Steps& plan) {
+  return step.input && !step.side && !std::holds_alternative<JoinInput>(plan.operators[step.op].kind) &&
+         step.feeds_facets && !step.feeds_server_join && !step.sort_position.present() &&
          !step.is_run_by_another;
 }
 
@@ -34,10 +35,10 @@ void share_steps(Steps& plan) {
   // A second copy of a large document might not fit into the result.
   const auto takes_rows = [&](size_t step) { return shape_of(steps[step])["row"].present(); };
   for (size_t first = 0; first < steps.size(); ++first) {
-    if (!can_share(steps[first])) continue;
+    if (!can_share(steps[first], plan)) continue;
     std::vector<size_t> runs{first};
     for (size_t other = first + 1; other < steps.size(); ++other) {
-      if (can_share(steps[other]) && take_same_documents(steps[first], steps[other]) &&
+      if (can_share(steps[other], plan) && take_same_documents(steps[first], steps[other]) &&
           !(takes_rows(other) && std::ranges::any_of(runs, takes_rows))) {
         runs.push_back(other);
       }

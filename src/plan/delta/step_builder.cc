@@ -11,8 +11,11 @@
 #include "plan/delta/groups.h"
 #include "plan/delta/joins.h"
 #include "plan/delta/recomputed.h"
+#include "plan/delta/server_joins.h"
 #include "plan/delta/shared_steps.h"
+#include "plan/delta/steps_digest.h"
 #include "plan/rewrite/exact_order.h"
+#include "plan/rewrite/per_binding.h"
 
 namespace viewtide::plan {
 namespace {
@@ -29,14 +32,15 @@ Owned whole_row() { return doc("row", "$$ROOT"); }
 
 class StepBuilder {
  public:
-  StepBuilder(const Catalog& catalog, const Watermarks& watermarks)
-      : catalog_(catalog), watermarks_(watermarks) {}
+  StepBuilder(const Catalog& catalog, const Watermarks& watermarks, JoinsRun joins)
+      : catalog_(catalog), watermarks_(watermarks), joins_(joins) {}
 
   Steps cut(std::span<const Stage> stages) {
     Branches last = open(0, {stages.begin(), stages.end()}, {}, Ending::unordered);
     for (Branch& branch : last) probe(branch, branch.motion().finish());
     close(last, {"", Output{}}, whole_row());
     share_steps(steps_);
+    steps_.digest = digest_of(steps_);
     return std::move(steps_);
   }
 
@@ -47,20 +51,23 @@ class StepBuilder {
     if (++opened_ > kMostInputs) {
       throw UsageError(fmt::format("it has more than {} joins and facets", kMostInputs));
     }
-    const size_t own = stages.size();
     // The last $facet plans all that comes before it.
-    const size_t start =
-        stages.rend() - std::ranges::find(stages.rbegin(), stages.rend(), "$facet", &Stage::name);
-    Branches branches =
-        start == 0 ? Branches{Branch::over_input(input)} : open_facets(input, std::span(stages).first(start));
+    const auto start = std::ranges::find(stages.rbegin(), stages.rend(), "$facet", &Stage::name).base();
+    Branches branches = start == stages.begin() ? Branches{Branch::over_input(input)}
+                                                : open_facets(input, {stages.begin(), start});
+    return go_on(std::move(branches), {start, stages.end()}, after, ending);
+  }
+
+  Branches go_on(Branches branches, std::vector<Stage> stages, std::span<const Stage> after, Ending ending) {
+    const size_t own = stages.size();
     stages.insert(stages.end(), after.begin(), after.end());
-    for (size_t i = start; i < own; ++i) {
+    for (size_t i = 0; i < own; ++i) {
       const Stage& stage = stages[i];
       const std::span<Stage> rest = std::span(stages).subspan(i + 1);
       if (is_row_wise(stage)) {
         add(branches, stage);
       } else if (is_join(stage)) {
-        add_join(branches, std::span(stages).subspan(i), ending);
+        i += add_join(branches, std::span(stages).subspan(i), own - i, ending) - 1;
       } else if (stage.name == "$sort") {
         if (needs_sort(rest, ending, catalog_)) sort(pass(branches, stage), stage.body);
       } else if (stage.name == "$unionWith") {
@@ -145,10 +152,67 @@ class StepBuilder {
     }
   }
 
-  void add_join(Branches& branches, std::span<const Stage> from_join, Ending ending) {
+  // Returns how many stages it has dealt with.
+  size_t add_join(Branches& branches, std::span<Stage> from_join, size_t own, Ending ending) {
+    std::vector<Owned> sorted_by(branches.size());
+    std::ranges::transform(branches, sorted_by.begin(), &Branch::sorted_by);
+    const auto plan = can_store(branches, from_join.front()) ? plan_join(from_join, own, sorted_by, catalog_)
+                                                             : std::nullopt;
+    if (!plan) {
+      add_server_join(branches, from_join, ending);
+      return 1;
+    }
+    for (Branch& branch : branches) branch = store_join(std::move(branch), from_join.front(), *plan);
+    return plan->takes_unwind ? 2 : 1;
+  }
+
+  bool can_store(Branches& branches, const Stage& join) const {
+    // A copy would keep for good a document whose delete nothing shows.
+    const auto misses_deletes = [&](size_t input) {
+      return watermarks_[input] && !watermarks_[input]->sees_deletes();
+    };
+    return joins_ == JoinsRun::stored &&
+           std::ranges::none_of(catalog_.inputs_joined_by({&join, 1}), misses_deletes) &&
+           std::ranges::all_of(branches, [&](Branch& branch) {
+             return branch.motion().is_still() && branch.stays_sorted_through(join);
+           });
+  }
+
+  Branch store_join(Branch rows, const Stage& lookup, const JoinPlan& plan) {
+    using MetBy = Step::Side::MetBy;
+    for (const Stage& stage : plan.left_stages) rows.add(stage);
+    const size_t left = close({rows.unsorted()}, {lookup.label(), plan.left}, plan.left_fields);
+    const size_t root = steps_.steps.back().root;
+    const Join attaching{.left = left, .gives = plan.gives, .as = std::string(lookup.body["as"].as_string())};
+
+    const size_t first_step = steps_.steps.size();
+    const bool was_per_binding = std::exchange(is_per_binding_, false);
+    Join by_key = plan.left.makes_bindings ? Join{.left = left, .gives = Join::Gives::matches} : attaching;
+    by_key.key = plan.right_key;
+    size_t join = close(open(plan.input, plan.right_stages, plan.per_binding, Ending::ordered),
+                        {lookup.label(), by_key}, plan.right_fields);
+    const size_t first_per_binding = steps_.steps.size();
+    if (plan.left.makes_bindings) {
+      is_per_binding_ = true;
+      join = close(go_on({Branch::over_operator(join)}, plan.per_binding, {}, Ending::ordered),
+                   {lookup.label(), attaching}, whole_row());
+    }
+    is_per_binding_ = was_per_binding;
+    for (size_t step = first_step; step < steps_.steps.size(); ++step) {
+      const MetBy before_key = plan.has_key ? MetBy::unknown : MetBy::every_row;
+      std::optional<Step::Side>& side = steps_.steps[step].side;
+      if (!side) side = {join, step < first_per_binding ? before_key : MetBy::binding};
+    }
+    return Branch::over_join(join, rows, root);
+  }
+
+  void add_server_join(Branches& branches, std::span<const Stage> from_join, Ending ending) {
+    const JoinsRun joins = std::exchange(joins_, JoinsRun::on_server);
+    const bool was_per_binding = std::exchange(is_per_binding_, false);
+    steps_.server_joins.push_back(from_join.front());
     std::set<std::string> moving;
     for (Branch& branch : branches) moving.merge(branch.motion().moving_variables(from_join.front()));
-    for (JoinPlan& plan : plan_join(from_join.front(), moving, catalog_)) {
+    for (ServerJoinPlan& plan : plan_server_join(from_join.front(), moving, catalog_)) {
       const size_t first_step = steps_.steps.size();
       Branches sides;
       for (std::vector<Stage>& side : plan.sides) {
@@ -159,22 +223,27 @@ class StepBuilder {
       const size_t join = close(sides, {from_join.front().label(), std::move(plan.join)},
                                 bson::joined(plan.key, whole_row()));
       for (Step& step : std::span(steps_.steps).subspan(first_step)) {
-        step.feeds_join = step.feeds_join.value_or(join);
+        step.feeds_server_join = step.feeds_server_join.value_or(join);
       }
       for (Branch& branch : branches) branch.probe(join, plan.probe);
     }
+    joins_ = joins;
+    is_per_binding_ = was_per_binding;
     for (const Stage& stage : join_with_ties_broken(from_join, ending, catalog_)) add(branches, stage);
   }
 
   // A row may have missed a document whose delete the watermark did not show. If that comes back just as it
-  // was, only its stamp tells, so the stamp is made its order, which a Join compares and does not otherwise
-  // use.
+  // was, only its stamp tells, so the stamp is made its order, which a ServerJoin compares and does not
+  // otherwise use.
   void note_stamp(Branch& side) const {
     if (!side.input() || side.rank() || !watermarks_[*side.input()]) return;
     side.sort_first_by(doc(watermarks_[*side.input()]->field, 1));
   }
 
-  void add_slice(Branches& branches, Operator op) { go_on_from(store(branches), std::move(op), whole_row()); }
+  void add_slice(Branches& branches, Operator op) {
+    go_on_from(store(branches), std::move(op),
+               bson::with(whole_row(), "key", is_per_binding_ ? binding_partition() : Owned()));
+  }
 
   void add_keyed(Branches& branches, const Stage& stage, std::span<Stage> rest, bool keeps_order) {
     if (stage.name == "$limit") {
@@ -221,7 +290,9 @@ class StepBuilder {
     const bool limits = partitions != nullptr && partitions->limit;
     steps_.operators.push_back(std::move(op));
     for (size_t i = 0; i < branches.size(); ++i) {
-      Step& step = steps_.steps.emplace_back(branches[i].finish(number, fields, fields == whole_row()));
+      Step& step = steps_.steps.emplace_back(
+          branches[i].finish(steps_.steps.size(), number, fields, fields == whole_row()));
+      if (!step.facet.empty()) steps_.steps[step.root].facet = step.facet;
       if (limits) step.sort_position = branches[i].sort_position();
       if (branches.size() > 1) {
         step.branch = {static_cast<uint16_t>(branches[i].rank().value_or(i)), static_cast<uint16_t>(i)};
@@ -232,14 +303,17 @@ class StepBuilder {
 
   const Catalog& catalog_;
   const Watermarks& watermarks_;
+  JoinsRun joins_;
+  bool is_per_binding_ = false;  // the stages at hand are those of JoinPlan::per_binding
   Steps steps_;
   int opened_ = 0;
 };
 
 }  // namespace
 
-Steps cut_into_steps(std::span<const Stage> stages, const Catalog& catalog, const Watermarks& watermarks) {
-  return StepBuilder(catalog, watermarks).cut(stages);
+Steps cut_into_steps(std::span<const Stage> stages, const Catalog& catalog, const Watermarks& watermarks,
+                     JoinsRun joins) {
+  return StepBuilder(catalog, watermarks, joins).cut(stages);
 }
 
 }  // namespace viewtide::plan

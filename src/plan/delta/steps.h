@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "bson/value.h"
+#include "plan/join_key.h"
+#include "plan/stage.h"
 
 // The `delta` strategy's plan: row-wise steps, which the server evaluates, and the keyed operators between
 // them.
@@ -13,6 +15,14 @@ namespace viewtide::plan {
 
 // Where a row carries its origin past stages that change _id.
 constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
+
+// Where a joined document carries what it takes from the rows that it matches. See rewrite/per_binding.h.
+constexpr std::string_view kBindingField = "_viewtide_binding_5c1e";
+
+// The id of the binding that a row, or a key of a group or a partition, belongs to. Empty if there is none.
+inline std::string binding_of(bson::Value value) {
+  return std::string((value[kBindingField].present() ? value : value["_id"])[kBindingField]["id"].bytes());
+}
 
 // The variable that stands for $$NOW, which the server does not let a client bind.
 constexpr std::string_view kInstantName = "viewtide_now";
@@ -83,9 +93,35 @@ struct Facets {
   std::vector<int32_t> facet_of_branch;  // for each of its steps, an index into `names`
 };
 
-// The joined side of a $lookup. Takes { _id: origin, exact: ..., any: ..., row: ... }. A row's probe has
-// `exact` and `any` too, and can match only if `exact` is equal and the two `any` have a value in common.
+// Stores the rows that come to a $lookup, as the left side of a Join. Takes { _id: origin, key: ..., row: ...
+// }.
+struct JoinInput {
+  JoinKey key;
+  // Its rows are joined by their binding, which is their key and `key.vars`. Each distinct binding is a left
+  // row of another Join, which gives `matches`.
+  bool makes_bindings = false;
+};
+
+// Stores the joined documents, and puts them together with the rows of a JoinInput. Takes
+// { _id: origin, key: ..., row: ... }.
 struct Join {
+  enum class Gives {
+    arrays,          // each left row, with its matches in `as`
+    pairs,           // each left row once for each match, with that in `as`
+    pairs_or_alone,  // the same, but a row with no match stays, with []
+    matches,         // each match of each binding, with that in kBindingField
+  };
+
+  size_t left = 0;
+  std::optional<JoinKey> key;  // or else its members carry a binding
+  Gives gives = Gives::arrays;
+  std::string as;
+};
+
+// The joined side of a join that the server carries out. Takes { _id: origin, exact: ..., any: ..., row: ...
+// }. A row's probe has `exact` and `any` too, and can match only if `exact` is equal and the two `any` have a
+// value in common.
+struct ServerJoin {
   // The rest of a path that leads from `any` to its values.
   std::string local_path;
   std::string foreign_path;
@@ -98,7 +134,7 @@ struct Output {};
 
 struct Operator {
   std::string stage;  // the user's, for people: "$group (stage 2)"
-  std::variant<Group, Partitions, Skip, Facets, Join, Output> kind;
+  std::variant<Group, Partitions, Skip, Facets, JoinInput, Join, ServerJoin, Output> kind;
 };
 
 // Row-wise stages, which the server evaluates, on their way to an operator.
@@ -111,7 +147,7 @@ struct Step {
 
   std::vector<std::string> stages;  // the user's, for people
   bson::Owned pipeline;  // as the server gets them; missing when rows can go straight to the operator
-  // For a step that joins or reads the clock. Each gives { _id: origin, <number of a Join>: probe,
+  // For a step that joins or reads the clock. Each gives { _id: origin, <number of a ServerJoin>: probe,
   // t<number of a Clock>: [boundary, ...], ... }, also for rows that a later stage drops.
   std::vector<bson::Owned> probes;
 
@@ -129,9 +165,22 @@ struct Step {
   };
   std::optional<Branch> branch;
 
-  // The Join that it helps to follow. Its failures are then no fault of the view's, which may never meet
-  // them.
-  std::optional<size_t> feeds_join;
+  // Rows that come through Joins keep the origin of their left row at the front of their own. This is the
+  // step that read those origins, which may be this one.
+  size_t root = 0;
+
+  // The Join whose right side it helps to work out. A failure here is that of the left rows that meet it.
+  struct Side {
+    enum class MetBy { binding, every_row, unknown };
+
+    size_t join = 0;
+    MetBy met_by = MetBy::unknown;
+  };
+  std::optional<Side> side;
+
+  // The ServerJoin that it helps to follow. Its failures are then no fault of the view's, which may never
+  // meet them.
+  std::optional<size_t> feeds_server_join;
 
   // Each pipeline of a $facet reads the stages before it by steps of its own. This is the Facets that they
   // lead to.
@@ -161,6 +210,11 @@ struct Steps {
   std::vector<Step> steps;
   std::vector<Operator> operators;
   std::vector<Clock> clocks;
+  std::vector<Stage> server_joins;  // the joins that the server carries out, which need indexes
+  std::string digest;               // of the rest: local state is good for this one alone
 };
+
+// Joins are stored where they can be, unless the data has turned out not to allow that.
+enum class JoinsRun { stored, on_server };
 
 }  // namespace viewtide::plan

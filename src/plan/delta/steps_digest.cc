@@ -54,20 +54,38 @@ Owned encoded(const Clock& clock) {
   return tuple({"clock", expression, slack ? Owned(*slack) : Owned()});
 }
 
+Owned encoded(const JoinKey& key) {
+  const auto& [any, path] = key;
+  return tuple({static_cast<int32_t>(any), path});
+}
+
+Owned encoded(const JoinInput& input) {
+  const auto& [key, makes_bindings] = input;
+  return tuple({"join input", encoded(key), makes_bindings});
+}
+
 Owned encoded(const Join& join) {
+  const auto& [left, key, gives, as] = join;
+  return tuple(
+      {"join", static_cast<int64_t>(left), key ? encoded(*key) : Owned(), static_cast<int32_t>(gives), as});
+}
+
+Owned encoded(const ServerJoin& join) {
   const auto& [local_path, foreign_path, dirties_every_row, input] = join;
-  return tuple({"join", local_path, foreign_path, dirties_every_row, static_cast<int64_t>(input)});
+  return tuple({"server join", local_path, foreign_path, dirties_every_row, static_cast<int64_t>(input)});
 }
 
 Owned encoded(const Output& /*output*/) { return tuple({"output"}); }
 
 Owned encoded(const Step& step) {
-  const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, feeds_join,
-               feeds_facets, facet, runs, is_run_by_another] = step;
+  const auto& [input, upstream, op, labels, pipeline, probes, sort_position, sort_by, branch, root, side,
+               feeds_server_join, feeds_facets, facet, runs, is_run_by_another] = step;
   const auto [rank, number] = branch.value_or(Step::Branch{});
   return tuple({encoded(input), static_cast<int64_t>(upstream), static_cast<int64_t>(op), pipeline,
                 bson::array_of(probes), sort_position, sort_by, branch.has_value(), int32_t{rank},
-                int32_t{number}, encoded(feeds_join), encoded(feeds_facets), is_run_by_another});
+                int32_t{number}, static_cast<int64_t>(root),
+                side ? Owned(static_cast<int64_t>(side->join)) : Owned(), encoded(feeds_server_join),
+                encoded(feeds_facets), is_run_by_another});
 }
 
 }  // namespace

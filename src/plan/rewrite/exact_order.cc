@@ -10,6 +10,7 @@
 #include "bson/builder.h"
 #include "plan/accumulator_table.h"
 #include "plan/analysis/lineage.h"
+#include "plan/analysis/split_lookup.h"
 #include "plan/delta/steps.h"
 #include "plan/rewrite/hidden.h"
 #include "plan/rewrite/trace.h"
@@ -266,7 +267,7 @@ class TieBreaker {
 
 // How many of a join's inner stages pick the first few matches of each row, if per-document stages are all
 // that follow. An index can stop after those, which a tie-break would prevent, so their ties are left to the
-// server.
+// server, unless the join is one that `delta` stores.
 size_t length_of_first_few(const Stage& join, Rest inner) {
   auto stage = inner.begin();
   bool correlated = join.body["localField"].present();
@@ -280,7 +281,7 @@ size_t length_of_first_few(const Stage& join, Rest inner) {
   }
   const bool limits = correlated && stage != inner.end() && stage->name == "$limit" &&
                       std::all_of(stage + 1, inner.end(), is_per_document);
-  return limits ? stage + 1 - inner.begin() : 0;
+  return limits && !split_lookup(join) ? stage + 1 - inner.begin() : 0;
 }
 
 }  // namespace

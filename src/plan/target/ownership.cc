@@ -121,7 +121,7 @@ std::optional<std::string> Footprint::overlap_with(const Footprint& other) const
 
 bson::Owned Footprint::to_bson() const {
   bson::ArrayBuilder regions;
-  for (const auto& [collection, filter, paths] : reads) {
+  for (const auto& [collection, filter, paths, dropped] : reads) {
     regions.add(bson::doc({{"db", collection.database},
                            {"collection", collection.collection},
                            {"filter", stored_query(filter)},

@@ -83,7 +83,7 @@ std::optional<RescanReason> DeltaStrategy::reason_to_distrust_state() const {
   if (local.definition != source_.plan.definition || local.inputs != source_.identity) {
     return because("the local state is of another definition or source");
   }
-  if (local.plan != plan_.digest) {
+  if (local.plan != plan_.dataflow.digest && !(plan_.fallback && local.plan == plan_.fallback->digest)) {
     return because("the local state is laid out for another plan of the same pipeline");
   }
   if (local.collation_keys != source_.catalog.collation_keys) {
@@ -97,9 +97,11 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
   prefetched_ = {};
   workspace_.erase_state();
   backlog_.restart();
+  workspace_.open(source_,
+                  reason.cause == RescanCause::join ? plan::JoinsRun::on_server : plan::JoinsRun::stored);
   state().checkpoint() = {.format = state::kFormat,
                           .definition = source_.plan.definition,
-                          .plan = plan_.digest,
+                          .plan = steps().digest,
                           .collation_keys = source_.catalog.collation_keys.value(),
                           .inputs = source_.identity,
                           .provenance = checkpointer_.provenance(),
@@ -120,21 +122,20 @@ void DeltaStrategy::begin() {
     announce_scan(checkpointer_.is_first() ? Mode::build : Mode::rescan, local.reason, checkpointer_,
                   outcome_);
   }
-  const StepContext& context = context_.emplace(StepContext{
-      view_, source_.catalog, plan_.dataflow, evaluator_, state(), checkpointer_.fence(), quarantine_});
+  const StepContext& context = context_.emplace(
+      StepContext{view_, source_.catalog, steps(), evaluator_, state(), checkpointer_.fence(), quarantine_});
   const bool sweep_is_due = checkpointer_.sweep_is_due();
-  for (size_t step = 0; step < plan_.dataflow.steps.size(); ++step) {
+  state().dataflow().failures().load();
+  for (size_t step = 0; step < steps().steps.size(); ++step) {
     auto& source = sources_.emplace_back();
-    const auto input = plan_.dataflow.steps[step].input;
-    if (!input || plan_.dataflow.steps[step].is_run_by_another) continue;
+    const auto input = steps().steps[step].input;
+    if (!input || steps().steps[step].is_run_by_another) continue;
     outcome_.changes += state().dataflow().dirty(step).count();  // left by a refresh that did not finish
     const auto& watermark = source_.plan.watermarks.at(*input);
     source =
         std::make_unique<SourceStep>(context, step, sweep_is_due && watermark && watermark->sweep, outcome_);
   }
-  for (const auto& source : sources_) {
-    if (source) source->find_twins(sources_);
-  }
+  retry_failures(sweep_is_due);
   if (sweep_is_due) checkpointer_.note_sweep();
   if (const auto& range = request_.backfill) {
     mark_dirty(*detect::list_by_queries(
@@ -144,6 +145,19 @@ void DeltaStrategy::begin() {
   // A view that keeps failing has to get on in the oplog all the same.
   const control::Record& record = checkpointer_.record();
   if (is_following() && local.read_through == record.checkpoint && record.error.empty()) held_bytes_ = 0;
+}
+
+// A sweep goes by the ledger, and so would not notice that a document which fails has been deleted.
+void DeltaStrategy::retry_failures(bool sweep_is_due) {
+  dataflow::Dataflow& dataflow = state().dataflow();
+  dataflow.failures().for_each([&](const dataflow::Failure& failure) {
+    const auto input = steps().steps[failure.step].input;
+    if (!input || failure.is_of_partition) {
+      if (request_.retries_quarantine) dataflow.retry(failure);
+    } else if (request_.retries_quarantine || (sweep_is_due && source_.plan.watermarks.at(*input))) {
+      sources_[failure.step]->mark_dirty(failure.id);
+    }
+  });
 }
 
 void DeltaStrategy::detect() {
@@ -160,12 +174,12 @@ void DeltaStrategy::detect() {
   if (held_bytes_.value_or(0) == 0) local.since = end;
   local.provenance = checkpointer_.provenance();
   state().commit();
-  if (!plan_.dataflow.clocks.empty()) move_clocks();
+  if (!steps().clocks.empty()) move_clocks();
 }
 
 // A document that crosses a boundary counts as a change.
 void DeltaStrategy::move_clocks() {
-  outcome_.changes += clocks_.emplace(evaluator_, plan_.dataflow).move(state().dataflow());
+  outcome_.changes += clocks_.emplace(evaluator_, steps()).move(state().dataflow());
   pause_point("clock_moved");
   if (may_rescan_instead()) {
     backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
@@ -189,7 +203,7 @@ void DeltaStrategy::mark_dirty(const detect::Change& change) {
   constexpr size_t kMostHeldBytes = size_t{2} << 20U;
   constexpr size_t kBytesPerHeld = 150;
   for (size_t step = 0; step < sources_.size(); ++step) {
-    if (!sources_[step] || plan_.dataflow.steps[step].input != change.input) continue;
+    if (!sources_[step] || steps().steps[step].input != change.input) continue;
     held_bytes_ ? sources_[step]->hold_dirty(change.id) : sources_[step]->mark_dirty(change.id);
     if (held_bytes_) *held_bytes_ += kBytesPerHeld + 2 * change.id.bytes().size();
   }
@@ -224,12 +238,9 @@ std::optional<Duration> DeltaStrategy::listing_time_limit() {
 }
 
 bool DeltaStrategy::evaluate_and_apply() {
-  const auto has_dirtied_twins = [&] {
-    return std::ranges::count_if(
-               sources_, [](const auto& source) { return source && source->take_dirtied_twins(); }) > 0;
-  };
   while (pass_.value().is_current() && run_steps()) {
-    if (has_dirtied_twins()) continue;
+    if (state().dataflow().dirty_by_failures()) continue;
+    context_.value().fill_quarantine();
     state().checkpoint().since = listed_through_;
     return true;
   }
@@ -243,8 +254,8 @@ bool DeltaStrategy::run_steps() {
   const StepContext& context = context_.value();
   const Pass& pass = pass_.value();
   dataflow::Dataflow& dataflow = state().dataflow();
-  const std::vector<plan::Step>& steps = plan_.dataflow.steps;
-  quarantine_.release_all(control::Rejection::Kind::group);  // each is still queued
+  const std::vector<plan::Step>& steps = context.plan.steps;
+
   if (std::ranges::any_of(sources_,
                           [](const auto& source) { return source && source->may_change_a_join(); })) {
     dataflow.retry_deferred_failures();
@@ -258,8 +269,8 @@ bool DeltaStrategy::run_steps() {
       pause_point("caught_up");
       checkpointer_.fence().lease().check();
     }
-    const auto& kind = plan_.dataflow.operators[op].kind;
-    if (std::holds_alternative<plan::Join>(kind)) dataflow.dirty_matching_rows(op);
+    const auto& kind = context.plan.operators[op].kind;
+    if (std::holds_alternative<plan::ServerJoin>(kind)) dataflow.dirty_matching_rows(op);
     if (std::holds_alternative<plan::Partitions>(kind)) recompute(context, steps[step]);
   }
   if (Phase& phase = state().checkpoint().phase; phase == Phase::scanning) phase = Phase::scanned;

@@ -34,6 +34,7 @@ class DeltaStrategy final : public Strategy {
  private:
   // Waits for it if it is still being opened.
   LocalState& state() const { return workspace_.open(source_); }
+  const plan::Steps& steps() const { return state().plan(); }
   bool is_following() const { return state().checkpoint().phase == LocalCheckpoint::Phase::following; }
 
   // A scan that has begun goes on, and a backfill was asked for.
@@ -43,6 +44,7 @@ class DeltaStrategy final : public Strategy {
   void prefetch_changes();
   std::optional<control::RescanReason> reason_to_distrust_state() const;
   void begin();
+  void retry_failures(bool sweep_is_due);
   void mark_dirty(detect::ChangeCursor& changes);
   void mark_dirty(const detect::Change& change);
   void move_clocks();

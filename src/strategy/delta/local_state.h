@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "dataflow/dataflow.h"
+#include "plan/plan.h"
 #include "strategy/delta/local_checkpoint.h"
 
 namespace viewtide::strategy {
@@ -11,12 +12,18 @@ namespace viewtide::strategy {
 // disk.
 class LocalState {
  public:
-  LocalState(std::unique_ptr<state::Store> store, plan::Steps plan, dataflow::RowKey key,
-             bson::Collation collation)
-      : plan_(std::move(plan)),
-        store_(std::move(store)),
-        dataflow_(plan_, std::move(key), *store_, std::move(collation)),
-        checkpoint_(LocalCheckpoint::read(*store_).value_or(LocalCheckpoint{})) {}
+  // `joins` is for a store that has nothing. Any other goes on with the steps that it was built by.
+  LocalState(std::unique_ptr<state::Store> store, const plan::DeltaPlan& plan, plan::JoinsRun joins,
+             dataflow::RowKey key, bson::Collation collation)
+      : store_(std::move(store)),
+        checkpoint_(LocalCheckpoint::read(*store_).value_or(LocalCheckpoint{})),
+        plan_(plan.fallback && (checkpoint_.format == 0 ? joins == plan::JoinsRun::on_server
+                                                        : checkpoint_.plan == plan.fallback->digest)
+                  ? *plan.fallback
+                  : plan.dataflow),
+        dataflow_(plan_, std::move(key), *store_, std::move(collation)) {}
+
+  const plan::Steps& plan() const { return plan_; }
 
   state::Store& store() { return *store_; }
   dataflow::Dataflow& dataflow() { return dataflow_; }
@@ -30,10 +37,10 @@ class LocalState {
   }
 
  private:
-  plan::Steps plan_;  // a copy, since the state may stay open from one refresh to the next
   std::unique_ptr<state::Store> store_;
-  dataflow::Dataflow dataflow_;
   LocalCheckpoint checkpoint_;
+  plan::Steps plan_;  // a copy, since the state may stay open from one refresh to the next
+  dataflow::Dataflow dataflow_;
 };
 
 }  // namespace viewtide::strategy

@@ -3,7 +3,6 @@
 #include "control/fence.h"
 #include "control/quarantine.h"
 #include "evaluate/evaluator.h"
-#include "plan/rewrite/omissions.h"
 #include "strategy/delta/local_state.h"
 
 namespace viewtide::strategy {
@@ -18,8 +17,12 @@ struct StepContext {
   const control::Fence& fence;
   control::Quarantine& quarantine;
 
-  // Of the documents or rows that a step reads, for the quarantine.
-  plan::Place place_of(const plan::Step& step) const { return plan::place_of_origins(step, plan, catalog); }
+  // Each of these throws if a failure halts the view, and has then recorded nothing.
+  void note_failure(dataflow::Failure failure, bool is_too_large) const;
+  void note_failures_in_partition(size_t op, std::string_view partition,
+                                  std::vector<dataflow::Failure> failures) const;
+  // With the failures that stand at the end of a pass.
+  void fill_quarantine() const;
 };
 
 // One pass over the steps, in order, at one read point.

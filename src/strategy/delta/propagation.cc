@@ -4,6 +4,7 @@
 
 #include "base/pause_point.h"
 #include "base/progress.h"
+#include "dataflow/join_keys.h"
 #include "evaluate/batcher.h"
 
 namespace viewtide::strategy {
@@ -19,6 +20,8 @@ struct Changed {
   std::vector<bson::Owned> ids;
   std::vector<bson::Owned> rows;
   size_t bytes_at(size_t index) const { return rows[index].bytes().size(); }
+  // A Join gives this for a row that meets a failure in its other side.
+  bson::Value error_at(size_t index) const { return rows[index][plan::kOriginField]; }
 };
 
 class StepRunner {
@@ -42,7 +45,8 @@ class StepRunner {
       for (size_t done = 0; done < changed.keys.size() && pass_.is_current();) done += pass_on(changed, done);
       progress.advance(static_cast<int64_t>(changed.keys.size()));
     }
-    if (emptied_ && pass_.is_current()) queue_.start_next_round();
+    if (pass_.is_current()) queue_.start_next_round();
+    dataflow_.inner(step_.upstream).finish_reading();
     commit();
   }
 
@@ -68,42 +72,49 @@ class StepRunner {
 
   // Returns how many keys it dealt with, from `first` on.
   size_t pass_on(const Changed& changed, size_t first) {
-    const evaluate::Evaluation evaluation =
-        step_.pipeline.present() ? evaluate(changed, first) : wrap(changed, first);
+    const evaluate::Evaluation evaluation = evaluate(changed, first);
     if (!pass_.can_use_reading_of(step_)) return 0;
-    const bool rejected = evaluation.error && !step_.feeds_join;
-    if (rejected) {
-      const bson::Owned id = changed.ids[first].present() ? changed.ids[first] : nullptr;
-      context_.quarantine.add(
-          {control::Rejection::Kind::group, id, *evaluation.error, context_.place_of(step_)});
-    } else if (evaluation.error) {
-      dataflow_.defer_failure(number_, changed.keys[first], changed.ids[first]);
-    }
-    emptied_ = emptied_ && !rejected;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
+    if (evaluation.error) {
+      context_.note_failure({number_, keys.front(), changed.ids[first], *evaluation.error,
+                             plan::binding_of(changed.rows[first])},
+                            evaluation.is_too_large);
+    } else {
+      dataflow_.failures().clear(number_, keys);
+    }
     unseen_ ? dataflow_.apply_unseen(number_, evaluation.results)
             : dataflow_.apply(number_, keys, dataflow_.read_ledger(number_, keys), evaluation.results);
-    for (const std::string& key : keys.first(rejected ? 0 : keys.size())) queue_.erase(key);
+    for (const std::string& key : keys) queue_.erase(key);
     uncommitted_ += keys.size();
     if (dataflow_.is_full() || uncommitted_ >= context_.view.batch_size) commit();
     return evaluation.inputs;
   }
 
-  // Rows travel with their key's index as the origin, since a key may be large.
   evaluate::Evaluation evaluate(const Changed& changed, size_t first) {
-    if (changed.bytes_at(first) > dataflow::kLargestRow - kRowBytesAtOnce / 16) {
-      return {
-          .inputs = 1,
-          .error =
-              R"(its row is too large to pass on to the next stage, at about 16 MiB or more. Keep fewer values, as $firstN and $topN do, or set strategy = "full")"};
-    }
+    const bool follows_join =
+        std::holds_alternative<plan::Join>(context_.plan.operators[step_.upstream].kind);
+    size_t end = first;
+    while (end < changed.keys.size() && !(follows_join && changed.error_at(end).present())) ++end;
+    if (end == first) return {.inputs = 1, .error = std::string(changed.error_at(first).as_string())};
+    if (!step_.pipeline.present()) return wrap(changed, first, end);
+    if (changed.bytes_at(first) <= dataflow::kLargestRow - kRowBytesAtOnce / 16)
+      return on_server(changed, first, end);
+    if (follows_join) throw dataflow::NeedsServerJoins("a row with its matches takes about 16 MiB or more");
+    return {
+        .inputs = 1,
+        .error =
+            R"(its row is too large to pass on to the next stage, at about 16 MiB or more. Keep fewer values, as $firstN and $topN do, or set strategy = "full")",
+        .is_too_large = true};
+  }
+
+  // Rows travel with their key's index as the origin, since a key may be large.
+  evaluate::Evaluation on_server(const Changed& changed, size_t first, size_t last) {
     using Joins = evaluate::Evaluator::Joins;
     const Joins joins = step_.probes.empty() ? Joins::none : Joins::some;
     const auto take = [&](size_t most) -> evaluate::Batcher::Batch {
       bson::ArrayBuilder rows;
       size_t end = first;
-      for (; end < changed.keys.size() && end - first < most &&
-             (end == first || changed.bytes_at(end) < kRowBytesAtOnce);
+      for (; end < last && end - first < most && (end == first || changed.bytes_at(end) < kRowBytesAtOnce);
            ++end) {
         if (const bson::Owned& row = changed.rows[end]; row.present()) {
           rows.add(bson::with(row, plan::kOriginField, static_cast<int32_t>(end)));
@@ -126,9 +137,9 @@ class StepRunner {
   }
 
   // With no stage between two operators, the server has nothing to do.
-  static evaluate::Evaluation wrap(const Changed& changed, size_t first) {
-    evaluate::Evaluation evaluation{.inputs = changed.keys.size() - first};
-    for (size_t i = first; i < changed.keys.size(); ++i) {
+  static evaluate::Evaluation wrap(const Changed& changed, size_t first, size_t last) {
+    evaluate::Evaluation evaluation{.inputs = last - first};
+    for (size_t i = first; i < last; ++i) {
       if (const bson::Owned& row = changed.rows[i]; row.present()) {
         evaluation.results.documents.push_back(
             {changed.keys[i], changed.ids[i], evaluation.replies.emplace_back(doc("row", row))});
@@ -147,7 +158,6 @@ class StepRunner {
   size_t most_keys_;
   evaluate::Batcher batcher_;
   size_t uncommitted_ = 0;
-  bool emptied_ = true;
 };
 
 }  // namespace

@@ -14,7 +14,6 @@ namespace {
 
 using Identity = plan::Partitions::Identity;
 using Revision = dataflow::Partitions::Revision;
-using Kind = control::Rejection::Kind;
 
 constexpr size_t kBatchBytes = size_t{2} << 20U;
 // One of these on top of a full batch still fits a command.
@@ -95,7 +94,7 @@ class Recomputation {
          entry.next()) {
       const std::string key(entry.key());
       if (op_.plan().limit) {
-        apply_limit(key);
+        apply_limit(key, bson::unpack(entry.value()));
         continue;
       }
       const size_t start = stale.rows.size();
@@ -123,21 +122,26 @@ class Recomputation {
     return stale;
   }
 
-  // One that has met a failure stays stale, and the next refresh evaluates the failure's origin again.
-  void apply_limit(const std::string& partition) {
+  void apply_limit(const std::string& partition, bson::Value id) {
     const plan::Steps& plan = context_.plan;
-    const auto failures = op_.apply_limit(partition, control::Quarantine::kMostEntries + 1);
-    if (failures.empty()) return op_.stale().erase(partition);
     const size_t first_step = std::ranges::find(plan.steps, last_.op, &plan::Step::op) - plan.steps.begin();
-    for (const auto& [branch, origin, id, error] : failures) {
-      state_.dataflow().dirty(first_step + branch).push(origin, bson::pack(id));
+    std::vector<dataflow::Failure> failures;
+    for (const auto& [branch, origin, origin_id, error] :
+         op_.apply_limit(partition, control::Quarantine::kMostEntries + 1)) {
+      failures.push_back({first_step + branch, origin, origin_id, error, plan::binding_of(id)});
     }
-    state_.store().commit();
-    for (const auto& [branch, origin, id, error] : failures) {
-      const plan::Step& step = plan.steps.at(first_step + branch);
-      set_aside({step.input ? Kind::document : Kind::group, id.present() ? id : nullptr, error,
-                 context_.place_of(step)});
+    finish(partition, std::move(failures));
+  }
+
+  // Nothing is known of what depends on a failure in a server join's side, so that is tried at each refresh.
+  void finish(const std::string& partition, std::vector<dataflow::Failure> failures = {}) {
+    if (failures.empty() || !last_.feeds_server_join) {
+      context_.note_failures_in_partition(last_.op, partition, std::move(failures));
+      return op_.stale().erase(partition);
     }
+    for (const dataflow::Failure& failure : failures) state_.dataflow().retry(failure);
+    state_.dataflow().dirty_every_row(*last_.feeds_server_join);
+    emptied_ = false;
   }
 
   // Returns how many partitions it dealt with, from `first` on.
@@ -165,7 +169,7 @@ class Recomputation {
       for (const dataflow::Evaluated& result : evaluation.results.documents) writer.put(result.document);
     }
     writer.finish();
-    for (const std::string& partition : partitions) op_.stale().erase(partition);
+    for (const std::string& partition : partitions) finish(partition);
     return partitions.size();
   }
 
@@ -188,7 +192,7 @@ class Recomputation {
       });
       upload->check_complete();
       writer.finish();
-      op_.stale().erase(partition);
+      finish(partition);
     };
     if (const auto cause =
             publish::recurring_refusal(compute, [&] { upload->over_none(op_.plan().pipeline); })) {
@@ -198,14 +202,9 @@ class Recomputation {
   }
 
   void reject(const std::string& partition, bson::Value id, const std::string& error) {
-    set_aside({Kind::group, id, error, {context_.plan.operators[last_.op].stage, plan::Place::Side::before}});
+    const size_t step = &last_ - context_.plan.steps.data();
+    finish(partition, {{step, partition, id, error, plan::binding_of(id), true}});
     Revision(op_, {&partition, 1}).finish();
-  }
-
-  void set_aside(control::Rejection rejection) {
-    last_.feeds_join ? state_.dataflow().dirty_every_row(*last_.feeds_join)
-                     : context_.quarantine.add(std::move(rejection));
-    emptied_ = false;
   }
 
   const StepContext& context_;

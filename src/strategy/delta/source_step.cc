@@ -41,33 +41,8 @@ SourceStep::SourceStep(const StepContext& context, size_t number, bool sweep_is_
       number_(number),
       step_(context.plan.steps.at(number)),
       reader_(context.evaluator, context.view, context.catalog, step_),
-      rejected_(state_.store(), number, context.place_of(step_), context.quarantine),
-      sweep_is_due_(sweep_is_due) {
-  for (const bson::Owned& id : rejected_.ids()) mark_dirty(id);
-}
 
-void SourceStep::find_twins(std::span<const std::unique_ptr<SourceStep>> steps) {
-  for (const auto& other : steps) {
-    if (other && other.get() != this && step_.feeds_facets &&
-        other->step_.feeds_facets == step_.feeds_facets && other->step_.input == step_.input &&
-        !other->step_.feeds_join && !step_.feeds_join) {
-      twins_.push_back(other.get());
-    }
-  }
-}
-
-void SourceStep::dirty_twins(bson::Value id) {
-  for (SourceStep* twin : twins_) twin->mark_dirty(id);
-  has_dirtied_twins_ = !twins_.empty();
-}
-
-void SourceStep::leave_out_rejected(dataflow::Results& results) const {
-  for (const SourceStep* twin : twins_) {
-    std::erase_if(results.documents, [&](const dataflow::Evaluated& evaluated) {
-      return twin->rejected_.has(evaluated.origin);
-    });
-  }
-}
+      sweep_is_due_(sweep_is_due) {}
 
 // A scan will get to the documents ahead of it, and counts on their being absent from the ledger. Where their
 // bytes do not tell which those are, the dirty documents wait until the scan has ended.
@@ -157,8 +132,7 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
     if (!pass.can_use_reading_of(step_)) return;
     const auto read = origins.subspan(done, evaluation.inputs);
     const auto entries = std::span(ledger.get()).subspan(done);
-    evaluation.error ? set_aside(evaluation, ids[done]) : accept(read);
-    leave_out_rejected(evaluation.results);
+    evaluation.error ? set_aside(evaluation, ids[done]) : dataflow.failures().clear(number_, read);
     dataflow.apply(number_, read, entries, evaluation.results);
     for (const std::string& origin : read) {
       if (batch.stored.contains(origin)) dataflow.dirty(number_).erase(origin);
@@ -169,17 +143,9 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
   }
 }
 
-void SourceStep::accept(std::span<const std::string> origins) {
-  for (const bson::Owned& id : rejected_.accept(origins)) dirty_twins(id);
-}
-
 void SourceStep::set_aside(const evaluate::Evaluation& evaluation, bson::Value id) {
-  if (step_.feeds_join) return state_.dataflow().defer_failure(number_, bson::ordered_key(id), id);
-  const std::string& error = evaluation.error.value();
-  const bool is_new = !rejected_.has(bson::ordered_key(id));
-  rejected_.reject(id,
-                   step_.input == 0 ? error : fmt::format("in {}, {}", reader_.source().full_name(), error));
-  if (is_new) dirty_twins(id);
+  context_.note_failure({number_, bson::ordered_key(id), id, evaluation.error.value()},
+                        evaluation.is_too_large);
 }
 
 // A point that moves ends the scan for this pass. Catching up at each new snapshot keeps a long scan from
@@ -212,7 +178,7 @@ void SourceStep::take_page(evaluate::SourceReader::Page& page) {
   }
   context_.fence.lease().check();
   const auto count = static_cast<int64_t>(page.evaluation.inputs);
-  leave_out_rejected(page.evaluation.results);
+
   state_.dataflow().apply_unseen(number_, page.evaluation.results);
   LocalCheckpoint& checkpoint = state_.checkpoint();
   checkpoint.scan_from = page.next;
