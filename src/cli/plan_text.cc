@@ -49,6 +49,10 @@ std::string describe_operator(const plan::Operator& op, const plan::Catalog& cat
                      op.stage)
                : fmt::format("give the rows of {} what its pipeline has made of their matches", op.stage);
   }
+  if (std::holds_alternative<plan::Window>(op.kind)) {
+    return fmt::format("recompute the rows of {} whose frames have changed on the server, from stored rows",
+                       op.stage);
+  }
   if (std::holds_alternative<plan::Facets>(op.kind)) {
     return fmt::format("put the results of {} together in one row", op.stage);
   }

@@ -93,6 +93,8 @@ std::unique_ptr<Operator> Dataflow::make_operator(size_t op, state::Queue* chang
   if (const auto* partitions = std::get_if<plan::Partitions>(&kind)) {
     return std::make_unique<Partitions>(*partitions, collation_, store_, op, *changed);
   }
+  if (const auto* window = std::get_if<plan::Window>(&kind))
+    return std::make_unique<Window>(*window, store_, op, *changed);
   if (const auto* skip = std::get_if<plan::Skip>(&kind))
     return std::make_unique<Skip>(*skip, store_, op, *changed);
   if (const auto* facets = std::get_if<plan::Facets>(&kind))
@@ -189,9 +191,12 @@ bool Dataflow::dirty_by_failures() {
 }
 
 void Dataflow::retry(const Failure& failure) {
-  state::Queue& queue =
-      failure.is_of_partition ? partitions(plan_.steps[failure.step].op).stale() : dirty(failure.step);
-  queue.push(failure.origin, bson::pack(failure.id));
+  const size_t op = plan_.steps[failure.step].op;
+  const auto stale = [&]() -> state::Queue& {
+    return std::holds_alternative<plan::Window>(plan_.operators[op].kind) ? window(op).stale()
+                                                                          : partitions(op).stale();
+  };
+  (failure.is_of_partition ? stale() : dirty(failure.step)).push(failure.origin, bson::pack(failure.id));
 }
 
 void Dataflow::defer_failure(size_t step, std::string_view origin, bson::Value id) {

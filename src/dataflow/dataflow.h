@@ -13,6 +13,7 @@
 #include "dataflow/operators/output.h"
 #include "dataflow/operators/partitions.h"
 #include "dataflow/operators/server_join.h"
+#include "dataflow/operators/window.h"
 #include "plan/delta/steps.h"
 
 namespace viewtide::dataflow {
@@ -95,6 +96,7 @@ class Dataflow {
   // The operator must be of that kind.
   InnerOperator& inner(size_t op) { return static_cast<InnerOperator&>(*operators_.at(op)); }
   Partitions& partitions(size_t op) { return static_cast<Partitions&>(*operators_.at(op)); }
+  Window& window(size_t op) { return static_cast<Window&>(*operators_.at(op)); }
   Outbox& outbox() {
     return group_outbox_ ? *group_outbox_ : static_cast<Outbox&>(static_cast<Output&>(*operators_.back()));
   }

@@ -137,6 +137,10 @@ bool Failures::leaves_out(size_t step, std::string_view origin) const {
          roots_.contains({scopes_[step], std::string(root_of(plan_, step, origin))});
 }
 
+bool Failures::has_any_in_partition(size_t op, std::string_view partition) const {
+  return by_site_.contains(tagged(Tag::partition, op, partition));
+}
+
 bool Failures::has_any_in_side_of(size_t join) const {
   const auto first = bindings_.lower_bound({join, ""});
   return first != bindings_.end() && first->first.first == join;

@@ -46,6 +46,7 @@ class Failures {
 
   // Whether a step has to leave out what it makes of an origin.
   bool leaves_out(size_t step, std::string_view origin) const;
+  bool has_any_in_partition(size_t op, std::string_view partition) const;
   bool has_any_in_side_of(size_t join) const;
   // The error that the left rows of a Join with that binding meet, if any.
   const std::string* met_by(size_t join, std::string_view binding) const;

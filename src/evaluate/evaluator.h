@@ -57,6 +57,8 @@ class Evaluator {
   virtual mongo::Cursor over_rows(bson::Value rows, bson::Value stages, Joins joins = Joins::none) = 0;
   virtual std::unique_ptr<Upload> start_upload(const control::Fence& fence) = 0;
 
+  // Whether the server would answer the query from an index.
+  virtual bool has_index_for(const mongo::Collection& input, bson::Value query) = 0;
   // The _id so many places after `from`, or after the first. It is found in the index alone, and is missing
   // past the end.
   virtual bson::Owned id_after(const mongo::Collection& input, bson::Value from, size_t skipped) = 0;

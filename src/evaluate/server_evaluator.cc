@@ -113,6 +113,16 @@ class ServerEvaluator final : public Evaluator {
     return std::make_unique<ScratchUpload>(fence, view_options());
   }
 
+  bool has_index_for(const mongo::Collection& input, Value query) override {
+    const Owned find =
+        doc({{"find", input.name.collection}, {"filter", query}, {"collation", view_options()["collation"]}});
+    const Owned plans =
+        client_.run(input.name.database, doc({{"explain", find}, {"verbosity", "queryPlanner"}}));
+    return !plan::any_field(plans["queryPlanner"]["winningPlan"], [](const bson::Field& field) {
+      return field.name == "stage" && field.value.as_string() == "COLLSCAN";
+    });
+  }
+
   Owned id_after(const mongo::Collection& input, Value from, size_t skipped) override {
     const Owned by_id = doc("_id", 1);
     const Owned command = doc({{"find", input.name.collection},

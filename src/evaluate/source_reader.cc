@@ -26,6 +26,7 @@ SourceReader::SourceReader(Evaluator& evaluator, const config::View& view, const
                            const plan::Step& step)
     : evaluator_(evaluator),
       source_(catalog.inputs.at(step.input.value())),
+      step_(step),
       documents_per_second_(view.max_documents_per_second),
       id_batcher_(step, detect::kMostChanges, std::min(detect::kMostChanges, view.batch_size)),
       page_batcher_(
@@ -37,6 +38,41 @@ Evaluation SourceReader::read_ids(std::span<const bson::Value> ids) {
   return evaluator_.point().despite_expiry([&] {
     return id_batcher_.next([&](size_t most) { return batch_of(evaluator_, source_, first_few(ids, most)); });
   });
+}
+
+std::optional<std::vector<bson::Owned>> SourceReader::list_selected(int64_t documents) {
+  constexpr int64_t kMostHeld = 500'000;
+  constexpr int64_t kSmallPart = 8;
+  const int64_t most =
+      std::min({documents / kSmallPart, kMostHeld, documents_per_second_.value_or(INT64_MAX)});
+  // An expression may fail, or depend on the clock.
+  std::vector<bson::Owned> conditions;
+  for (const plan::Stage& stage : plan::stages_of(step_.pipeline)) {
+    if (stage.name != "$match") break;
+    std::ranges::copy_if(plan::conditions_of(stage.body), std::back_inserter(conditions),
+                         [](bson::Value condition) {
+                           return !plan::find_operator(condition, {"$expr", "$where"});
+                         });
+  }
+  if (conditions.empty() || documents < static_cast<int64_t>(kFirstPage) || most == 0 ||
+      source_.kind != mongo::Kind::collection) {
+    return std::nullopt;
+  }
+  const bson::Owned query = plan::query_of(conditions);
+  if (!evaluator_.has_index_for(source_, query)) return std::nullopt;
+
+  const bson::Owned stages =
+      bson::array({doc("$match", query), doc("$limit", most), doc("$project", doc("_id", 1))});
+  std::vector<bson::Owned> ids;
+  try {
+    evaluator_.over_collection(source_.name, stages).for_each([&](bson::Value found) {
+      ids.emplace_back(found.first());
+    });
+  } catch (const mongo::Error& error) {
+    if (error.fault() != mongo::Fault::read_expired) throw;
+    return std::nullopt;  // a scan can go on from one snapshot to the next
+  }
+  return std::ssize(ids) < most ? std::optional(std::move(ids)) : std::nullopt;
 }
 
 // A page's end is found first, in the index alone, because the stages may drop the documents that would show

@@ -20,6 +20,10 @@ class SourceReader {
   // Evaluates the first few of `ids`, at least one.
   Evaluation read_ids(std::span<const bson::Value> ids);
 
+  // The _ids of all documents that can give a row, if an index finds them and they are a small part of the
+  // collection, which has about so many.
+  std::optional<std::vector<bson::Owned>> list_selected(int64_t documents);
+
   struct Page {
     Evaluation evaluation;
     bson::Owned failing_id;    // the _id that evaluation.error is about
@@ -35,6 +39,7 @@ class SourceReader {
 
   Evaluator& evaluator_;
   const mongo::Collection& source_;
+  const plan::Step& step_;
   std::optional<int64_t> documents_per_second_;
   Batcher id_batcher_;
   Batcher page_batcher_;

@@ -22,6 +22,7 @@ int64_t Queue::count() const {
 void Queue::clear() {
   constexpr int kMostErasedSingly = 10'000;
   Scan entry = scan();
+  if (!entry.valid()) return store_.commit();
   for (int erased = 0; entry.valid() && erased < kMostErasedSingly; entry.next(), ++erased) {
     erase(entry.key());
   }

@@ -4,11 +4,14 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/merge_operator.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/snapshot.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <utility>
 
 #include "base/bytes.h"
@@ -62,6 +65,8 @@ class NoLog : public rocksdb::Logger {
 // two differ.
 const std::string kCommitsStated = prefix(Table::commits) + "stated";
 const std::string kCommitsTallied = prefix(Table::commits) + "tallied";
+
+const std::string kErasedKeysMet = prefix(Table::commits) + "erased";
 
 std::string encoded(uint64_t count) {
   std::string bytes;
@@ -158,8 +163,18 @@ struct Scan::Position {
   std::string prefix;
   std::string end;
   rocksdb::Slice end_slice{end};
+  rocksdb::Slice start_slice{prefix};
+  std::atomic<uint64_t>* erased_keys_met = nullptr;
+  bool descends = false;
   std::unique_ptr<rocksdb::Iterator> iterator;
   int steps_before_seek = kMostStepsBeforeSeek;  // shrinks while the keys sought are far apart
+
+  void move(const auto& how) {
+    const uint64_t& skipped = rocksdb::get_perf_context()->internal_delete_skipped_count;
+    const uint64_t before = skipped;
+    how(*iterator);
+    if (skipped != before) *erased_keys_met += skipped - before;
+  }
 };
 
 Scan::Scan(std::unique_ptr<Position> position) : position_(std::move(position)) {}
@@ -172,7 +187,9 @@ bool Scan::valid() const {
   return false;
 }
 
-void Scan::next() { position_->iterator->Next(); }
+void Scan::next() {
+  position_->move([&](rocksdb::Iterator& at) { position_->descends ? at.Prev() : at.Next(); });
+}
 
 void Scan::skip_to(std::string_view key) {
   const auto arrived = [&] { return !valid() || this->key() >= key; };
@@ -182,7 +199,7 @@ void Scan::skip_to(std::string_view key) {
     return;
   }
   position_->steps_before_seek = std::max(position_->steps_before_seek / 2, 1);
-  position_->iterator->Seek(joined({position_->prefix, key}));
+  position_->move([&](rocksdb::Iterator& at) { at.Seek(joined({position_->prefix, key})); });
 }
 
 std::string_view Scan::key() const {
@@ -197,10 +214,14 @@ struct Store::Database {
   std::unique_ptr<rocksdb::DB> db;
 
   uint64_t commits = 0;
+  std::atomic<uint64_t> erased_keys_met = 0;  // by scans, since the last compaction for their sake
+  std::atomic<bool> is_closing = false;
+  std::future<rocksdb::Status> compaction;
 
   void write(Batch& writes, rocksdb::WriteBatch batch = rocksdb::WriteBatch()) {
     check(batch.Put(kCommitsStated, encoded(++commits)), path);
     check(batch.Merge(kCommitsTallied, encoded(1)), path);
+    check(batch.Put(kErasedKeysMet, encoded(erased_keys_met)), path);
     writes.drain([&](std::string_view key, Batch::Value value) {
       check(value ? batch.Put(key, *value) : batch.Delete(key), path);
     });
@@ -239,17 +260,19 @@ struct Store::Database {
   }
 };
 
-Store::Store(std::string path) : database_(std::make_unique<Database>(Database{.path = std::move(path)})) {
+Store::Store(std::string path) : database_(std::make_unique<Database>()) {
+  database_->path = std::move(path);
   rocksdb::DB* opened = nullptr;
   check(rocksdb::DB::Open(database_->options, database_->path, &opened), database_->path);
   database_->db.reset(opened);
+  database_->erased_keys_met = decoded(get({kErasedKeysMet}).value_or(""));
   database_->commits = decoded(get({kCommitsStated}).value_or(""));
   if (database_->commits != decoded(get({kCommitsTallied}).value_or(""))) {
     check(rocksdb::Status::Corruption("a part of its log is missing"), database_->path);
   }
 }
 
-Store::~Store() = default;
+Store::~Store() { database_->is_closing = true; }
 
 std::optional<std::string> Store::get(KeyParts key) const {
   std::string value;
@@ -282,14 +305,31 @@ std::vector<std::string> Store::get_sorted(std::string_view prefix, std::span<co
   return values;
 }
 
-Scan Store::scan(KeyParts prefix, std::string_view from) const {
-  std::string start = joined(prefix);
+Scan Store::open_scan(KeyParts prefix) const {
+  const std::string start = joined(prefix);
   auto position = std::make_unique<Scan::Position>(database_->path, start, end_of(start));
+  position->erased_keys_met = &database_->erased_keys_met;
   rocksdb::ReadOptions how;
+  how.iterate_lower_bound = &position->start_slice;
   how.iterate_upper_bound = &position->end_slice;
   position->iterator.reset(database_->db->NewIterator(how));
-  position->iterator->Seek(start += from);
   return Scan(std::move(position));
+}
+
+Scan Store::scan(KeyParts prefix, std::string_view from) const {
+  Scan scan = open_scan(prefix);
+  scan.position_->move([&](rocksdb::Iterator& at) { at.Seek(joined({scan.position_->prefix, from})); });
+  return scan;
+}
+
+Scan Store::scan_back(KeyParts prefix, std::string_view before) const {
+  Scan scan = open_scan(prefix);
+  scan.position_->descends = true;
+  scan.position_->move([&](rocksdb::Iterator& at) {
+    at.SeekForPrev(joined({scan.position_->prefix, before}));
+  });
+  if (scan.valid() && scan.key() == before) scan.next();
+  return scan;
 }
 
 void Store::commit() {
@@ -315,7 +355,30 @@ void Store::sync() { check(database_->db->SyncWAL(), database_->path); }
 
 void Store::start_flushing_log() { database_->start_flush_of_log_over(kShortLog); }
 
+void Store::compact_if_worthwhile() {
+  constexpr uint64_t kFewest = 50'000;
+  Database& database = *database_;
+  if (database.compaction.valid()) {
+    if (database.compaction.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    check(database.compaction.get(), database.path);
+  }
+  uint64_t keys = 0;
+  if (database.erased_keys_met < kFewest ||
+      !database.db->GetIntProperty("rocksdb.estimate-num-keys", &keys) || database.erased_keys_met < keys) {
+    return;
+  }
+  database.erased_keys_met = 0;
+  batch_.put({kErasedKeysMet}, encoded(0));
+  commit();
+  database.compaction = std::async(std::launch::async, [&database] {
+    rocksdb::CompactRangeOptions how;
+    how.canceled = &database.is_closing;
+    return database.db->CompactRange(how, nullptr, nullptr);
+  });
+}
+
 void Store::finish_flushing_log() {
+  if (database_->compaction.valid()) check(database_->compaction.get(), database_->path);
   database_->start_flush_of_log_over(kLongLog);
   rocksdb::DB& db = *database_->db;
   // Closing would abandon a compaction, and each short run after this one would begin it again. Pausing

@@ -57,6 +57,9 @@ class Store {
   // Starts at the first key that is not below `from`.
   Scan scan(KeyParts prefix, std::string_view from = {}) const;
 
+  // Starts at the last key that is below `before`, and descends. It cannot `skip_to`.
+  Scan scan_back(KeyParts prefix, std::string_view before) const;
+
   Batch& batch() { return batch_; }
   void commit();
   // Commits if the batch has grown large, for writers that need no atomicity.
@@ -70,11 +73,15 @@ class Store {
   // For a store that is opened for one refresh at a time. Starts to turn the log into a table file, in the
   // background. Safe beside another thread's calls.
   void start_flushing_log();
-  // Waits for that, and leaves no log that would hold up the next opening.
+  // A scan steps over each erased key until a compaction drops it, which RocksDB does only as the store
+  // grows. This starts one in the background once scans have wasted as much time as it takes.
+  void compact_if_worthwhile();
+  // Waits for both, and leaves no log that would hold up the next opening.
   void finish_flushing_log();
 
  private:
   struct Database;
+  Scan open_scan(KeyParts prefix) const;
   std::unique_ptr<Database> database_;
   Batch batch_;
 };

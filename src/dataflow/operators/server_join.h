@@ -34,9 +34,13 @@ class ServerJoin final : public Operator, public Probed {
 
  private:
   void note_changed(std::string_view contribution);
+  bool is_within_bounds(std::string_view operands, std::string_view limits) const;
+  void dirty_probers(state::Scan& probers, std::string_view key, std::string_view limits,
+                     const Dirty& dirty) const;
 
   const plan::ServerJoin& plan_;
   bson::Collation collation_;
+  size_t probe_bytes_;  // of a key with a probe's operands
   state::Store& store_;
   std::string probers_;
   state::Queue changed_;

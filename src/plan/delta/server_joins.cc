@@ -25,7 +25,13 @@ struct Operands {
   bson::ArrayBuilder exact;
   Owned any;
 
-  Owned finish() { return doc({{"exact", exact.count() == 0 ? Owned() : exact.finish()}, {"any", any}}); }
+  std::vector<Owned> range;
+
+  Owned finish() {
+    return doc({{"exact", exact.count() == 0 ? Owned() : exact.finish()},
+                {"any", any},
+                {"range", range.empty() ? Owned() : bson::array_of(range)}});
+  }
 };
 
 // A query follows a number in a path into an array, and sees where a path ends short. An expression does
@@ -48,13 +54,15 @@ class LookupPlanner {
       return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
     }
     ServerJoinPlan plan{.join = {.input = from.input}};
+    if (lookup_.name == "$graphLookup") return plan_graph(std::move(plan), std::move(side));
     take_fields(plan.join);
     std::span<const Stage> rest = inner_;
     for (; !rest.empty() && can_precede_key(side, rest.front()); rest = rest.subspan(1)) {
       side.push_back(rest.front());
     }
     for (; !rest.empty() && rest.front().name == "$match"; rest = rest.subspan(1)) {
-      for (const Owned& condition : conditions_of(rest.front().body)) take_expression(condition["$expr"]);
+      for (const Owned& condition : conditions_of(rest.front().body))
+        take_expression(condition["$expr"], plan.join);
     }
 
     plan.probe = local_.finish();
@@ -106,16 +114,38 @@ class LookupPlanner {
     std::tie(foreign_.any, join.foreign_path) = split_at_top(lookup_.body["foreignField"].as_string());
   }
 
-  void take_expression(Value expression) {
+  // A search asks for the documents that connect to its start, and to each document that it reaches.
+  std::vector<ServerJoinPlan> plan_graph(ServerJoinPlan plan, Stages side) {
+    const std::string_view from = lookup_.body["connectFromField"].as_string();
+    if (has_position(from) || moves(lookup_.body["startWith"]))
+      return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
+    std::tie(foreign_.any, plan.join.foreign_path) = split_at_top(lookup_.body["connectToField"].as_string());
+    plan.key = foreign_.finish();
+    plan.probe = doc("any", lookup_.body["startWith"]);
+    plan.probe_after = doc("any", fmt::format("${}.{}", lookup_.body["as"].as_string(), from));
+    plan.sides.push_back(std::move(side));
+    return {std::move(plan)};
+  }
+
+  void take_expression(Value expression, ServerJoin& join) {
     const std::string_view name = expression.first_name();
     std::vector<Value> operands = bson::elements_of(expression.first());
-    if (!one_of(name, {"$eq", "$in"}) || operands.size() != 2 || moves(expression)) return;
-    if (reads_document(operands[0])) std::swap(operands[0], operands[1]);
+    const bool is_range = one_of(name, {"$lt", "$lte", "$gt", "$gte"});
+    if (!(is_range || one_of(name, {"$eq", "$in"})) || operands.size() != 2 || moves(expression)) return;
+    const bool is_swapped = reads_document(operands[0]);
+    if (is_swapped) std::swap(operands[0], operands[1]);
     if (reads_document(operands[0]) || !is_correlated({"$replaceWith", operands[0]}) ||
         !reads_document(operands[1]) || is_correlated({"$replaceWith", operands[1]})) {
       return;
     }
-    if (name == "$eq") {
+    if (is_range) {
+      const Owned operand = over_row(operands[0]);
+      if (!one_of(operand, local_.range)) local_.range.push_back(operand);
+      foreign_.range.emplace_back(operands[1]);
+      join.bounds.push_back(
+          {static_cast<size_t>(std::ranges::find(local_.range, operand) - local_.range.begin()),
+           name.starts_with("$lt") != is_swapped, !name.ends_with('e')});
+    } else if (name == "$eq") {
       local_.exact.add(over_row(operands[0]));
       foreign_.exact.add(operands[1]);
 
@@ -179,7 +209,7 @@ bool leaves_an_order_open(std::span<const Stage> stages, const Catalog& catalog)
 
 std::vector<ServerJoinPlan> plan_server_join(const Stage& stage, const std::set<std::string>& moving,
                                              const Catalog& catalog) {
-  if (stage.name == "$lookup" && !joined_name(stage).empty()) {
+  if (!joined_name(stage).empty()) {
     return LookupPlanner(stage, moving, catalog).plan();
   }
   return LookupPlanner::dirtying_every_row(catalog.inputs_joined_by({&stage, 1}));

@@ -10,8 +10,9 @@ namespace viewtide::plan {
 // One way in which a joined collection's changes reach the rows that a join has filled.
 struct ServerJoinPlan {
   ServerJoin join;
-  bson::Owned probe;  // { exact, any }, as expressions over a row that is about to be joined
-  bson::Owned key;    // the same over a joined document
+  bson::Owned probe;        // { exact, any }, as expressions over a row that is about to be joined
+  bson::Owned probe_after;  // for $graphLookup: one more, over the row that it gives
+  bson::Owned key;          // the same over a joined document
   // Pipelines over `join.input`. Each gives the joined documents, or more of what the join makes of them.
   std::vector<std::vector<Stage>> sides;
 };

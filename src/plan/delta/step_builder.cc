@@ -14,6 +14,7 @@
 #include "plan/delta/server_joins.h"
 #include "plan/delta/shared_steps.h"
 #include "plan/delta/steps_digest.h"
+#include "plan/delta/windows.h"
 #include "plan/rewrite/exact_order.h"
 #include "plan/rewrite/per_binding.h"
 
@@ -171,7 +172,7 @@ class StepBuilder {
     const auto misses_deletes = [&](size_t input) {
       return watermarks_[input] && !watermarks_[input]->sees_deletes();
     };
-    return joins_ == JoinsRun::stored &&
+    return joins_ == JoinsRun::stored && !is_in_server_join_ &&
            std::ranges::none_of(catalog_.inputs_joined_by({&join, 1}), misses_deletes) &&
            std::ranges::all_of(branches, [&](Branch& branch) {
              return branch.motion().is_still() && branch.stays_sorted_through(join);
@@ -207,9 +208,10 @@ class StepBuilder {
   }
 
   void add_server_join(Branches& branches, std::span<const Stage> from_join, Ending ending) {
-    const JoinsRun joins = std::exchange(joins_, JoinsRun::on_server);
+    const bool was_in_server_join = std::exchange(is_in_server_join_, true);
     const bool was_per_binding = std::exchange(is_per_binding_, false);
-    steps_.server_joins.push_back(from_join.front());
+    if (!was_in_server_join) steps_.server_joins.push_back(from_join.front());
+    std::vector<std::pair<size_t, Owned>> probes_after;
     std::set<std::string> moving;
     for (Branch& branch : branches) moving.merge(branch.motion().moving_variables(from_join.front()));
     for (ServerJoinPlan& plan : plan_server_join(from_join.front(), moving, catalog_)) {
@@ -226,10 +228,14 @@ class StepBuilder {
         step.feeds_server_join = step.feeds_server_join.value_or(join);
       }
       for (Branch& branch : branches) branch.probe(join, plan.probe);
+      if (plan.probe_after.present()) probes_after.emplace_back(join, plan.probe_after);
     }
-    joins_ = joins;
+    is_in_server_join_ = was_in_server_join;
     is_per_binding_ = was_per_binding;
     for (const Stage& stage : join_with_ties_broken(from_join, ending, catalog_)) add(branches, stage);
+    for (const auto& [join, probe] : probes_after) {
+      for (Branch& branch : branches) branch.probe(join, probe);
+    }
   }
 
   // A row may have missed a document whose delete the watermark did not show. If that comes back just as it
@@ -270,7 +276,11 @@ class StepBuilder {
     for (Branch& branch : branches) {
       if (probe(branch, branch.motion().pass(stage))) fields = bson::with(fields, "instant", kInstant);
     }
-    go_on_from(store(branches), {stage.label(), std::move(partitions)}, fields);
+    auto window =
+        fields["instant"].present() || is_in_server_join_ ? std::nullopt : plan_window(stage, catalog_);
+    if (!window) return go_on_from(store(branches), {stage.label(), std::move(partitions)}, fields);
+    window->keeps_order = keeps_order;
+    go_on_from(store(branches), {stage.label(), std::move(*window)}, fields);
   }
 
   Branches& store(Branches& branches) {
@@ -304,7 +314,8 @@ class StepBuilder {
   const Catalog& catalog_;
   const Watermarks& watermarks_;
   JoinsRun joins_;
-  bool is_per_binding_ = false;  // the stages at hand are those of JoinPlan::per_binding
+  bool is_in_server_join_ = false;  // the stages at hand are those of a side
+  bool is_per_binding_ = false;     // the stages at hand are those of JoinPlan::per_binding
   Steps steps_;
   int opened_ = 0;
 };

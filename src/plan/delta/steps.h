@@ -19,6 +19,9 @@ constexpr std::string_view kOriginField = "_viewtide_origin_5c1e";
 // Where a joined document carries what it takes from the rows that it matches. See rewrite/per_binding.h.
 constexpr std::string_view kBindingField = "_viewtide_binding_5c1e";
 
+// See Window.
+constexpr std::string_view kRunField = "_viewtide_run_5c1e";
+
 // The id of the binding that a row, or a key of a group or a partition, belongs to. Empty if there is none.
 inline std::string binding_of(bson::Value value) {
   return std::string((value[kBindingField].present() ? value : value["_id"])[kBindingField]["id"].bytes());
@@ -81,6 +84,28 @@ struct Partitions {
   bool keeps_order = false;  // a later stage depends on the order of the rows
 };
 
+// A $setWindowFields in which a row's result depends only on the rows near it, and on running totals. Takes
+// { _id: origin, key: partition, row: ... }.
+struct Window {
+  // How far any frame reaches, to either side: in rows, and in values of the sorted path.
+  int64_t rows = 0;
+  std::optional<double> width;
+  std::string sorted_path;
+
+  // An output whose frame is all rows up to the current one.
+  struct Running {
+    std::string field;
+    bool is_sum = false;  // or else $min or $max
+  };
+  std::vector<Running> running;
+
+  // From runs of members, numbered in kOriginField, to { _id: number, row: ..., arguments: ... }, with the
+  // arguments of the running outputs. Each member has { run: ... } in kRunField. One that also has `seeds`
+  // there gives those as its arguments.
+  bson::Owned pipeline;
+  bool keeps_order = false;
+};
+
 // A $skip with no $limit. Takes { _id: origin, row: ... }.
 struct Skip {
   int64_t count = 0;
@@ -125,7 +150,15 @@ struct ServerJoin {
   // The rest of a path that leads from `any` to its values.
   std::string local_path;
   std::string foreign_path;
-  bool dirties_every_row = false;  // there is no equality to go by
+  // Comparisons that a match must pass too. A document's `range` has a value for each. That of a probe has
+  // the row's operands, which several may share.
+  struct Bound {
+    size_t operand = 0;
+    bool is_upper = false;  // the row's operand is the lesser
+    bool is_strict = false;
+  };
+  std::vector<Bound> bounds;
+  bool dirties_every_row = false;  // there is no equality or range to go by
   size_t input = 0;
 };
 
@@ -134,7 +167,7 @@ struct Output {};
 
 struct Operator {
   std::string stage;  // the user's, for people: "$group (stage 2)"
-  std::variant<Group, Partitions, Skip, Facets, JoinInput, Join, ServerJoin, Output> kind;
+  std::variant<Group, Partitions, Window, Skip, Facets, JoinInput, Join, ServerJoin, Output> kind;
 };
 
 // Row-wise stages, which the server evaluates, on their way to an operator.

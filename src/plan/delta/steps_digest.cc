@@ -39,6 +39,12 @@ Owned encoded(const Partitions& partitions) {
                 limit.has_value(), skip, most, keeps_order});
 }
 
+Owned encoded(const Window& window) {
+  const auto& [rows, width, sorted_path, running, pipeline, keeps_order] = window;
+  return tuple({"window", rows, width ? Owned(*width) : Owned(), sorted_path,
+                static_cast<int64_t>(running.size()), pipeline, keeps_order});
+}
+
 Owned encoded(const Skip& skip) {
   const auto& [count, keeps_order] = skip;
   return tuple({"skip", count, keeps_order});
@@ -71,8 +77,12 @@ Owned encoded(const Join& join) {
 }
 
 Owned encoded(const ServerJoin& join) {
-  const auto& [local_path, foreign_path, dirties_every_row, input] = join;
-  return tuple({"server join", local_path, foreign_path, dirties_every_row, static_cast<int64_t>(input)});
+  const auto& [local_path, foreign_path, bounds, dirties_every_row, input] = join;
+  bson::ArrayBuilder all;
+  for (const auto& [operand, is_upper, is_strict] : bounds)
+    all.add(tuple({static_cast<int64_t>(operand), is_upper, is_strict}));
+  return tuple({"server join", local_path, foreign_path, all.finish(), dirties_every_row,
+                static_cast<int64_t>(input)});
 }
 
 Owned encoded(const Output& /*output*/) { return tuple({"output"}); }

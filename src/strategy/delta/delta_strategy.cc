@@ -12,6 +12,7 @@
 #include "state/layout.h"
 #include "strategy/delta/propagation.h"
 #include "strategy/delta/recomputation.h"
+#include "strategy/delta/window_runs.h"
 
 namespace viewtide::strategy {
 
@@ -272,6 +273,7 @@ bool DeltaStrategy::run_steps() {
     const auto& kind = context.plan.operators[op].kind;
     if (std::holds_alternative<plan::ServerJoin>(kind)) dataflow.dirty_matching_rows(op);
     if (std::holds_alternative<plan::Partitions>(kind)) recompute(context, steps[step]);
+    if (std::holds_alternative<plan::Window>(kind)) recompute_window(context, step);
   }
   if (Phase& phase = state().checkpoint().phase; phase == Phase::scanning) phase = Phase::scanned;
   return true;
@@ -309,6 +311,7 @@ void DeltaStrategy::publish() {
     checkpointer_.fence().set(
         bson::doc("lateChanges", checkpointer_.record().late_changes + outcome_.late_changes));
   }
+  state().store().compact_if_worthwhile();
   if (!workspace_.stays_open()) state().store().finish_flushing_log();
 }
 

@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "evaluate/batcher.h"
 #include "mongo/error.h"
-#include "publish/refusals.h"
+#include "strategy/delta/many_rows.h"
 
 namespace viewtide::strategy {
 namespace {
@@ -16,8 +16,6 @@ using Identity = plan::Partitions::Identity;
 using Revision = dataflow::Partitions::Revision;
 
 constexpr size_t kBatchBytes = size_t{2} << 20U;
-// One of these on top of a full batch still fits a command.
-constexpr size_t kLargestInline = size_t{10} << 20U;
 
 // Members are numbered in their order, across the partitions that travel together.
 struct Stale {
@@ -106,12 +104,12 @@ class Recomputation {
                 .bytes()
                 .size();
         stale.result_keys.emplace_back(result_key);
-        return size <= kLargestInline;
+        return size <= ManyRows::kLargestPlain;
       });
-      if (size > kLargestInline) {
+      if (size > ManyRows::kLargestPlain) {
         stale.rows.resize(start);
         stale.result_keys.resize(start);
-        compute_by_upload(key, bson::unpack(entry.value()));
+        compute_large(key, bson::unpack(entry.value()));
         continue;
       }
       stale.keys.push_back(key);
@@ -173,32 +171,35 @@ class Recomputation {
     return partitions.size();
   }
 
-  void compute_by_upload(const std::string& partition, bson::Value id) {
-    const auto upload = context_.evaluator.start_upload(context_.fence);
+  void compute_large(const std::string& partition, bson::Value id) {
     std::vector<std::string> member_keys;
-    dataflow::Partitions::Members(op_).for_each(partition, [&](std::string_view result_key, bson::Value row) {
-      upload->add(bson::with(row, plan::kOriginField, static_cast<int64_t>(member_keys.size())));
-      member_keys.emplace_back(result_key);
-      return true;
+    const ManyRows rows(context_, [&](const auto& visit) {
+      member_keys.clear();
+      int32_t number = 0;
+      dataflow::Partitions::Members(op_).for_each(partition,
+                                                  [&](std::string_view result_key, bson::Value row) {
+                                                    visit(bson::with(row, plan::kOriginField, number++));
+                                                    if (op_.plan().identity == Identity::member)
+                                                      member_keys.emplace_back(result_key);
+                                                    return true;
+                                                  });
+      std::ranges::for_each(extra_rows_, visit);
     });
-    for (const bson::Owned& row : extra_rows_) upload->add(row);
-    upload->finish();
-    const auto compute = [&] {
+    std::optional<ResultWriter> writer;
+    const auto error = rows.evaluate(op_.plan().pipeline, [&](mongo::Cursor results) {
       state_.store().commit();  // what a try before this one has put
-      ResultWriter writer(op_, {&partition, 1}, member_keys);
-      upload->over_all(op_.plan().pipeline).for_each([&](bson::Value result) {
-        writer.put(result);
+      writer.emplace(op_, std::span(&partition, 1), member_keys);
+      results.for_each([&](bson::Value result) {
+        writer->put(result);
         state_.store().commit_if_large();
       });
-      upload->check_complete();
-      writer.finish();
-      finish(partition);
-    };
-    if (const auto cause =
-            publish::recurring_refusal(compute, [&] { upload->over_none(op_.plan().pipeline); })) {
+    });
+    if (error) {
       state_.store().commit();
-      reject(partition, id, *cause);
+      return reject(partition, id, *error);
     }
+    writer.value().finish();
+    finish(partition);
   }
 
   void reject(const std::string& partition, bson::Value id, const std::string& error) {

@@ -59,7 +59,7 @@ void SourceStep::mark_dirty(bson::Value id) {
 
 void SourceStep::run(const Pass& pass) {
   if (!has_collated_ids()) read_dirty(pass);
-  if (pass.is_current() && is_scanning()) scan(pass);
+  if (pass.is_current() && is_scanning()) select_by_index() ? read_dirty(pass) : scan(pass);
   if (pass.is_current() && has_collated_ids()) read_dirty(pass);
   if (pass.is_current() && std::exchange(sweep_is_due_, false)) sweep();
 }
@@ -146,6 +146,17 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
 void SourceStep::set_aside(const evaluate::Evaluation& evaluation, bson::Value id) {
   context_.note_failure({number_, bson::ordered_key(id), id, evaluation.error.value()},
                         evaluation.is_too_large);
+}
+
+bool SourceStep::select_by_index() {
+  LocalCheckpoint& checkpoint = state_.checkpoint();
+  if (checkpoint.scan_from.present()) return false;
+  const auto ids = reader_.list_selected(context_.evaluator.estimate_count(reader_.source()));
+  if (!ids) return false;
+  checkpoint.scan_step = number_ + 1;
+  for (const bson::Owned& id : *ids) mark_dirty(id);
+  commit();
+  return true;
 }
 
 // A point that moves ends the scan for this pass. Catching up at each new snapshot keeps a long scan from

@@ -46,6 +46,8 @@ class SourceStep {
   void read_again(const Pass& pass, const DirtyBatch& batch);
 
   void set_aside(const evaluate::Evaluation& evaluation, bson::Value id);
+  // Lists the documents that a selective filter lets through as dirty, in place of a scan, if it can.
+  bool select_by_index();
   void scan(const Pass& pass);
   void take_page(evaluate::SourceReader::Page& page);
   void sweep();

@@ -10,10 +10,10 @@
 namespace viewtide::strategy {
 namespace {
 
-void add_row(dataflow::Output& output, const dataflow::Member& member, bson::Value origin_id,
-             bson::Value row) {
+void add_row(dataflow::Output& output, dataflow::Member member, bson::Value origin_id, bson::Value row) {
   const bson::Owned evaluated = bson::doc("row", row);
-  output.add(member, origin_id, evaluated, output.contribution(member, evaluated));
+  member.origin_id = origin_id;
+  output.add(member, evaluated, output.contribution(member, evaluated));
 }
 
 // A row with no _id gets one from its origin, or from its content where it has none, and from its rank among
