@@ -27,7 +27,7 @@ constexpr Duration kTrustedFor = std::chrono::seconds(1);
 constexpr Duration kContinuousHistoryInterval = std::chrono::seconds(10);
 
 std::string_view layout_of(const plan::Plan& plan) {
-  return plan.delta() != nullptr ? std::string_view(plan.delta()->digest) : "";
+  return plan.delta() != nullptr ? std::string_view(plan.delta()->dataflow.digest) : "";
 }
 
 }  // namespace
