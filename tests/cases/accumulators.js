@@ -120,4 +120,14 @@
     pipeline: [{ $sort: { a: 1, b: 1 } }, { $limit: 1 }],
     steps: [{ insert: [{ _id: 1, a: [1], b: 2 }] }, { refresh: {} }, { insert: [{ _id: 2, a: [1, 2], b: [3, 4] }] }, { fails: 'parallel arrays' }],
   },
+
+  a_large_recomputed_group_writes_only_its_row: {
+    since_7: '$median is new in 7.0',
+    pipeline: [{ $group: { _id: '$k', middle: { $median: { input: '$n', method: 'approximate' } }, last: { $last: '$note' } } }],
+    steps: [
+      { fill: [0, 240000, 1] }, { refresh: { mode: 'build' } },
+      { insert: [{ _id: 'a', k: 0, n: -5, note: 'odd one out' }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
+      { examined_at_most: 3 }, { inserted_at_most: 1 },
+    ],
+  },
 }

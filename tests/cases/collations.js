@@ -26,9 +26,9 @@
     pipeline: [{ $lookup: { from: 'users', localField: 'by', foreignField: 'name', as: 'user' } }],
     documents: [{ _id: 1, by: 'ann' }, { _id: 2, by: ['BOB'] }],
     steps: [
-      { insert: [{ _id: 'a', name: 'Ann' }], in: 'users' }, { run: ['explain'], says: "createIndex({ name: 1 }, { collation: { locale: 'en'" },
+      { insert: [{ _id: 'a', name: 'Ann' }], in: 'users' }, { run: ['explain'], json: { missing_indexes: [] } },
       { refresh: { strategy: 'delta' } },
-      { insert: [{ _id: 'A', name: 'bob' }], in: 'users' }, { refresh: { documents_read: 2, rows_written: 1 } },
+      { insert: [{ _id: 'A', name: 'bob' }], in: 'users' }, { refresh: { documents_read: 1, rows_written: 1 } },
     ],
   },
 
@@ -53,7 +53,7 @@
   },
 
   rows_that_keep_their_id_are_apart_as_in_the_source: {
-    pipeline: "db.src.aggregate([{ $match: { k: 'x' } }, { $lookup: { from: 'other', localField: 'k', foreignField: '_id', as: 'o' } }], { collation: { locale: 'en', strength: 2 } })",
+    pipeline: "db.src.aggregate([{ $match: { k: 'x' } }, { $graphLookup: { from: 'other', startWith: '$k', connectFromField: 'k', connectToField: '_id', as: 'o' } }], { collation: { locale: 'en', strength: 2 } })",
     documents: [{ _id: 'a', k: 'x' }, { _id: 'A', k: 'X' }],
     steps: [
       { insert: [{ _id: 'X' }], in: 'other' }, { run: ['explain'], says: 'createIndex({ _id: 1, collated: 1 }' },

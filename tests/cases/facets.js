@@ -27,8 +27,8 @@
   },
 
   a_document_that_breaks_one_facet_leaves_all: {
-    pipeline: [{ $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $count: 'n' }] } }],
-    oracle: [{ $match: { n: { $ne: 0 } } }, { $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $count: 'n' }] } }],
+    pipeline: [{ $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $match: { k: { $gte: 0 } } }, { $count: 'n' }] } }],
+    oracle: [{ $match: { n: { $ne: 0 } } }, { $facet: { before: [{ $count: 'n' }], shares: [{ $group: { _id: null, n: { $sum: { $divide: [6, '$n'] } } } }], after: [{ $match: { k: { $gte: 0 } } }, { $count: 'n' }] } }],
     settings: "on_error = 'quarantine'",
     steps: [
       { fill: [0, 4] }, { refresh: { quarantined: 1 } },

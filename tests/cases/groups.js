@@ -41,7 +41,7 @@
     steps: [
       { refresh: {} },
       { update: [{}, { $set: { note: 'unused' } }] },
-      { refresh: { mode: 'incremental', changes: 2, rows_written: 0 } },
+      { refresh: { changes: 0, documents_read: 0, rows_written: 0 } },
       { update: [{ _id: 1 }, { $set: { n: 2 } }] }, { update: [{ _id: 2 }, { $set: { n: 1 } }] },
       { refresh: { mode: 'incremental', changes: 2, rows_written: 0 } },
     ],

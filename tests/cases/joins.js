@@ -10,10 +10,10 @@
       { update: [{ _id: 5 }, { $set: { n: 0 } }] },
       { refresh: { mode: 'incremental', documents_read: 1, rows_written: 1 } }, { examined_at_most: 15 },
       { update: [{ _id: 5 }, { $set: { k: 'gold' } }], in: 'customers' },
-      { refresh: { mode: 'incremental', changes: 1, documents_read: 5, rows_written: 2 } }, { examined_at_most: 40 },
+      { refresh: { mode: 'incremental', changes: 1, documents_read: 1, rows_written: 2 } }, { examined_at_most: 40 },
       // These orders had found no customer, and were dropped.
       { insert: [{ _id: 499, k: 'new' }], in: 'customers' },
-      { refresh: { mode: 'incremental', documents_read: 5, rows_written: 1 } },
+      { refresh: { mode: 'incremental', documents_read: 1, rows_written: 1 } },
       { delete: { _id: 5 }, in: 'customers' }, { kill: 'committed' },
       { refresh: { mode: 'incremental', rows_deleted: 1 } }, { examined_at_most: 40 },
       { insert: [{ _id: 'nobody ordered' }], in: 'customers' },
@@ -52,10 +52,10 @@
     ] } }],
     steps: [
       { fill: [0, 60, 3] }, { insert: [{ _id: 1, item: '1', odd: 1, price: 5 }], in: 'prices' },
-      { run: ['explain'], says: "getCollection('prices').createIndex({ item: 1, odd: 1 })" },
+      { run: ['explain'], json: { missing_indexes: [] } },
       { refresh: { mode: 'build' } },
-      { update: [{}, { $set: { price: 6 } }], in: 'prices' }, { refresh: { documents_read: 11, rows_written: 10 } },
-      { update: [{}, { $set: { odd: 0 } }], in: 'prices' }, { refresh: { documents_read: 21, rows_written: 20 } },
+      { update: [{}, { $set: { price: 6 } }], in: 'prices' }, { refresh: { documents_read: 1, rows_written: 10 } },
+      { update: [{}, { $set: { odd: 0 } }], in: 'prices' }, { refresh: { documents_read: 1, rows_written: 20 } },
     ],
   },
 
@@ -64,9 +64,9 @@
     documents: [{ _id: 1, k: ['x', 'y'] }, { _id: 2, k: null }, { _id: 3 }, { _id: 4, k: 'z' }, { _id: 5, k: [['x', 'y']] }, { _id: 6, k: 1.0 }],
     steps: [
       { insert: [{ _id: 1, a: { k: 'q' } }], in: 'tags' }, { refresh: {} },
-      { insert: [{ _id: 2, a: { k: ['x', 'y'] } }], in: 'tags' }, { refresh: { documents_read: 3, rows_written: 2 } },
-      { insert: [{ _id: 3, a: [{ k: 'z' }, {}] }], in: 'tags' }, { refresh: { documents_read: 4, rows_written: 3 } },
-      { update: [{ _id: 1 }, { $set: { 'a.k': Long('1') } }], in: 'tags' }, { refresh: { documents_read: 2, rows_written: 1 } },
+      { insert: [{ _id: 2, a: { k: ['x', 'y'] } }], in: 'tags' }, { refresh: { documents_read: 1, rows_written: 2 } },
+      { insert: [{ _id: 3, a: [{ k: 'z' }, {}] }], in: 'tags' }, { refresh: { documents_read: 1, rows_written: 3 } },
+      { update: [{ _id: 1 }, { $set: { 'a.k': Long('1') } }], in: 'tags' }, { refresh: { documents_read: 1, rows_written: 1 } },
       { update: [{ _id: 1 }, { $unset: { a: 1 } }], in: 'tags' }, { refresh: { rows_written: 3 } },
     ],
   },
@@ -89,8 +89,8 @@
     ],
     steps: [
       { fill: [0, 100, 50] }, { insert: [{ _id: 1, to: 'a' }, { _id: 'a', to: 'b' }], in: 'links' }, { refresh: { rows_written: 0 } },
-      { insert: [{ _id: 'b' }], in: 'links' }, { refresh: { documents_read: 5, rows_written: 2 } },
-      { update: [{ _id: 'a' }, { $set: { to: 'c' } }], in: 'links' }, { refresh: { documents_read: 5, rows_deleted: 2 } },
+      { insert: [{ _id: 'b' }], in: 'links' }, { refresh: { documents_read: 3, rows_written: 2 } },
+      { update: [{ _id: 'a' }, { $set: { to: 'c' } }], in: 'links' }, { refresh: { documents_read: 3, rows_deleted: 2 } },
       { update: [{ _id: 'b' }, { $set: { note: 'no longer reached' } }], in: 'links' }, { refresh: { documents_read: 3 } },
     ],
   },
@@ -112,7 +112,7 @@
     steps: [
       { fill: [0, 50] }, { fill: [0, 100, 50], in: 'lines' }, { fill: [0, 100], in: 'products' }, { refresh: { mode: 'build' } },
       { update: [{ _id: 70 }, { $set: { k: 'renamed' } }], in: 'products' },
-      { refresh: { mode: 'incremental', documents_read: 3, rows_written: 1 } },
+      { refresh: { mode: 'incremental', documents_read: 1, rows_written: 1 } },
     ],
   },
 
@@ -121,11 +121,11 @@
     steps: [
       { fill: [0, 20] }, { fill: [0, 5], in: 'rates' }, { refresh: { mode: 'build' } },
       { delete: { _id: 1 }, in: 'rates' }, { refresh: { documents_read: 1, rows_written: 0 } },
-      { delete: { _id: 4 }, in: 'rates' }, { refresh: { mode: 'incremental', documents_read: 21, rows_written: 20 } },
+      { delete: { _id: 4 }, in: 'rates' }, { refresh: { mode: 'incremental', documents_read: 1, rows_written: 20 } },
     ],
   },
 
-  a_range_join_and_a_graph_dirty_every_row: {
+  a_range_join_and_a_graph_dirty_only_their_rows: {
     pipeline: [
       { $lookup: { from: 'tiers', let: { n: '$n' }, as: 'tier', pipeline: [{ $match: { $expr: { $gte: ['$n', '$$n'] } } }, { $count: 'above' }] } },
       { $graphLookup: { from: 'tree', startWith: '$k', connectFromField: 'k', connectToField: '_id', as: 'up' } },
@@ -133,11 +133,10 @@
     ],
     steps: [
       { fill: [0, 8] }, { fill: [0, 3], in: 'tiers' }, { fill: [0, 6, 2], in: 'tree' },
-      { run: ['explain'], json: { strategy: 'delta', warnings: '$lookup (stage 1) has no equality to go by' } },
-      { run: ['explain'], says: 'dirty every row of $graphLookup (stage 2)' },
+      { run: ['explain'], says: 'dirty the rows of $graphLookup (stage 2) that probed' },
       { refresh: { mode: 'build' } },
-      { insert: [{ n: 4 }], in: 'tiers' }, { refresh: { mode: 'incremental', documents_read: 9, rows_written: 5 } },
-      { delete: { _id: 1 }, in: 'tree' }, { refresh: { mode: 'incremental', documents_read: 9, rows_written: 3 } },
+      { insert: [{ n: 4 }], in: 'tiers' }, { refresh: { mode: 'incremental', documents_read: 6, rows_written: 5 } },
+      { delete: { _id: 1 }, in: 'tree' }, { refresh: { mode: 'incremental', documents_read: 4, rows_written: 3 } },
       { insert: [{ _id: 9, k: 2, n: 1 }] }, { refresh: { documents_read: 1, rows_written: 1 } },
     ],
   },
@@ -162,7 +161,7 @@
       { refresh: { strategy: 'delta' } },
       { update: [{ _id: 2 }, { $set: { n: 9 } }], in: 'products' }, { refresh: { mode: 'incremental', rows_written: 1 } },
       { update: [{}, { $pop: { items: 1 } }], in: 'carts' }, { refresh: {} },
-      { update: [{ _id: 2 }, { $set: { n: 8 } }], in: 'products' }, { refresh: { documents_read: 3, rows_written: 1 } },
+      { update: [{ _id: 2 }, { $set: { n: 8 } }], in: 'products' }, { refresh: { documents_read: 1, rows_written: 1 } },
     ],
   },
 
@@ -247,7 +246,7 @@
       { command: { create: 'totals', viewOn: 'base', pipeline: [{ $group: { _id: '$k', most: { $max: '$n' } } }] } },
       { refresh: { strategy: 'delta', rows_written: 30 } },
       { delete: { _id: 13 }, in: 'base' }, { refresh: { documents_read: 2, rows_written: 0 } },
-      { delete: { _id: 33 }, in: 'base' }, { refresh: { documents_read: 5, rows_written: 3 } },
+      { delete: { _id: 33 }, in: 'base' }, { refresh: { documents_read: 2, rows_written: 3 } },
       { command: { collMod: 'paid', viewOn: 'base', pipeline: [{ $match: { n: { $lt: 11 } } }] } },
       { refresh: { mode: 'rescan', rows_written: 1 } },
     ],

@@ -131,4 +131,16 @@
       { run: ['refresh'], exit: 5, json: { quarantined: 3 } },
     ],
   },
+
+  an_entry_is_tried_again_only_when_it_changes_or_on_request: {
+    pipeline: [{ $group: { _id: null, sum: { $sum: { $divide: [60, '$k'] } } } }],
+    oracle: [{ $match: { k: { $ne: 0 } } }, { $group: { _id: null, sum: { $sum: { $divide: [60, '$k'] } } } }],
+    settings: "on_error = 'quarantine'",
+    steps: [
+      { fill: [0, 100, 2] }, { refresh: { quarantined: 50 } },
+      { insert: [{ k: 2 }] }, { refresh: { quarantined: 50, documents_read: 1 } }, { examined_at_most: 3 },
+      { update: [{ _id: 0 }, { $set: { k: 3 } }] }, { refresh: { quarantined: 49, documents_read: 1 } },
+      { run: ['refresh', '--retry'], exit: 5, json: { quarantined: 49, documents_read: 49 } },
+    ],
+  },
 }

@@ -202,4 +202,14 @@
       { run: ['explain'], exit: 2, says: "{ $match: { $expr: { $lt: ['$due', '$$NOW'] } } }" },
     ],
   },
+
+  a_selective_filter_is_built_by_its_index: {
+    pipeline: [{ $match: { k: 7, $expr: { $gt: ['$n', 100] } } }],
+    steps: [
+      { fill: [0, 20000, 200] }, { command: { createIndexes: 'src', indexes: [{ key: { k: 1 }, name: 'k' }] } },
+      { kill: 'committed' }, { refresh: { mode: 'build', rows_written: 99 } },
+      { lose: 'state' }, { refresh: { mode: 'rescan', documents_read: 100, rows_written: 0 } }, { examined_at_most: 500 },
+      { update: [{ _id: 500 }, { $set: { k: 7 } }] }, { refresh: { rows_written: 1 } },
+    ],
+  },
 }

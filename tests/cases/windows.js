@@ -52,6 +52,32 @@
     ],
   },
 
+  a_ranked_partition_past_16_mb: {
+    pipeline: [
+      { $setWindowFields: { partitionBy: { $lt: ['$n', 0] }, sortBy: { n: 1 }, output: { rank: { $rank: {} } } } },
+      { $unset: 'long' },
+    ],
+    steps: [
+      { fill: [-3, 150] },
+      { update: [{}, [{ $set: { long: { $reduce: { input: { $range: [0, 17] }, initialValue: { $toString: { $abs: { $mod: ['$n', 10] } } }, in: { $concat: ['$$value', '$$value'] } } } } }]] },
+      { refresh: { strategy: 'delta', rows_written: 153 } },
+      { delete: { _id: 147 } }, { refresh: { rows_written: 2, rows_deleted: 1 } }, { examined_at_most: 6 },
+    ],
+  },
+
+  a_frame_past_16_mb: {
+    pipeline: [
+      { $setWindowFields: { partitionBy: { $lt: ['$n', 0] }, sortBy: { n: 1 }, output: { total: { $sum: '$n', window: { documents: [-140, 0] } } } } },
+      { $unset: 'long' },
+    ],
+    steps: [
+      { fill: [-3, 150] },
+      { update: [{}, [{ $set: { long: { $reduce: { input: { $range: [0, 17] }, initialValue: { $toString: { $abs: { $mod: ['$n', 10] } } }, in: { $concat: ['$$value', '$$value'] } } } } }]] },
+      { refresh: { strategy: 'delta', rows_written: 153 } },
+      { delete: { _id: 147 } }, { refresh: { rows_written: 2, rows_deleted: 1 } }, { examined_at_most: 6 },
+    ],
+  },
+
   a_broken_partition_is_set_aside: {
     pipeline: [{ $setWindowFields: { partitionBy: '$k', sortBy: { n: 1 }, output: { near: { $sum: 1, window: { range: [-1, 1] } } } } }],
     settings: "on_error = 'quarantine'",
@@ -97,5 +123,38 @@
   even_buckets_over_the_source_run_in_full: {
     pipeline: [{ $facet: { halves: [{ $bucketAuto: { groupBy: '$n', buckets: 2 } }] } }],
     steps: [{ fill: [0, 3] }, { refresh: { strategy: 'full', reason: '$bucketAuto (stage 1) of `halves` in $facet (stage 1) needs its whole input' } }],
+  },
+
+  an_append_to_a_running_total_costs_its_own_row: {
+    pipeline: [{ $setWindowFields: { sortBy: { n: 1 }, output: {
+      total: { $sum: { $divide: ['$n', 10] }, window: { documents: ['unbounded', 'current'] } },
+      whole: { $sum: { $ifNull: ['$big', '$k'] }, window: { documents: ['unbounded', 0] } },
+      rows: { $count: {}, window: { documents: ['unbounded', 'current'] } },
+      most: { $max: '$k', window: { documents: ['unbounded', 'current'] } },
+    } } }],
+    steps: [
+      { fill: [0, 40000] }, { refresh: { mode: 'build' } },
+      { fill: [40000, 40001] }, { refresh: { rows_written: 1 } }, { sent_at_most: 5 },
+      { update: [{ _id: { $in: [39990, 39991] } }, { $set: { big: 2000000000 } }] }, { refresh: { rows_written: 11 } }, { sent_at_most: 15 },
+      { insert: [{ n: 50000.1, big: -2000000000 }, { n: 50001.7, big: -2000000000 }] }, { refresh: { rows_written: 2 } },
+      { delete: { _id: 39995 } }, { kill: 'recomputed' }, { refresh: { rows_deleted: 1, rows_written: 7 } },
+      { insert: [{ n: 50002, big: Decimal128('0.1') }, { n: 50003, big: 0.5 }] }, { refresh: { rows_written: 2 } },
+      { insert: [{ n: 50004, big: 0.25 }] }, { refresh: { rows_written: 1 } },
+      { delete: { _id: 3 } }, { refresh: { rows_deleted: 1 } },
+    ],
+  },
+
+  a_change_in_a_moving_average_costs_its_frame: {
+    pipeline: [{ $setWindowFields: { partitionBy: { $mod: ['$_id', 2] }, sortBy: { n: 1 }, output: {
+      by_rows: { $avg: '$k', window: { documents: [-3, 1] } }, by_range: { $sum: '$k', window: { range: [-10, 0] } },
+    } } }],
+    steps: [
+      { fill: [0, 5000] }, { refresh: { mode: 'build' } },
+      { fill: [5000, 5001] }, { refresh: { rows_written: 2 } }, { sent_at_most: 25 },
+      { update: [{ _id: 100 }, { $set: { k: 99 } }] }, { delete: { _id: 3000 } }, { refresh: { rows_deleted: 1 } }, { sent_at_most: 60 },
+      { update: [{ _id: 200 }, { $set: { n: 4000.5 } }] }, { refresh: { mode: 'incremental' } }, { sent_at_most: 60 },
+      { update: [{ _id: 7 }, { $set: { n: 'text' } }] }, { fails: 'the group with _id 1' },
+      { update: [{ _id: 7 }, { $set: { n: 7 } }] }, { refresh: { mode: 'incremental' } },
+    ],
   },
 }

@@ -55,6 +55,9 @@ class LookupSplitter {
     take_equalities();
     if (split_.has_key()) place_key();
     if (!can_run_for_all_rows_at_once() || pairs_multiply()) return std::nullopt;
+    split_.meets_every_document =
+        !split_.has_key() || (has_lone_key_ && std::ranges::all_of(split_.before_key, never_fails) &&
+                              std::ranges::count(rest_, "$limit", &Stage::name) == 0);
     split_.after_key = std::move(rest_);
     return std::move(split_);
   }
@@ -91,7 +94,8 @@ class LookupSplitter {
       (!is_tied(condition) && never_fails(condition) ? split_.before_key : left)
           .push_back(std::move(condition));
     }
-    rest_.insert(rest_.begin(), left.begin(), left.end());
+    has_lone_key_ = has_one_tie && left.empty();
+ rest_.insert(rest_.begin(), left.begin(), left.end());
   }
 
   bool take_comparison(Value expression, bool is_only_tie) {
@@ -132,7 +136,8 @@ class LookupSplitter {
     const auto movable = std::find_if_not(before.rbegin(), before.rend(), keeps_key).base();
     const auto failing = std::find_if_not(movable, before.end(), never_fails);
     rest_.insert(rest_.begin(), failing, before.end());
-    before.erase(failing, before.end());
+    has_lone_key_ = has_lone_key_ && failing == before.end();
+ before.erase(failing, before.end());
     while (!rest_.empty() && keeps_key(rest_.front()) && never_fails(rest_.front()) &&
            !correlated(rest_.front().document())) {
       take_before_key();
@@ -191,6 +196,7 @@ class LookupSplitter {
   const Stage& lookup_;
   Value let_;
   std::vector<Stage> rest_;
+ bool has_lone_key_ = false;  // no condition that we take after the key may come before it on the server
   SplitLookup split_;
 };
 

@@ -24,6 +24,9 @@ struct SplitLookup {
   Operands foreign;               // over what `before_key` gives
   std::vector<Stage> after_key;   // over the matches of one row
 
+  // Whether the server takes every joined document as far as the key, for every row.
+  bool meets_every_document = false;
+
   bool has_key() const { return !local.exact.empty() || local.any.present(); }
 };
 

@@ -75,7 +75,7 @@ class JoinPlanner {
 
   void plan_right(std::span<const Stage> view) {
     plan_.input = catalog_.resolve_joined(lookup()).input;
-    plan_.has_key = split_.has_key();
+    if (split_.meets_every_document && (view.empty() || !split_.has_key())) plan_.met_by = Step::Side::MetBy::every_row;
     plan_.right_key = split_.foreign.key;
     append(plan_.right_stages, view);
     append(plan_.right_stages, split_.before_key);

@@ -20,7 +20,7 @@ struct JoinPlan {
   std::vector<Stage> right_stages;  // over `input`
   JoinKey right_key;
   bson::Owned right_fields;
-  bool has_key = false;
+  Step::Side::MetBy met_by = Step::Side::MetBy::unknown;  // a failure in those stages
 
   // If `left` makes bindings: the rest of the pipeline, over the matches of each.
   std::vector<Stage> per_binding;

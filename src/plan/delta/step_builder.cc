@@ -180,7 +180,7 @@ class StepBuilder {
   }
 
   Branch store_join(Branch rows, const Stage& lookup, const JoinPlan& plan) {
-    using MetBy = Step::Side::MetBy;
+    
     for (const Stage& stage : plan.left_stages) rows.add(stage);
     const size_t left = close({rows.unsorted()}, {lookup.label(), plan.left}, plan.left_fields);
     const size_t root = steps_.steps.back().root;
@@ -200,9 +200,9 @@ class StepBuilder {
     }
     is_per_binding_ = was_per_binding;
     for (size_t step = first_step; step < steps_.steps.size(); ++step) {
-      const MetBy before_key = plan.has_key ? MetBy::unknown : MetBy::every_row;
+      
       std::optional<Step::Side>& side = steps_.steps[step].side;
-      if (!side) side = {join, step < first_per_binding ? before_key : MetBy::binding};
+      if (!side) side = {join, step < first_per_binding ? plan.met_by : Step::Side::MetBy::binding};
     }
     return Branch::over_join(join, rows, root);
   }

@@ -136,7 +136,7 @@ void DeltaStrategy::begin() {
     source =
         std::make_unique<SourceStep>(context, step, sweep_is_due && watermark && watermark->sweep, outcome_);
   }
-  retry_failures(sweep_is_due);
+  retry_failures();
   if (sweep_is_due) checkpointer_.note_sweep();
   if (const auto& range = request_.backfill) {
     mark_dirty(*detect::list_by_queries(
@@ -148,16 +148,13 @@ void DeltaStrategy::begin() {
   if (is_following() && local.read_through == record.checkpoint && record.error.empty()) held_bytes_ = 0;
 }
 
-// A sweep goes by the ledger, and so would not notice that a document which fails has been deleted.
-void DeltaStrategy::retry_failures(bool sweep_is_due) {
+void DeltaStrategy::retry_failures() {
+  failing_versions_.emplace(context_.value(), source_.plan.watermarks).find_changed([&](size_t step, bson::Value id) { sources_[step]->mark_dirty(id); });
+  if (!request_.retries_quarantine) return;
   dataflow::Dataflow& dataflow = state().dataflow();
   dataflow.failures().for_each([&](const dataflow::Failure& failure) {
-    const auto input = steps().steps[failure.step].input;
-    if (!input || failure.is_of_partition) {
-      if (request_.retries_quarantine) dataflow.retry(failure);
-    } else if (request_.retries_quarantine || (sweep_is_due && source_.plan.watermarks.at(*input))) {
-      sources_[failure.step]->mark_dirty(failure.id);
-    }
+    const auto& source = sources_[failure.step];
+    source && !failure.is_of_partition ? source->mark_dirty(failure.id) : dataflow.retry(failure);
   });
 }
 
@@ -242,6 +239,8 @@ bool DeltaStrategy::evaluate_and_apply() {
   while (pass_.value().is_current() && run_steps()) {
     if (state().dataflow().dirty_by_failures()) continue;
     context_.value().fill_quarantine();
+ failing_versions_.value().note();
+ state().store().commit();
     state().checkpoint().since = listed_through_;
     return true;
   }

@@ -12,6 +12,7 @@
 #include "strategy/delta/source_step.h"
 #include "strategy/strategy.h"
 #include "strategy/workspace.h"
+#include "strategy/delta/failing_versions.h"
 
 namespace viewtide::strategy {
 
@@ -44,7 +45,7 @@ class DeltaStrategy final : public Strategy {
   void prefetch_changes();
   std::optional<control::RescanReason> reason_to_distrust_state() const;
   void begin();
-  void retry_failures(bool sweep_is_due);
+  void retry_failures();
   void mark_dirty(detect::ChangeCursor& changes);
   void mark_dirty(const detect::Change& change);
   void move_clocks();
@@ -69,6 +70,7 @@ class DeltaStrategy final : public Strategy {
   Backlog backlog_;
   PrefetchedChanges prefetched_;
   std::optional<StepContext> context_;
+ std::optional<FailingVersions> failing_versions_;
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
   int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
   // While there are few, the changes are held in memory, and the checkpoint stays before them until they are
