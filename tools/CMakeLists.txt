@@ -3,6 +3,7 @@ add_library(viewtide_harness STATIC ${harness_sources})
 target_include_directories(viewtide_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(viewtide_harness PUBLIC viewtide_state)
 target_compile_definitions(viewtide_harness PRIVATE VIEWTIDE_PROGRAM="$<TARGET_FILE:viewtide>")
+target_compile_definitions(viewtide_harness PRIVATE VIEWTIDE_TPCH="${CMAKE_CURRENT_SOURCE_DIR}/tpch")
 add_dependencies(viewtide_harness viewtide)
 
 foreach(tool demo bench chaos)

@@ -108,6 +108,7 @@ void write_back(Bench& bench, Report& report);
 void sliding(Bench& bench, Report& report);
 void facets(Bench& bench, Report& report);
 void collated(Bench& bench, Report& report);
+void tpch(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);

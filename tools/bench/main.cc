@@ -28,6 +28,7 @@ constexpr auto kParts = std::to_array<Part>({{"few_groups", few_groups},
                                              {"sliding", sliding},
                                              {"facets", facets},
                                              {"collated", collated},
+                                             {"tpch", tpch},
                                              {"churn", churn, false},
                                              {"memory", memory, false},
                                              {"scale", scale, false}});
