@@ -9,6 +9,7 @@
 #include "bson/builder.h"
 #include "mongo/cursor.h"
 #include "mongo/error.h"
+#include "mongo/filters.h"
 
 namespace viewtide::detect {
 
@@ -163,7 +164,7 @@ void push_oplog(mongo::Client& client, mongo::Topology topology, const StreamFil
   const int64_t time_limit = client.majority_timeout().count();
   const bson::Owned reply =
       client.run(collection.database, doc({{"find", collection.collection},
-                                           {"projection", doc("_id", 1)},
+                                           {"filter", mongo::equals_any("_id", {})},
                                            {"limit", 1},
                                            {"singleBatch", true},
                                            {"readConcern", doc("level", "linearizable")},

@@ -125,7 +125,7 @@
     since_7: '$median is new in 7.0',
     pipeline: [{ $group: { _id: '$k', middle: { $median: { input: '$n', method: 'approximate' } }, last: { $last: '$note' } } }],
     steps: [
-      { fill: [0, 240000, 1] }, { refresh: { mode: 'build' } },
+      { fill: [0, 80000, 1] }, { fill: [80000, 160000, 1] }, { fill: [160000, 240000, 1] }, { refresh: { mode: 'build' } },
       { insert: [{ _id: 'a', k: 0, n: -5, note: 'odd one out' }] }, { refresh: { mode: 'incremental', rows_written: 1 } },
       { examined_at_most: 3 }, { inserted_at_most: 1 },
     ],

@@ -48,7 +48,6 @@ TEST_P(TpchQuery, IsExactAndExaminesLittle) {
   const int64_t by_refresh = data_.examined_by([&] { report = refresh(); });
   const int64_t by_query =
       data_.examined_by([&] { expected = data_.database().aggregate(query_.source, query_.pipeline); });
-  std::printf("DBG %s %s rows %zu written %ld  %ld / %ld = %.2f\n", data_.database().name().c_str(), query_.name.c_str(), expected.size(), report["rows_written"].as_int64() + report["rows_deleted"].as_int64(), by_refresh, by_query, 1.0*by_refresh/by_query);
 
   EXPECT_TRUE(has_fields(report, js("{ strategy: 'delta', mode: 'incremental' }")));
   EXPECT_FALSE(expected.empty());
