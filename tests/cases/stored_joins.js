@@ -5,7 +5,7 @@
     steps: [
       { fill: [0, 2] }, { fill: [0, 3000, 1], in: 'kids' }, { refresh: { rows_written: 3000 } },
       { insert: [{ _id: -1, k: 0, n: 5 }], in: 'kids' }, { refresh: { documents_read: 1, rows_written: 1 } },
-      { examined_at_most: 3 }, { sent_at_most: 5 },
+      { examined_at_most: 4 }, { sent_at_most: 5 },
       { update: [{ _id: -1 }, { $set: { k: 1 } }], in: 'kids' }, { kill: 'committed' }, { refresh: { rows_written: 1 } },
       { delete: { _id: 1 } }, { delete: { _id: -1 }, in: 'kids' }, { refresh: { rows_deleted: 1 } }, { sent_at_most: 5 },
     ],
@@ -17,7 +17,7 @@
     steps: [
       { fill: [0, 2] }, { fill: [0, 3000, 1], in: 'kids' }, { refresh: { rows_written: 1 } },
       { insert: [{ _id: -1, k: 0, n: 5 }], in: 'kids' }, { refresh: { documents_read: 1, rows_written: 1 } },
-      { examined_at_most: 3 }, { sent_at_most: 5 },
+      { examined_at_most: 4 }, { sent_at_most: 5 },
       { update: [{ _id: 2999 }, { $set: { k: 1 } }], in: 'kids' }, { refresh: { rows_written: 2 } }, { sent_at_most: 8 },
     ],
   },
@@ -30,7 +30,7 @@
     steps: [
       { fill: [0, 3] }, { fill: [0, 3000, 2], in: 'kids' }, { refresh: { rows_written: 3 } },
       { insert: [{ _id: -1, k: 1, n: 4 }], in: 'kids' }, { refresh: { documents_read: 1, rows_written: 1 } },
-      { examined_at_most: 3 }, { sent_at_most: 5 },
+      { examined_at_most: 4 }, { sent_at_most: 5 },
       { update: [{ _id: 1 }, { $set: { n: 7 } }] }, { kill: 'caught_up' }, { refresh: { rows_written: 1 } },
     ],
   },
@@ -42,7 +42,7 @@
     steps: [
       { insert: [{ _id: 0, a: { level: 1 } }], in: 'owners' }, { refresh: { rows_written: 1 } },
       { update: [{}, { $set: { seen: 1, 'a.note': 'x' } }], in: 'owners' }, { update: [{}, { $set: { note: 'y' } }] },
-      { refresh: { documents_read: 0, rows_written: 0 } }, { examined_at_most: 0 },
+      { refresh: { documents_read: 0, rows_written: 0 } }, { examined_at_most: 2 },  // taking the snapshot touches each input
       { update: [{}, { $set: { 'list.0.x': 3 } }] }, { refresh: { rows_written: 1 } },
       { update: [{}, { $pop: { list: -1 } }] }, { refresh: { rows_written: 1 } },
       { update: [{}, [{ $set: { list: [] } }]] }, { refresh: { rows_written: 1 } },

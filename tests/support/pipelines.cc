@@ -93,17 +93,28 @@ class Composer {
     const std::string match = fmt::format(
         "let: {{ k: '$k', j: '$j', id: '$_id' }}, pipeline: [{}{{ $match: {{ $expr: {} }} }}, ",
         random_.pick({"", "", "{ $match: { m: { $ne: null } } }, ", "{ $set: { k: '$sub.k' } }, "}),
-        random_.pick({"{ $eq: ['$k', '$$k'] }", "{ $eq: ['$$k', '$_id'] }", "{ $eq: ['$items.k', '$$j'] }",
-                      "{ $and: [{ $eq: ['$k', '$$k'] }, { $eq: ['$j', '$$j'] }, { $ne: ['$_id', '$$id'] }] }",
-                      "{ $eq: [{ $isNumber: '$k' }, { $isNumber: '$$k' }] }", "{ $lt: ['$k', '$$k'] }",
-                      "{ $in: ['$k', { $cond: [{ $isArray: '$$j' }, '$$j', []] }] }",
-                      "{ $in: ['$$k', { $cond: [{ $isArray: '$j' }, '$j', []] }] }"}));
+        random_.pick(
+            {"{ $eq: ['$k', '$$k'] }", "{ $eq: ['$$k', '$_id'] }", "{ $eq: ['$items.k', '$$j'] }",
+             "{ $and: [{ $eq: ['$k', '$$k'] }, { $eq: ['$j', '$$j'] }, { $ne: ['$_id', '$$id'] }] }",
+             "{ $eq: [{ $isNumber: '$k' }, { $isNumber: '$$k' }] }", "{ $lt: ['$k', '$$k'] }",
+             "{ $and: [{ $lte: ['$k', '$$j'] }, { $gt: ['$j', '$$j'] }] }",
+             "{ $and: [{ $eq: ['$j', '$$j'] }, { $gte: ['$$k', '$k'] }, { $lt: ['$$id', '$_id'] }] }",
+             "{ $and: [{ $eq: ['$k', '$$id'] }, { $gte: ['$j', '$$j'] }] }",
+             "{ $in: ['$k', { $cond: [{ $isArray: '$$j' }, '$$j', []] }] }",
+             "{ $in: ['$$k', { $cond: [{ $isArray: '$j' }, '$j', []] }] }"}));
     const std::string start =
         random_.pick({fields + ", pipeline: [", match, match, "pipeline: [{ $match: { j: 'a' } }, "});
     const std::string timed = uses_clock() ? clock_stages(random_) + ", " : "";
-    const std::string rest =
-        random_.pick({"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
-                      "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin});
+    const std::string rest = random_.pick(
+        {"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
+         "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin,
+         "{ $unwind: '$items' }, { $group: { _id: { $isNumber: '$items.k' }, n: { $sum: '$n' }, k: { $min: "
+         "'$j' } } }, ",
+         start == match ? "{ $set: { k: '$$j' } }, { $sort: { _id: -1 } }, { $skip: 1 }, { $limit: 2 }, "
+                        : "{ $unset: 'j' }, ",
+         start == match ? "{ $lookup: { from: 'third', as: 't', pipeline: [{ $match: { $expr: { $eq: ['$j', "
+                          "'$$j'] } } }, { $count: 'n' }] } }, { $set: { n: { $first: '$t.n' } } }, "
+                        : ""});
     if (timed.empty() && random_.below(2) == 0) {
       return fmt::format("{{ $lookup: {{ from: '{}', as: 'o', {} }} }}", from, fields);
     }
@@ -118,7 +129,7 @@ class Composer {
                                    : "{ $graphLookup: { from: 'other', startWith: { $isNumber: '$k' }, "
                                      "connectFromField: 'k', connectToField: 'k', as: 'o' } }";
       add(join, join + ", { $set: { o: { $sortArray: { input: '$o', sortBy: { _id: 1 } } } } }");
-      const int use = random_.below(joins > 1 ? 2 : 6);
+      const int use = random_.below(joins > 1 ? 2 : 9);
       if (use < 2) {
         add("{ $set: { m: { $size: '$o' }, n: { $sum: '$o.n' }, k: { $ifNull: [{ $first: '$o.k' }, '$k'] } } "
             "}");
@@ -127,7 +138,11 @@ class Composer {
       if (use == 3 || use == 4) {
         add("{ $unwind: '$o' }, { $match: { 'o.j': { $ne: 'b' } } }, { $set: { k: '$o.k', m: '$o.n' } }");
       }
-      unique_ = unique_ && use != 3 && use != 4;
+      if (use == 6) add("{ $set: { m: { $size: '$o' }, n: { $sum: '$o.n' } } }, { $unset: 'o' }");
+      if (use == 7) add("{ $match: { 'o.0': { $exists: true } } }, { $set: { o: { $size: '$o' } } }");
+      if (use == 8)
+        add("{ $unwind: { path: '$o', preserveNullAndEmptyArrays: true } }, { $set: { k: '$o.k' } }");
+      unique_ = unique_ && use != 3 && use != 4 && use != 8;
     }
   }
 
@@ -238,7 +253,10 @@ class Composer {
           random_.pick({"sortBy: { t: -1 }, output: { m: { $rank: {} }, dense: { $denseRank: {} } } } }",
                         "sortBy: { _id: 1 }, output: { m: { $documentNumber: {} } } } }",
                         "sortBy: { t: 1 }, output: { m: { $sum: '$t', window: { range: [-1, 1] } } } } }",
-                        kTimeWindow, "output: { m: { $max: '$t' } } } }"}));
+                        kTimeWindow,
+                        "sortBy: { _id: -1 }, output: { m: { $sum: '$n', window: { documents: ['unbounded', "
+                        "0] } }, t: { $min: '$t', window: { documents: ['unbounded', 0] } } } } }",
+                        "output: { m: { $max: '$t' } } } }"}));
     }
     in_id_order_ = false;
   }
