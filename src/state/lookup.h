@@ -23,6 +23,7 @@ class Lookup {
   std::string prefix_;
 
   std::optional<Scan> scan_;
+  int point_reads_ = 0;
 };
 
 }  // namespace viewtide::state

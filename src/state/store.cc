@@ -202,6 +202,8 @@ void Scan::skip_to(std::string_view key) {
   position_->move([&](rocksdb::Iterator& at) { at.Seek(joined({position_->prefix, key})); });
 }
 
+bool Scan::is_leaping() const { return position_->steps_before_seek == 1; }
+
 std::string_view Scan::key() const {
   return position_->iterator->key().ToStringView().substr(position_->prefix.size());
 }

@@ -28,6 +28,8 @@ class Scan {
   void next();
   // Moves forward to the first key that is not below `key`.
   void skip_to(std::string_view key);
+  // Whether the keys that it has lately skipped to were far apart.
+  bool is_leaping() const;
   // Without the prefix.
   std::string_view key() const;
   std::string_view value() const;

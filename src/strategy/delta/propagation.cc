@@ -1,6 +1,7 @@
 #include "strategy/delta/propagation.h"
 
 #include <algorithm>
+#include <future>
 
 #include "base/pause_point.h"
 #include "base/progress.h"
@@ -42,7 +43,14 @@ class StepRunner {
     for (state::Scan entry = queue_.scan(); entry.valid() && pass_.is_current();) {
       context_.fence.lease().check();
       const Changed changed = take(entry);
-      for (size_t done = 0; done < changed.keys.size() && pass_.is_current();) done += pass_on(changed, done);
+      // The ledger is read while the server evaluates, unless that takes less than starting a thread.
+      constexpr size_t kWorthAThread = 100;
+      const Ledger ledger =
+          std::async(changed.keys.size() < kWorthAThread ? std::launch::deferred : std::launch::async, [&] {
+            return unseen_ ? std::vector<std::string>() : dataflow_.read_ledger(number_, changed.keys);
+          });
+      for (size_t done = 0; done < changed.keys.size() && pass_.is_current();)
+        done += pass_on(changed, ledger, done);
       progress.advance(static_cast<int64_t>(changed.keys.size()));
     }
     if (pass_.is_current()) queue_.start_next_round();
@@ -51,6 +59,8 @@ class StepRunner {
   }
 
  private:
+  using Ledger = std::shared_future<std::vector<dataflow::Dataflow::LedgerEntry>>;
+
   void commit() {
     dataflow_.commit();
     uncommitted_ = 0;
@@ -71,8 +81,9 @@ class StepRunner {
   }
 
   // Returns how many keys it dealt with, from `first` on.
-  size_t pass_on(const Changed& changed, size_t first) {
+  size_t pass_on(const Changed& changed, const Ledger& ledger, size_t first) {
     const evaluate::Evaluation evaluation = evaluate(changed, first);
+    ledger.wait();
     if (!pass_.can_use_reading_of(step_)) return 0;
     const auto keys = std::span(changed.keys).subspan(first, evaluation.inputs);
     if (evaluation.error) {
@@ -83,7 +94,7 @@ class StepRunner {
       dataflow_.failures().clear(number_, keys);
     }
     unseen_ ? dataflow_.apply_unseen(number_, evaluation.results)
-            : dataflow_.apply(number_, keys, dataflow_.read_ledger(number_, keys), evaluation.results);
+            : dataflow_.apply(number_, keys, std::span(ledger.get()).subspan(first), evaluation.results);
     for (const std::string& key : keys) queue_.erase(key);
     uncommitted_ += keys.size();
     if (dataflow_.is_full() || uncommitted_ >= context_.view.batch_size) commit();
