@@ -107,12 +107,14 @@ Exit explain(Invocation& invocation, const config::View& view) {
                                   view.target.full_name()));
   }
 
+  const Lines costs = describe_costs(source);
   invocation.report(
       view.name,
       bson::doc({{"strategy", name_of(plan.strategy())},
                  {"reason", plan.reason},
                  {"warnings", bson::array_of(warnings)},
                  {"steps", bson::array_of(steps)},
+                 {"costs", bson::array_of(costs)},
                  {"reads", bson::array_of(reads)},
                  {"depends_on", bson::array_of(view.upstream_views)},
                  {"target", view.target.full_name()},
@@ -122,7 +124,7 @@ Exit explain(Invocation& invocation, const config::View& view) {
                  {"missing_indexes", bson::array_of(indexes)}}),
       view.name + section("strategy", {fmt::format("{}: {}", name_of(plan.strategy()), plan.reason)}) +
           section("reads", reads) + section("owns", owns) + section("graph", graph) +
-          section("steps", steps) + section("$$NOW in", plan.writes.now_fields) +
+          section("steps", steps) + section("costs", costs) + section("$$NOW in", plan.writes.now_fields) +
           section("indexes", {indexes.begin() + advised, indexes.end()}) + section("warnings", warnings));
   return Exit::done;
 }

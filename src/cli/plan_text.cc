@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "bson/print.h"
+#include "plan/analysis/costs.h"
 #include "plan/clock/instant.h"
 
 namespace viewtide::cli {
@@ -187,6 +188,16 @@ Lines draw_dependencies(const config::Config& config, const config::View& view) 
   Lines lines{view.name};
   std::set<std::string> drawn;
   draw_inputs(config, view, "", drawn, lines);
+  return lines;
+}
+
+Lines describe_costs(const preflight::SourceInfo& source) {
+  if (source.plan.bucket() != nullptr) return {"all stages: all documents of its old and its new bucket"};
+  if (source.plan.delta() == nullptr) return {"all stages: the whole pipeline, once for each refresh"};
+  Lines lines;
+  for (const plan::Cost& cost : plan::costs_of(source.plan.delta()->dataflow, source.catalog)) {
+    lines.push_back(fmt::format("{}: {}", cost.stage, cost.text));
+  }
   return lines;
 }
 

@@ -18,4 +18,7 @@ Lines draw_dependencies(const config::Config& config, const config::View& view);
 // What the view writes in its target, and what it leaves alone.
 Lines describe_ownership(const config::View& view, const plan::WritePlan& writes);
 
+// What one changed document costs: for each stage under `delta`, and else for the view.
+Lines describe_costs(const preflight::SourceInfo& source);
+
 }  // namespace viewtide::cli

@@ -230,6 +230,27 @@ struct Store::Database {
     check(db->Write({}, &batch), path);
   }
 
+  void get_each(std::string_view prefix, std::span<const std::string> keys,
+                std::span<std::string> values) const {
+    constexpr size_t kAtOnce = 64;
+    for (size_t done = 0; done < keys.size(); done += kAtOnce) {
+      const auto some = keys.subspan(done, std::min(kAtOnce, keys.size() - done));
+      std::vector<std::string> whole(some.size());
+      std::ranges::transform(some, whole.begin(), [&](const std::string& key) {
+        return joined({prefix, key});
+      });
+      const std::vector<rocksdb::Slice> slices(whole.begin(), whole.end());
+      std::vector<rocksdb::PinnableSlice> found(some.size());
+      std::vector<rocksdb::Status> statuses(some.size());
+      db->MultiGet({}, db->DefaultColumnFamily(), some.size(), slices.data(), found.data(), statuses.data(),
+                   /*sorted_input=*/true);
+      for (size_t i = 0; i < some.size(); ++i) {
+        if (!statuses[i].IsNotFound()) check(statuses[i], path);
+        values[done + i] = found[i].ToString();
+      }
+    }
+  }
+
   void start_flush_of_log_over(uint64_t most_bytes) const {
     constexpr size_t kMostFiles = 16;
     rocksdb::VectorLogPtr logs;
@@ -285,25 +306,14 @@ std::optional<std::string> Store::get(KeyParts key) const {
 }
 
 std::vector<std::string> Store::get_sorted(std::string_view prefix, std::span<const std::string> keys) const {
-  constexpr size_t kAtOnce = 64;
-  std::vector<std::string> values;
-  values.reserve(keys.size());
-  while (values.size() < keys.size()) {
-    const auto some = keys.subspan(values.size(), std::min(kAtOnce, keys.size() - values.size()));
-    std::vector<std::string> whole(some.size());
-    std::ranges::transform(some, whole.begin(), [&](const std::string& key) {
-      return joined({prefix, key});
-    });
-    const std::vector<rocksdb::Slice> slices(whole.begin(), whole.end());
-    std::vector<rocksdb::PinnableSlice> found(some.size());
-    std::vector<rocksdb::Status> statuses(some.size());
-    database_->db->MultiGet({}, database_->db->DefaultColumnFamily(), some.size(), slices.data(),
-                            found.data(), statuses.data(), /*sorted_input=*/true);
-    for (size_t i = 0; i < some.size(); ++i) {
-      if (!statuses[i].IsNotFound()) check(statuses[i], database_->path);
-      values.push_back(found[i].ToString());
-    }
-  }
+  // Most of the time goes into unpacking blocks, and the server needs its core only for a part of it.
+  constexpr size_t kWorthTwoThreads = 400;
+  std::vector<std::string> values(keys.size());
+  const size_t half = keys.size() < kWorthTwoThreads ? 0 : keys.size() / 2;
+  auto lower = std::async(half == 0 ? std::launch::deferred : std::launch::async,
+                          [&] { database_->get_each(prefix, keys.first(half), values); });
+  database_->get_each(prefix, keys.subspan(half), std::span(values).subspan(half));
+  lower.get();
   return values;
 }
 

@@ -132,4 +132,12 @@
     oracle: [{ $graphLookup: { from: 'tree', startWith: '$k', connectFromField: 'up', connectToField: '_id', as: 'path' } },
              { $set: { path: { $sortArray: { input: '$path', sortBy: { _id: 1 } } } } }],
   },
+
+  a_field_that_was_missing_keeps_its_position_across_a_join: {
+    pipeline: [{ $set: { first: '$absent' } }, { $lookup: { from: 'other', let: { k: '$k' }, as: 'o', pipeline: [
+      { $set: { at: '$absent', n2: 1 } }, { $match: { $expr: { $eq: ['$at', '$$k'] } } }, { $set: { at: { $toString: '$$k' } } },
+    ] } }, { $set: { first: 1 } }, { $replaceWith: { _id: '$_id', whole: '$$ROOT' } }],
+    documents: [{ _id: 1 }],
+    steps: [{ insert: [{ _id: 1 }], in: 'other' }, { refresh: { strategy: 'delta' } }],
+  },
 }

@@ -157,4 +157,12 @@
       { update: [{ _id: 7 }, { $set: { n: 7 } }] }, { refresh: { mode: 'incremental' } },
     ],
   },
+
+  explain_gives_each_stages_cost_and_warns_of_a_cliff: {
+    pipeline: [{ $match: { k: 1 } }, { $setWindowFields: { sortBy: { n: 1 }, output: { rank: { $rank: {} } } } }],
+    steps: [
+      { run: ['explain'], json: { costs: '$match (stage 1): that document' } },
+      { run: ['explain'], json: { warnings: 'in $setWindowFields (stage 2), one changed document costs all rows of its old and its new partition' } },
+    ],
+  },
 }

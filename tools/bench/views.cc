@@ -147,19 +147,19 @@ Owned days_of_regions(const std::vector<Owned>& keys) {
 }  // namespace
 
 void few_groups(Bench& bench, Report& report) {
-  against_out(bench, report, {"few_groups", pipeline_by("'$region'"), 12, 3.5, "", everything});
+  against_out(bench, report, {"few_groups", pipeline_by("'$region'"), 20, 2, "", everything});
 }
 
 void daily(Bench& bench, Report& report) {
   against_out(
       bench, report,
-      {"daily", pipeline_by("{ day: { $dateTrunc: { date: '$at', unit: 'day' } }, region: '$region' }"), 16,
-       2.5, "{ region: 1, at: 1 }", days_of_regions});
+      {"daily", pipeline_by("{ day: { $dateTrunc: { date: '$at', unit: 'day' } }, region: '$region' }"), 25,
+       1.4, "{ region: 1, at: 1 }", days_of_regions});
 }
 
 void many_groups(Bench& bench, Report& report) {
   against_out(bench, report,
-              {"many_groups", pipeline_by("'$customer'"), 22, 1.5, "{ customer: 1 }", any_of("customer")});
+              {"many_groups", pipeline_by("'$customer'"), 38, 1.2, "{ customer: 1 }", any_of("customer")});
 }
 
 void joined(Bench& bench, Report& report) {
@@ -168,7 +168,7 @@ void joined(Bench& bench, Report& report) {
                                            "{ $lookup: { from: 'customers', localField: 'customer', "
                                            "foreignField: '_id', as: 'buyer' } }, { $unwind: '$buyer' }, ");
   against_out(
-      bench, report, {"join", pipeline, 300, 1.2, "", everything, 1}, [&](TimedView& view, double out) {
+      bench, report, {"join", pipeline, 400, 0.35, "", everything, 1}, [&](TimedView& view, double out) {
         for (int i = 0; i < kRounds; ++i) {
           bench.shop().churn_customers(kChanges / 10);
           view.time_refresh();

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "plan/analysis/costs.h"
 #include "plan/rewrite/exact_order.h"
 
 namespace viewtide::plan {
@@ -139,14 +140,11 @@ void warn_about_queries(std::span<const Stage> stages, Warnings& warnings) {
   }
 }
 
-void warn_about_joins(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
+void warn_about_cliffs(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
   if (plan.delta() == nullptr) return;
-  for (const Operator& op : plan.delta()->dataflow.operators) {
-    if (const auto* join = std::get_if<ServerJoin>(&op.kind); join != nullptr && join->dirties_every_row) {
-      warnings.push_back(
-          fmt::format("{} has no equality to go by, so a change to what it reads of {} dirties every row",
-                      op.stage, catalog.inputs[join->input].name.full_name()));
-    }
+  for (const Cost& cost : costs_of(plan.delta()->dataflow, catalog)) {
+    if (cost.is_cliff)
+      warnings.push_back(fmt::format("in {}, one changed document costs {}", cost.stage, cost.text));
   }
 }
 
@@ -192,7 +190,7 @@ Warnings warnings_about(const config::View& view, const Catalog& catalog, const 
   warn_about_closing_sort(view, stages, warnings);
   warn_about_stages(stages, warnings);
   warn_about_queries(stages, warnings);
-  warn_about_joins(catalog, plan, warnings);
+  warn_about_cliffs(catalog, plan, warnings);
   for (size_t input = 0; input < plan.watermarks.size(); ++input) {
     if (plan.watermarks[input]) warn_about_watermark(view, catalog, plan, input, warnings);
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "plan/analysis/field_order.h"
 #include "plan/analysis/lineage.h"
 #include "plan/rewrite/trace.h"
 
@@ -30,9 +31,11 @@ Branch Branch::unsorted() const {
   return branch;
 }
 
-bool Branch::stays_sorted_through(const Stage& stage) const {
+bool Branch::can_be_stored_before(std::span<const Stage> from_join) const {
   const auto keeps = [&](const Stage& later) { return keeps_sorted_fields(later, step_.sort_by); };
-  return keeps(stage) && std::ranges::all_of(std::span(stages_).subspan(sorted_after_), keeps);
+  return motion_.is_still() && keeps(from_join.front()) &&
+         std::ranges::all_of(std::span(stages_).subspan(sorted_after_), keeps) &&
+         !refills_a_position(stages_, from_join);
 }
 
 void Branch::sort_by(bson::Value pattern, size_t rank) {

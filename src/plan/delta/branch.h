@@ -35,8 +35,9 @@ class Branch {
 
   std::optional<size_t> input() const { return step_.input; }
   bson::Owned sorted_by() const { return step_.sort_by; }
-  // Whether the rows would still have the fields that they are sorted by after the stage.
-  bool stays_sorted_through(const Stage& stage) const;
+  // Whether the rows can be stored before these stages and lose nothing: the fields that they are sorted by,
+  // or the order of their fields.
+  bool can_be_stored_before(std::span<const Stage> from_join) const;
   std::optional<size_t> rank() const { return rank_; }
   // `fields` are the expressions that the operator takes. With `as_they_are`, it can do without the server.
   Step finish(size_t number, size_t op, bson::Value fields, bool as_they_are) const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plan/analysis/field_order.h"
 #include "plan/analysis/lineage.h"
 #include "plan/analysis/paths_read.h"
 #include "plan/analysis/split_lookup.h"
@@ -75,8 +76,10 @@ class JoinPlanner {
 
   void plan_right(std::span<const Stage> view) {
     plan_.input = catalog_.resolve_joined(lookup()).input;
-    if (split_.meets_every_document && (view.empty() || !split_.has_key())) plan_.met_by = Step::Side::MetBy::every_row;
+    if (split_.meets_every_document && (view.empty() || !split_.has_key()))
+      plan_.met_by = Step::Side::MetBy::every_row;
     plan_.right_key = split_.foreign.key;
+    plan_.is_uncorrelated = !split_.has_key();
     append(plan_.right_stages, view);
     append(plan_.right_stages, split_.before_key);
     std::vector<Stage>& after = split_.after_key;
@@ -156,7 +159,8 @@ std::optional<JoinPlan> plan_join(std::span<Stage> from_join, size_t own, std::s
                                   const Catalog& catalog) {
   const Stage& lookup = from_join.front();
   auto split = split_lookup(lookup);
-  if (!split || runs_into_limit(from_join)) return std::nullopt;
+  if (!split || runs_into_limit(from_join) || refills_a_position(split->before_key, split->after_key))
+    return std::nullopt;
 
   // The server decides the order within a MongoDB view that could not be expanded. Its rows come by _id.
   std::vector<Stage> view = simplify(catalog.resolve_joined(lookup).stages, catalog);

@@ -26,6 +26,7 @@ struct JoinPlan {
   std::vector<Stage> per_binding;
 
   Join::Gives gives = Join::Gives::arrays;
+  bool is_uncorrelated = false;
   bool takes_unwind = false;  // the $unwind that comes next is done too
 };
 

@@ -157,8 +157,8 @@ class StepBuilder {
   size_t add_join(Branches& branches, std::span<Stage> from_join, size_t own, Ending ending) {
     std::vector<Owned> sorted_by(branches.size());
     std::ranges::transform(branches, sorted_by.begin(), &Branch::sorted_by);
-    const auto plan = can_store(branches, from_join.front()) ? plan_join(from_join, own, sorted_by, catalog_)
-                                                             : std::nullopt;
+    const auto plan =
+        can_store(branches, from_join) ? plan_join(from_join, own, sorted_by, catalog_) : std::nullopt;
     if (!plan) {
       add_server_join(branches, from_join, ending);
       return 1;
@@ -167,24 +167,25 @@ class StepBuilder {
     return plan->takes_unwind ? 2 : 1;
   }
 
-  bool can_store(Branches& branches, const Stage& join) const {
+  bool can_store(const Branches& branches, std::span<const Stage> from_join) const {
     // A copy would keep for good a document whose delete nothing shows.
     const auto misses_deletes = [&](size_t input) {
       return watermarks_[input] && !watermarks_[input]->sees_deletes();
     };
     return joins_ == JoinsRun::stored && !is_in_server_join_ &&
-           std::ranges::none_of(catalog_.inputs_joined_by({&join, 1}), misses_deletes) &&
-           std::ranges::all_of(branches, [&](Branch& branch) {
-             return branch.motion().is_still() && branch.stays_sorted_through(join);
-           });
+           std::ranges::none_of(catalog_.inputs_joined_by(from_join.first(1)), misses_deletes) &&
+           std::ranges::all_of(branches,
+                               [&](const Branch& branch) { return branch.can_be_stored_before(from_join); });
   }
 
   Branch store_join(Branch rows, const Stage& lookup, const JoinPlan& plan) {
-    
     for (const Stage& stage : plan.left_stages) rows.add(stage);
     const size_t left = close({rows.unsorted()}, {lookup.label(), plan.left}, plan.left_fields);
     const size_t root = steps_.steps.back().root;
-    const Join attaching{.left = left, .gives = plan.gives, .as = std::string(lookup.body["as"].as_string())};
+    const Join attaching{.left = left,
+                         .gives = plan.gives,
+                         .as = std::string(lookup.body["as"].as_string()),
+                         .is_uncorrelated = plan.is_uncorrelated};
 
     const size_t first_step = steps_.steps.size();
     const bool was_per_binding = std::exchange(is_per_binding_, false);
@@ -200,7 +201,6 @@ class StepBuilder {
     }
     is_per_binding_ = was_per_binding;
     for (size_t step = first_step; step < steps_.steps.size(); ++step) {
-      
       std::optional<Step::Side>& side = steps_.steps[step].side;
       if (!side) side = {join, step < first_per_binding ? plan.met_by : Step::Side::MetBy::binding};
     }

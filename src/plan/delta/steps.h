@@ -141,6 +141,7 @@ struct Join {
   std::optional<JoinKey> key;  // or else its members carry a binding
   Gives gives = Gives::arrays;
   std::string as;
+  bool is_uncorrelated = false;  // for people: every row has the same matches
 };
 
 // The joined side of a join that the server carries out. Takes { _id: origin, exact: ..., any: ..., row: ...

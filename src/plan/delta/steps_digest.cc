@@ -71,7 +71,7 @@ Owned encoded(const JoinInput& input) {
 }
 
 Owned encoded(const Join& join) {
-  const auto& [left, key, gives, as] = join;
+  const auto& [left, key, gives, as, is_uncorrelated] = join;
   return tuple(
       {"join", static_cast<int64_t>(left), key ? encoded(*key) : Owned(), static_cast<int32_t>(gives), as});
 }
