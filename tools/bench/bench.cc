@@ -20,6 +20,12 @@ std::string pipeline_by(std::string_view key, std::string_view joins) {
       joins, key);
 }
 
+std::string pipeline_by_tier() {
+  return pipeline_by("'$buyer.tier'",
+                     "{ $lookup: { from: 'customers', localField: 'customer', foreignField: '_id', as: "
+                     "'buyer' } }, { $unwind: '$buyer' }, ");
+}
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values.at(values.size() / 2);

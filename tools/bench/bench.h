@@ -18,6 +18,8 @@ constexpr double kMostMegabytes = 512;
 
 // Matches the paid orders, runs `joins`, and keeps a sum, a count and a maximum for each `key`.
 std::string pipeline_by(std::string_view key, std::string_view joins = "");
+// The same by the tier of each order's customer, which it looks up.
+std::string pipeline_by_tier();
 double median(std::vector<double> values);
 double seconds_of(const std::function<void()>& work);
 
@@ -113,5 +115,6 @@ void continuous(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);
 void scale(Bench& bench, Report& report);
+void stages(Bench& bench, Report& report);
 
 }  // namespace viewtide::harness

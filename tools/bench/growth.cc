@@ -25,9 +25,9 @@ double bytes_under(const std::string& folder) {
   return static_cast<double>(bytes);
 }
 
-Sized measure(Bench& bench) {
+Sized measure(Bench& bench, const std::string& name, const std::string& pipeline) {
   bench.settle();
-  TimedView view(bench, "sized", pipeline_by("'$customer'"));
+  TimedView view(bench, name, pipeline);
   const double bytes = bytes_under(view.project().state_path());
   view.refresh("");
   bench.settle();
@@ -112,17 +112,23 @@ void memory(Bench& bench, Report& report) {
 
 void scale(Bench& bench, Report& report) {
   constexpr int kTimes = 10;
-  const Sized small = measure(bench);
   fmt::print("\nscale: ");
   Bench larger(kTimes * kOrders);
-  const Sized large = measure(larger);
-  fmt::print("refresh {:.3f} s and {:.3f} s, build {:.1f} s and {:.1f} s\n", small.refresh_seconds,
-             large.refresh_seconds, small.build_seconds, large.build_seconds);
-  report.at_most("refresh, times that of a tenth of the orders",
-                 large.refresh_seconds / small.refresh_seconds, 1.5);
-  report.at_most("build per order, times the same", large.build_seconds / small.build_seconds / kTimes, 1.5);
-  report.at_most("peak memory, MB", large.peak_megabytes, kMostMegabytes);
-  Report::show("local state per order, bytes", large.state_bytes / (kTimes * kOrders));
+  bench.shop().add_customers();
+  larger.shop().add_customers();
+  for (const auto& [name, pipeline] :
+       {std::pair("sized_groups", pipeline_by("'$customer'")), std::pair("sized_join", pipeline_by_tier())}) {
+    const Sized small = measure(bench, name, pipeline);
+    const Sized large = measure(larger, name, pipeline);
+    fmt::print("{}: refresh {:.3f} s and {:.3f} s, build {:.1f} s and {:.1f} s\n", name,
+               small.refresh_seconds, large.refresh_seconds, small.build_seconds, large.build_seconds);
+    report.at_most("refresh, times that of a tenth of the orders",
+                   large.refresh_seconds / small.refresh_seconds, 1.5);
+    report.at_most("build per order, times the same", large.build_seconds / small.build_seconds / kTimes,
+                   1.5);
+    report.at_most("peak memory, MB", large.peak_megabytes, kMostMegabytes);
+    Report::show("local state per order, bytes", large.state_bytes / (kTimes * kOrders));
+  }
 }
 
 }  // namespace viewtide::harness

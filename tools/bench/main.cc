@@ -31,6 +31,7 @@ constexpr auto kParts = std::to_array<Part>({{"few_groups", few_groups},
                                              {"tpch", tpch},
                                              {"churn", churn, false},
                                              {"memory", memory, false},
+                                             {"stages", stages, false},
                                              {"scale", scale, false}});
 
 bool run_bench(const Words& chosen) {

@@ -164,9 +164,7 @@ void many_groups(Bench& bench, Report& report) {
 
 void joined(Bench& bench, Report& report) {
   bench.shop().add_customers();
-  const std::string pipeline = pipeline_by("'$buyer.tier'",
-                                           "{ $lookup: { from: 'customers', localField: 'customer', "
-                                           "foreignField: '_id', as: 'buyer' } }, { $unwind: '$buyer' }, ");
+  const std::string pipeline = pipeline_by_tier();
   against_out(
       bench, report, {"join", pipeline, 400, 0.35, "", everything, 1}, [&](TimedView& view, double out) {
         for (int i = 0; i < kRounds; ++i) {

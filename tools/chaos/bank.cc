@@ -42,6 +42,14 @@ constexpr auto kViews = std::to_array<View>(
       "[{ $facet: { sums: [{ $group: { _id: '$branch', total: { $sum: '$balance' } } }], top: [{ $sort: { "
       "balance: -1, _id: 1 } }, { $limit: 3 }] } }, "
       "{ $project: { _id: 'all', total: { $sum: '$sums.total' }, top: '$top._id' } }]"},
+     {"by_members", "delta",
+      "[{ $group: { _id: '$branch' } }, { $lookup: { from: 'accounts', localField: '_id', foreignField: "
+      "'branch', as: 'members' } }, "
+      "{ $project: { total: { $sum: '$members.balance' } } }]"},
+     {"by_running_total", "delta",
+      "[{ $setWindowFields: { partitionBy: '$branch', sortBy: { _id: 1 }, output: { so_far: { $sum: "
+      "'$balance', window: { documents: ['unbounded', 'current'] } } } } }, "
+      "{ $group: { _id: '$branch', total: { $last: '$so_far' } } }]"},
      {"in_buckets", "bucket", "[{ $group: { _id: '$branch', total: { $sum: '$balance' } } }]"}});
 
 // These write into the bank's own documents. `rows` gives what their field should hold, by _id.

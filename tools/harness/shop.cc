@@ -69,6 +69,7 @@ bson::Owned Shop::edit() {
 }
 
 void Shop::add_customers() {
+  database_.remove("customers", doc());
   bson::ArrayBuilder batch;
   for (int i = 0; i < customers_; ++i) {
     batch.add(doc({{"_id", i}, {"name", fmt::format("customer-{}", i)}, {"tier", below(kTiers)}}));
