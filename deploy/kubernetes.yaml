@@ -1,5 +1,5 @@
-# Two workers that share the views and take over from one another. Each keeps its own state, so a pod that restarts on
-# its volume goes on without a rescan, unless the other has had its views meanwhile.
+# Two workers that share the views and take over from one another. Each keeps its own state for all
+# views, so neither a takeover nor a pod that restarts on its volume needs a rescan.
 #
 # Build an image from the .deb of `./dev package` on debian:12, and create the secret:
 #   kubectl create secret generic viewtide --from-literal=uri='mongodb://...'

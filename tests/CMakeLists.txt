@@ -28,6 +28,7 @@ foreach(source ${test_sources})
   endif()
 endforeach()
 target_link_libraries(schedule_test PRIVATE viewtide_service)
+target_link_libraries(job_pool_test PRIVATE viewtide_service)
 
 # Never built: it gives lint the tests as one unit.
 add_library(all_tests OBJECT EXCLUDE_FROM_ALL ${test_sources})

@@ -19,7 +19,8 @@ Dropped drop_view(config::Connections& connections, const config::Config& config
   const auto record = control::read_record(client, id);
   Dropped dropped{.had_record = record.has_value()};
   if (record) {
-    control::Lease lease(client, id, folder.identity(), config.lease);
+    control::Lease lease(client, id, folder.identity(),
+                         std::make_shared<control::Heartbeat>(client.uri(), config.lease));
     // Raising the epoch first keeps a paused worker from writing the target back into being.
     control::Fence fence(client, mongo::describe_deployment(client), id, lease, record,
                          {record->footprint, record->definition, record->strategy, record->adopting,

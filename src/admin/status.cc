@@ -12,25 +12,45 @@ namespace viewtide::admin {
 
 namespace {
 
-std::optional<Duration> oplog_headroom_of(mongo::Client& client, bson::Value checkpoint) {
-  const bson::Value time = checkpoint["time"];
-  const auto oldest = time.present() ? mongo::find_in_oplog(client, bson::doc()) : std::nullopt;
-  if (!oldest || !oldest->present()) return std::nullopt;
-  return std::chrono::seconds(int64_t{time.as_timestamp().seconds} - (*oldest)["ts"].as_timestamp().seconds);
+// A timetable may have been edited since the last refresh, which can be long ago.
+std::optional<Duration> allowed_lag(const config::View& view, const control::Record& record) {
+  if (!record.as_of || !record.stale_at) return std::nullopt;
+  const bool is_own =
+      view.max_lag || (view.refresh && view.upstream_views.empty() && record.as_of == record.refreshed_at);
+  const Date stale_at = is_own ? view.stale_at({}, *record.as_of) : *record.stale_at;
+  return stale_at == Date::max() ? std::nullopt : std::optional(stale_at - *record.as_of);
 }
 
 }  // namespace
 
+std::optional<bson::Timestamp> start_of_oplog(mongo::Client& client) {
+  const auto oldest = mongo::find_in_oplog(client, bson::doc());
+  return oldest && oldest->present() ? std::optional((*oldest)["ts"].as_timestamp()) : std::nullopt;
+}
+
 Status read_status(config::Connections& connections, const config::View& view) {
-  const auto [deployment, record, target] = preflight::inspect_target(connections.target(), view);
+  mongo::Client& client = connections.target();
   const control::RecordId id = control::RecordId::of(view);
-  const bool paused = control::read_requests(connections.target(), id).paused;
+  const auto [deployment, record, target] = preflight::inspect_target(client, view);
+  const control::Surveyed found{.now = deployment.now,
+                                .record = record,
+                                .lease = control::read_lease(client, id),
+                                .requests = control::read_requests(client, id)};
+  if (!record) return status_of(view, found, target, control::read_history(client, id, 1), std::nullopt);
+  return status_of(
+      view, found, target, {},
+      record->checkpoint["time"].present() ? start_of_oplog(connections.source()) : std::nullopt);
+}
+
+Status status_of(const config::View& view, const control::Surveyed& found, const mongo::Collection& target,
+                 std::span<const bson::Owned> history, std::optional<bson::Timestamp> oplog_start) {
+  const auto& record = found.record;
+  const bool paused = found.requests.paused;
   if (!record) {
     // With no record, the history can only hold what `run` has noted of a failure to start.
-    const auto failures = control::read_history(connections.target(), id, 1);
-    if (failures.empty()) return {.state = paused ? "paused" : "new"};
-    return {.state = paused ? "paused" : "failed",
-            .error = std::string(failures.front()["error"].as_string())};
+    const std::string error(history.empty() ? "" : history.front()["error"].as_string());
+    const std::string_view state = error.empty() ? "new" : "failed";
+    return {.state = std::string(paused ? "paused" : state), .error = error};
   }
   Status status{.state = record->state,
                 .strategy = record->strategy,
@@ -44,13 +64,10 @@ Status read_status(config::Connections& connections, const config::View& view) {
                 .odd_stamps = record->odd_stamps,
                 .late_changes = record->late_changes,
                 .backfill_next = record->backfill["next"]};
-  if (record->as_of) status.lag = std::max(Duration::zero(), deployment.now - *record->as_of);
-  if (record->as_of && record->stale_at) {
-    status.max_lag = view.max_lag.value_or(*record->stale_at - *record->as_of);
-  }
-  const bool late =
-      status.lag > status.max_lag || (!view.upstream_views.empty() && record->stale_at < deployment.now);
-  const auto lease = control::read_lease(connections.target(), id);
+  if (record->as_of) status.lag = std::max(Duration::zero(), found.now - *record->as_of);
+  status.max_lag = allowed_lag(view, *record);
+  const bool late = status.is_late() || (!view.upstream_views.empty() && record->stale_at < found.now);
+  const auto& lease = found.lease;
   if (lease && !lease->ended) status.holder = lease->process;
   const bool orphaned = lease && lease->ended && lease->holder == control::Holder::service;
   if (one_of(status.state, {"fresh", "incomplete"}) &&
@@ -59,7 +76,9 @@ Status read_status(config::Connections& connections, const config::View& view) {
   }
   if (orphaned && one_of(status.state, {"fresh", "incomplete", "building"})) status.state = "stale";
   if (paused) status.state = "paused";
-  status.oplog_headroom = oplog_headroom_of(connections.source(), record->checkpoint);
+  if (const bson::Value time = record->checkpoint["time"]; time.present() && oplog_start) {
+    status.oplog_headroom = std::chrono::seconds(int64_t{time.as_timestamp().seconds} - oplog_start->seconds);
+  }
   return status;
 }
 

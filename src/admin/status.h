@@ -6,6 +6,7 @@
 
 #include "config/connections.h"
 #include "control/quarantine.h"
+#include "control/survey.h"
 
 namespace viewtide::admin {
 
@@ -26,7 +27,15 @@ struct Status {
   bson::Owned odd_stamps;
   int64_t late_changes = 0;
   bson::Owned backfill_next;  // where an unfinished backfill goes on
+
+  bool is_late() const { return max_lag && lag > max_lag; }
 };
+
+// `history` has the latest entries, and is needed only where there is no record.
+Status status_of(const config::View& view, const control::Surveyed& found, const mongo::Collection& target,
+                 std::span<const bson::Owned> history, std::optional<bson::Timestamp> oplog_start);
+// Nothing if the user may not read it.
+std::optional<bson::Timestamp> start_of_oplog(mongo::Client& client);
 
 // Reads the view's records; writes nothing.
 Status read_status(config::Connections& connections, const config::View& view);

@@ -90,6 +90,7 @@ class Comparison {
  private:
   // A serial number keeps rows with one key apart.
   void file(Table table, std::string key, Value row) {
+    if (scope_.stop.stop_requested()) throw Stopped();
     append_big_endian(key, serial_++);
     store_.batch().put({state::prefix(table), key}, row.bytes());
     store_.commit_if_large();
@@ -186,6 +187,21 @@ int64_t count(mongo::Client& client, const mongo::Namespace& collection, bson::V
       .as_int64();
 }
 
+// A snapshot that has expired is forgotten, for the next try.
+void read_target(mongo::Client& client, const mongo::Namespace& target, Value stages,
+                 std::optional<bson::Timestamp>& snapshot, const std::function<void(Value batch)>& take) try {
+  const bson::Owned options =
+      bson::doc("readConcern",
+                snapshot ? bson::doc({{"level", "snapshot"}, {"atClusterTime", *snapshot}}) : bson::Owned());
+  mongo::Cursor cursor(client, target.database, mongo::aggregate_command(target, stages, options));
+  do {
+    take(cursor.batch());
+  } while (cursor.fetch());
+} catch (const mongo::Error& error) {
+  if (error.fault() == mongo::Fault::read_expired) snapshot.reset();
+  throw;
+}
+
 std::optional<Date> instant_of_rows(const plan::Plan& plan, const std::optional<control::Record>& record) {
   return record && record->contents.definition == plan.definition ? record->instant : std::nullopt;
 }
@@ -217,12 +233,14 @@ struct LeftOut {
 
 Verification verify_view(config::Connections& connections, const config::View& view, const Scope& scope) {
   Verification verification;
+  std::optional<bson::Timestamp> target_time = scope.target_time;
   refresh::with_retries(connections, view.name, [&] {
     const preflight::SourceInfo source = preflight::inspect_source(connections.source(), view);
     preflight::validate_pipeline(connections.source(), view, source);
     detect::ReadPoint point(connections.source(), source.catalog, source.plan);
     if (scope.time) point.go_back_to(*scope.time, point.as_of());
-    const preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
+    preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
+    if (scope.record) target_info.record = scope.record;
     const auto& record = target_info.record;
     const LeftOut left_out(view, source.plan, record);
     const plan::Plan& plan = source.plan;
@@ -253,14 +271,14 @@ Verification verify_view(config::Connections& connections, const config::View& v
       const bson::Owned stages = bson::concatenated(
           matching(mongo::all_of({view.owns_rows, unfrozen("")})),
           bson::array({projection.present() ? bson::doc("$project", projection) : bson::Owned()}));
-      mongo::Cursor(connections.target(), view.target.database, mongo::aggregate_command(view.target, stages))
-          .for_each([&](Value batch) { merger.key().expect(bson::elements_of(batch)); },
-                    [&](Value row) {
-                      comparison.observe(row);
-                      progress.advance(1);
-                    });
+      read_target(connections.target(), view.target, stages, target_time, [&](Value batch) {
+        merger.key().expect(bson::elements_of(batch));
+        for (const bson::Field& row : batch) comparison.observe(row.value);
+        progress.advance(static_cast<int64_t>(batch.count()));
+      });
       verification = comparison.finish();
-      verification.at_given_time = scope.time && point.reads_snapshots() && point.generation() == 0;
+      verification.at_given_time =
+          scope.time && point.reads_snapshots() && point.generation() == 0 && (target_time || !scope.record);
       if (cutoff) {
         const bson::Owned frozen =
             mongo::all_of({comparison.merger().scope(), bson::doc("$nor", bson::array({unfrozen("")}))});

@@ -2,9 +2,11 @@
 
 #include <optional>
 #include <set>
+#include <stop_token>
 #include <vector>
 
 #include "config/connections.h"
+#include "control/record.h"
 
 namespace viewtide::admin {
 
@@ -35,6 +37,10 @@ struct Verification {
 struct Scope {
   std::optional<bson::Timestamp> time;  // runs the pipeline on this snapshot, while the server has it
   std::optional<std::set<std::string>> suspects;  // counts only these, from an earlier Verification
+  // For a view that is refreshed meanwhile: the target's snapshot, and the record that goes with it.
+  std::optional<bson::Timestamp> target_time;
+  std::optional<control::Record> record;
+  std::stop_token stop;
 };
 
 // Compares the target with the pipeline run from scratch. Writes nothing to MongoDB or the state folder,

@@ -25,8 +25,9 @@ bool is_shown_by_stream(mongo::Client& client, const config::Config& config, con
     return source.catalog.views.empty() &&
            std::ranges::count(config.views, input.name, &config::View::target) > 0;
   });
-  return streamed && control::freshness_of_upstream(client, others, view.name, source.plan.writes.footprint)
-                         .has_no_upstream_view();
+  return streamed &&
+         control::freshness_of_upstream(client, others, view.record_name, source.plan.writes.footprint)
+             .has_no_upstream_view();
 }
 
 // A checkpoint that is older than the call covers it all the same, if nothing was written in between.

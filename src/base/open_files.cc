@@ -24,11 +24,15 @@ void raise_open_file_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+int64_t most_open_files() {
+  return static_cast<int64_t>(std::min<rlim_t>(open_file_limit().rlim_cur, INT_MAX));
+}
+
 // The driver does not say why a socket failed. Descriptors are given out lowest first, so the highest are in
 // use only if the limit has been all but reached.
 bool is_short_of_open_files() {
   constexpr int kHighest = 16;
-  const int limit = static_cast<int>(std::min<rlim_t>(open_file_limit().rlim_cur, INT_MAX));
+  const int limit = static_cast<int>(most_open_files());
   for (int descriptor = std::max(0, limit - kHighest); descriptor < limit; ++descriptor) {
     if (fcntl(descriptor, F_GETFD) != -1) return true;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,7 @@ namespace viewtide {
 
 // Raises the soft limit to the hard one.
 void raise_open_file_limit();
+int64_t most_open_files();
 
 bool is_short_of_open_files();
 

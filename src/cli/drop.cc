@@ -6,24 +6,37 @@
 
 #include "bson/builder.h"
 #include "cli/commands.h"
+#include "config/tenants.h"
 
 namespace viewtide::cli {
 namespace {
 
-// A view that has been taken out of the file can still be dropped, from the default database.
+// A view that has been taken out of the file can still be dropped: from the default database, or from the
+// one after its @.
+std::optional<control::RecordId> find_on_record(mongo::Client& client, const std::string& database,
+                                                const std::string& name) {
+  std::vector<control::RecordId> places{{database, name}};
+  if (const size_t at = name.rfind('@'); at != std::string::npos)
+    places.push_back({name.substr(at + 1), name.substr(0, at)});
+  const auto found = std::ranges::find_if(places, [&](const control::RecordId& id) {
+    return !id.database.empty() && control::read_record(client, id);
+  });
+  return found == places.end() ? std::nullopt : std::optional(*found);
+}
+
 Exit drop(Invocation& invocation, const std::string& name) {
   const config::Config& config = invocation.config();
   const auto view = std::ranges::find(config.views, name, &config::View::name);
-  const bool configured = view != config.views.end();
-  const control::RecordId id =
-      configured ? control::RecordId::of(*view) : control::RecordId{config.database, name};
-  if (!configured && (id.database.empty() || !control::read_record(invocation.connections().target(), id))) {
+  const auto id = view != config.views.end()
+                      ? control::RecordId::of(*view)
+                      : find_on_record(invocation.connections().target(), config.database, name);
+  if (!id) {
     throw UsageError(fmt::format("no view of this name is in {}, or on record in its `database`",
                                  invocation.arguments().config_path));
   }
   const bool deleting = invocation.arguments().delete_target;
   const admin::Dropped dropped = admin::drop_view(
-      invocation.connections(), config, id, deleting ? admin::TargetFate::remove : admin::TargetFate::keep);
+      invocation.connections(), config, *id, deleting ? admin::TargetFate::remove : admin::TargetFate::keep);
 
   std::string text = dropped.had_record ? "dropped" : "nothing was on record";
   if (dropped.target && dropped.removed && dropped.removed != publish::Removed::collection) {
@@ -45,8 +58,15 @@ Exit drop(Invocation& invocation, const std::string& name) {
 
 Exit run_drop(Invocation& invocation) {
   invocation.require_names("drop");
-  return invocation.for_each_name(invocation.arguments().views,
-                                  [&](const std::string& name) { return drop(invocation, name); });
+  std::vector<std::string> names;
+  for (const std::string& name : invocation.arguments().views) {
+    const size_t before = names.size();
+    for (const config::View& view : invocation.config().views) {
+      if (config::is_named(view, name)) names.push_back(view.name);
+    }
+    if (names.size() == before) names.push_back(name);
+  }
+  return invocation.for_each_name(names, [&](const std::string& name) { return drop(invocation, name); });
 }
 
 }  // namespace viewtide::cli

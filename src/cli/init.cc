@@ -31,7 +31,7 @@ pipeline = '''[
 # target = "sales_by_region"
 # key = ["_id"]                          # the fields that tell rows apart
 # indexes = ["{ key: { total: -1 } }"]
-# refresh = "continuous"                 # under `viewtide run`; or an interval such as "10m"
+# refresh = "continuous"                 # under `viewtide run`; or "10m", "30 3 * * *" or "manual"
 # max_lag = "1m"                         # older than this, `status` calls the view stale
 )toml";
 

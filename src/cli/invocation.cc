@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "admin/tenants.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/print.h"
+#include "config/tenants.h"
 #include "plan/target/view_graph.h"
 
 namespace viewtide::cli {
@@ -25,12 +28,37 @@ Exit exit_for(const std::exception& error) {
   return dynamic_cast<const HeldElsewhere*>(&error) != nullptr ? Exit::held_elsewhere : Exit::failed;
 }
 
+// A template may well have no tenant yet, but one that is named has to exist.
+void check_tenants(const config::Config& file, const config::Config& found,
+                   const std::vector<std::string>& names) {
+  const auto has_view = [&](const std::string& name) {
+    return std::ranges::any_of(found.views,
+                               [&](const config::View& view) { return config::is_named(view, name); });
+  };
+  for (const config::View& pattern : file.views) {
+    if (!pattern.is_template() || !config::is_selected(pattern, names)) continue;
+    for (const std::string& name : names) {
+      if (name == pattern.name || !config::is_named(pattern, name) || has_view(name)) continue;
+      throw UsageError(fmt::format("there is no view `{}`, since that database has no collection `{}`", name,
+                                   pattern.source.collection));
+    }
+    if (has_view(pattern.name)) continue;
+    log::warn(fmt::format("{}: no database that matches {} has a collection `{}`", pattern.name,
+                          join(pattern.databases), pattern.source.collection));
+  }
+}
+
 }  // namespace
 
 Invocation::Invocation(const Arguments& arguments, config::Server server)
-    : arguments_(arguments),
-      config_(plan::link_views(config::load(arguments.config_path, server))),
-      connections_(config_) {}
+    : arguments_(arguments), file_(config::load(arguments.config_path, server)), connections_(file_) {
+  if (server == config::Server::not_needed) config_ = plan::link_views(file_);
+}
+
+const config::Config& Invocation::config() {
+  if (!config_) config_ = admin::with_tenants(connections_, file_);
+  return *config_;
+}
 
 void Invocation::require_names(std::string_view what) const {
   if (arguments_.views.empty()) {
@@ -39,23 +67,19 @@ void Invocation::require_names(std::string_view what) const {
 }
 
 Exit Invocation::for_each_view(const std::function<Exit(const config::View&)>& work) {
-  if (config_.views.empty()) {
+  if (file_.views.empty()) {
     throw UsageError(fmt::format("{} defines no view; add a [views.NAME] table", arguments_.config_path));
   }
+  config::check_names(file_.views, arguments_.views, arguments_.config_path);
+  check_tenants(file_, config(), arguments_.views);
   std::vector<std::string> names;
-  names.reserve(config_.views.size());
-  for (const config::View& view : config_.views) names.push_back(view.name);
-  for (const std::string& name : arguments_.views) {
-    if (one_of(name, names)) continue;
-    throw UsageError(fmt::format("{} has no view `{}`; the nearest is `{}`", arguments_.config_path, name,
-                                 nearest(name, {names.begin(), names.end()})));
+  std::map<std::string_view, const config::View*> by_name;
+  for (const config::View& view : config().views) {
+    if (!config::is_selected(view, arguments_.views)) continue;
+    names.push_back(view.name);
+    by_name.emplace(view.name, &view);
   }
-  if (!arguments_.views.empty()) {
-    std::erase_if(names, [&](const std::string& name) { return !one_of(name, arguments_.views); });
-  }
-  return for_each_name(names, [&](const std::string& name) {
-    return work(*std::ranges::find(config_.views, name, &config::View::name));
-  });
+  return for_each_name(names, [&](const std::string& name) { return work(*by_name.at(name)); });
 }
 
 Exit Invocation::for_each_name(const std::vector<std::string>& names,

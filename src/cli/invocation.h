@@ -37,7 +37,8 @@ class Invocation {
   Invocation(const Arguments& arguments, config::Server server);
 
   const Arguments& arguments() const { return arguments_; }
-  const config::Config& config() const { return config_; }
+  // With its tenants' views, which are looked up on first use. With no server, the templates stand for them.
+  const config::Config& config();
   config::Connections& connections() { return connections_; }
 
   // Throws UsageError unless views were named. `what` is the command or flag that needs them.
@@ -55,8 +56,9 @@ class Invocation {
 
  private:
   const Arguments& arguments_;
-  config::Config config_;
+  config::Config file_;  // as it was read
   config::Connections connections_;
+  std::optional<config::Config> config_;
 };
 
 // JSON has every field on every line, so what is absent is null.

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/cron.h"
 #include "base/time.h"
 #include "bson/value.h"
 #include "mongo/namespace.h"
@@ -63,8 +64,20 @@ struct WhenAbsent {
   bool operator==(const WhenAbsent&) const = default;
 };
 
+// When `run` does a thing: whenever there is a change, never, at an interval, or at set times.
+struct Continuous {
+  bool operator==(const Continuous&) const = default;
+};
+struct Never {
+  bool operator==(const Never&) const = default;
+};
+using Timetable = std::variant<Continuous, Never, Duration, Cron>;
+
 struct View {
   std::string name;
+  std::string record_name;  // the same, without a tenant's @DATABASE
+  // Of a template; see config/tenants.h. Its namespaces have the first of these as their database.
+  std::vector<std::string> databases;
   std::string defined_at;   // file:line, for messages
   mongo::Namespace source;  // has no collection when the pipeline starts with $documents
   mongo::Namespace target;
@@ -82,8 +95,8 @@ struct View {
   bson::Owned owns_rows;             // a query; missing if every document is the view's
   std::optional<Strategy> strategy;  // unset for "auto"
   std::vector<bson::Owned> indexes;
-  std::optional<Duration> refresh;  // zero for "continuous"; unset where the strategy decides
-  std::optional<Duration> reconcile = std::chrono::hours(24);  // unset for "never"
+  std::optional<Timetable> refresh;  // unset where the strategy decides
+  Timetable reconcile = std::chrono::hours(24);
   std::optional<Duration> max_lag;
   DeleteLimit max_delete;
   OnError on_error = OnError::halt;
@@ -94,9 +107,13 @@ struct View {
   size_t batch_size = 1'000'000;
   std::optional<int64_t> max_documents_per_second;
 
-  // Between refreshes under `run`; zero for continuous.
-  Duration interval(Strategy chosen) const;
-  Duration allowed_lag(Strategy chosen) const;
+  bool is_template() const { return !databases.empty(); }
+  bool is_tenants() const { return name != record_name; }
+  bool is_manual() const { return refresh && std::holds_alternative<Never>(*refresh); }
+  Timetable timetable(Strategy chosen) const;
+  bool is_continuous(Strategy chosen) const { return std::holds_alternative<Continuous>(timetable(chosen)); }
+  // When rows that are as of that date turn stale; Date::max() if they never do.
+  Date stale_at(Strategy chosen, Date as_of) const;
   bool operator==(const View&) const = default;
 };
 
@@ -107,12 +124,20 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+constexpr size_t kMostViews = 10'000;
+
+// Whether a worker keeps local state for the views that others hold.
+enum class Standby { warm, cold };
+
 struct Config {
   mongo::Uri uri;
   std::optional<mongo::Uri> target_uri;  // unset when it is the same as `uri`
   std::string database;
   std::string state_dir;
   Duration lease{15'000};
+  Standby standby = Standby::warm;
+  size_t threads = 10;
+  std::string timezone = "UTC";
   std::optional<Address> listen = Address{"127.0.0.1", 9184};
   // In the file's order, until plan::link_views puts each after those that it reads.
   std::vector<View> views;

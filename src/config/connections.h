@@ -22,6 +22,11 @@ class Connections {
   mongo::Client& target() { return target_ ? *target_ : source_; }
   bool same_cluster() const { return !target_; }
 
+  void release() {
+    source_.release();
+    second_source_.release();
+    if (target_) target_->release();
+  }
   void reconnect() {
     source_.reconnect();
     second_source_.reconnect();

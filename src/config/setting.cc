@@ -123,7 +123,19 @@ std::vector<Setting> Setting::entries() const {
 }
 
 Setting Setting::operator[](std::string_view key) const {
-  return {document_, Access::table(*this).get(key), std::string(key)};
+  const toml::node* value = Access::table(*this).get(key);
+  if (value == nullptr && defaults_) {
+    for (const Setting& table : *defaults_) {
+      if (table && table[key]) return table[key];
+    }
+  }
+  return {document_, value, std::string(key)};
+}
+
+Setting Setting::with_defaults(std::vector<Setting> defaults) const {
+  Setting table = *this;
+  table.defaults_ = std::make_shared<const std::vector<Setting>>(std::move(defaults));
+  return table;
 }
 
 void Setting::allow_only(const std::vector<std::string_view>& keys) const {

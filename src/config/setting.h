@@ -38,6 +38,8 @@ class Setting {
   // The entries of a table, in the file's order.
   std::vector<Setting> entries() const;
   Setting operator[](std::string_view key) const;
+  // The same table, in which a key that it lacks is looked up in the first of these that has it.
+  Setting with_defaults(std::vector<Setting> defaults) const;
   // Refuses any other key in this table, naming the nearest known one.
   void allow_only(const std::vector<std::string_view>& keys) const;
 
@@ -54,6 +56,7 @@ class Setting {
   std::shared_ptr<const Document> document_;
   const void* node_;  // a toml::node; its header is too heavy to share
   std::string name_;
+  std::shared_ptr<const std::vector<Setting>> defaults_;
 };
 
 }  // namespace viewtide::config

@@ -21,6 +21,48 @@ using namespace std::string_view_literals;
 constexpr size_t kLongestViewName = 120;
 constexpr size_t kLargestBatch = 1'000'000;
 
+constexpr auto kKeysOfOneView =
+    std::to_array<std::string_view>({"pipeline", "pipeline_file", "target", "owns_rows"});
+constexpr auto kKeysWithDefaults = std::to_array<std::string_view>(
+    {"source", "databases", "key", "strategy", "indexes", "max_lag", "max_delete", "on_error", "batch_size",
+     "max_documents_per_second", "time_field", "freeze_after", "refresh", "reconcile", "when_absent"});
+
+void check_keys(const Setting& table) {
+  for (const Setting& entry : table.entries()) {
+    if (entry.name() == "include" || one_of(entry.name(), kCommonKeys)) {
+      entry.fail(fmt::format("`{}` belongs at the top of the file, before any table", entry.name()));
+    }
+    if (one_of(entry.name(), {"watermark", "lookback", "sweep", "tombstones"})) {
+      entry.fail(fmt::format("`{}` belongs in a [sources.COLLECTION] table", entry.name()));
+    }
+  }
+  std::vector<std::string_view> keys(kKeysOfOneView.begin(), kKeysOfOneView.end());
+  keys.insert(keys.end(), kKeysWithDefaults.begin(), kKeysWithDefaults.end());
+  table.allow_only(keys);
+}
+
+std::vector<std::string> read_databases(const Setting& setting) {
+  std::vector<std::string> patterns;
+  for (const Setting& pattern : setting.list()) {
+    patterns.push_back(pattern.text());
+    if (pattern.text().empty() || pattern.text().find_first_of("/\\. \"$^\0"sv) != std::string::npos) {
+      pattern.fail(R"(`databases` takes names in which * stands for any text, like "tenant_*")");
+    }
+  }
+  return patterns;
+}
+
+// Otherwise all tenants would read or write one collection.
+void check_stays_in_tenant(const Setting& table, const View& view) {
+  for (const mongo::Namespace& name : {view.source, view.target}) {
+    if (name.database == view.databases.front()) continue;
+    table.fail(
+        fmt::format("with `databases`, the source and the target are in each tenant's own database; "
+                    "take `{}` out of the view and its pipeline",
+                    name.database));
+  }
+}
+
 void check_namespace(const Setting& where, const mongo::Namespace& name) {
   if (name.database.empty()) where.fail("no database is named; set `database` at the top of the file");
   if (name.database.find_first_of("/\\. \"$\0"sv) != std::string::npos) {
@@ -59,8 +101,9 @@ bson::PastedPipeline parse_file(const Setting& setting) {
   }
 }
 
-mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& pasted, const Config& common) {
-  mongo::Namespace source{pasted.database.empty() ? common.database : pasted.database, pasted.collection};
+mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& pasted,
+                             const std::string& database) {
+  mongo::Namespace source{pasted.database.empty() ? database : pasted.database, pasted.collection};
   if (const Setting setting = table["source"]) {
     source = read_namespace(setting, source.database);
     if ((!pasted.collection.empty() && pasted.collection != source.collection) ||
@@ -80,8 +123,8 @@ mongo::Namespace read_source(const Setting& table, const bson::PastedPipeline& p
 }
 
 mongo::Namespace read_target(const Setting& table, const Closing& closing, const View& view,
-                             const Config& common) {
-  const std::string& database = common.database.empty() ? view.source.database : common.database;
+                             const std::string& usual_database) {
+  const std::string& database = usual_database.empty() ? view.source.database : usual_database;
   mongo::Namespace target = closing.target.value_or(mongo::Namespace{database, view.name});
   if (const Setting setting = table["target"]) {
     target = read_namespace(setting, target.database);
@@ -175,21 +218,35 @@ WhenAbsent read_when_absent(const Setting& setting) {
       .is_stated = true};
 }
 
-// Nothing for `word`.
-std::optional<Duration> read_interval(const Setting& setting, std::string_view word) {
-  if (setting.is_text() && setting.text() == word) return std::nullopt;
-  const auto interval = setting.is_text() ? parse_duration(setting.text()) : std::nullopt;
-  if (!interval || *interval <= Duration::zero()) {
-    setting.fail(fmt::format(R"(`{}` must be "{}", or an interval such as "10m")", setting.name(), word));
+// `words` says what else the setting may be.
+Timetable read_times(const Setting& setting, std::string_view words, const Config& common) {
+  const std::string text = setting.is_text() ? setting.text() : "";
+  if (const auto interval = parse_duration(text); interval && *interval > Duration::zero()) return *interval;
+  if (text.find_first_of("*@") == std::string::npos && std::ranges::count(text, ' ') < 4) {
+    setting.fail(
+        fmt::format(R"(`{}` must be {}, an interval such as "10m", or a cron schedule such as "30 3 * * *")",
+                    setting.name(), words));
   }
-  return interval;
+  try {
+    return Cron(text, common.timezone);
+  } catch (const UsageError& error) {
+    setting.fail(fmt::format("in `{}`, {}", setting.name(), error.what()));
+  }
 }
 
-void read_schedule(const Setting& table, View& view) {
-  if (const Setting refresh = table["refresh"]) {
-    view.refresh = read_interval(refresh, "continuous").value_or(Duration::zero());
+void read_schedule(const Setting& table, const Config& common, View& view) {
+  const auto says = [](const Setting& setting, std::string_view word) {
+    return setting.is_text() && setting.text() == word;
+  };
+  if (const Setting refresh = table["refresh"]; says(refresh, "continuous")) {
+    view.refresh = Continuous();
+  } else if (refresh) {
+    view.refresh =
+        says(refresh, "manual") ? Never() : read_times(refresh, R"("continuous", "manual")", common);
   }
-  if (const Setting reconcile = table["reconcile"]) view.reconcile = read_interval(reconcile, "never");
+  if (const Setting reconcile = table["reconcile"]) {
+    view.reconcile = says(reconcile, "never") ? Never() : read_times(reconcile, R"("never")", common);
+  }
 }
 
 void read_definition(const Setting& table, const Config& common, View& view) {
@@ -201,7 +258,8 @@ void read_definition(const Setting& table, const Config& common, View& view) {
   const bson::PastedPipeline pasted =
       file ? parse_file(file)
            : parse_inline(inline_text, [](std::string_view text) { return bson::parse_pipeline(text); });
-  view.source = read_source(table, pasted, common);
+  const std::string& database = view.is_template() ? view.databases.front() : common.database;
+  view.source = read_source(table, pasted, database);
   Closing closing;
   try {
     closing = split_closing_stage(pasted.stages, view.source.database);
@@ -215,7 +273,8 @@ void read_definition(const Setting& table, const Config& common, View& view) {
   view.reads = joined_collections(view.pipeline, view.source.database);
   std::erase(view.reads, view.source);
   if (!view.source.collection.empty()) view.reads.insert(view.reads.begin(), view.source);
-  view.target = read_target(table, closing, view, common);
+  view.target = read_target(table, closing, view, database);
+  if (view.is_template()) check_stays_in_tenant(table, view);
   view.key = read_key(table, closing);
 }
 
@@ -240,26 +299,28 @@ std::string read_field(const Setting& setting) {
   return setting.text();
 }
 
-View read_view(const Setting& table, const Config& common) {
-  for (const Setting& entry : table.entries()) {
-    if (one_of(entry.name(), {"uri", "target_uri", "database", "state_dir", "lease", "listen"})) {
-      entry.fail(fmt::format("`{}` belongs at the top of the file, before any table", entry.name()));
-    }
-    if (one_of(entry.name(), {"watermark", "lookback", "sweep", "tombstones"})) {
-      entry.fail(fmt::format("`{}` belongs in a [sources.COLLECTION] table", entry.name()));
-    }
+void check_defaults(const Setting& table) {
+  if (!table) return;
+  check_keys(table);
+  for (const std::string_view key : kKeysOfOneView) {
+    if (table[key])
+      table[key].fail(fmt::format("`{}` differs from view to view; move it to a [views.NAME] table", key));
   }
-  table.allow_only({"source", "pipeline", "pipeline_file", "target", "key", "strategy", "indexes", "max_lag",
-                    "max_delete", "on_error", "batch_size", "max_documents_per_second", "time_field",
-                    "freeze_after", "refresh", "reconcile", "when_absent", "owns_rows"});
-  View view{.name = table.name(), .defined_at = table.place()};
+}
+
+View read_view(const Setting& table, const Config& common) {
+  check_keys(table);
+  View view{.name = table.name(),
+            .record_name = table.name(),
+            .databases = read_databases(table["databases"]),
+            .defined_at = table.place()};
   if (view.name.empty() || view.name.size() > kLongestViewName ||
       std::ranges::any_of(view.name, absl::ascii_iscntrl)) {
     table.fail("a view's name must have 1 to 120 bytes, and no control characters");
   }
   read_definition(table, common, view);
   read_strategy(table, common, view);
-  read_schedule(table, view);
+  read_schedule(table, common, view);
   if (const Setting when_absent = table["when_absent"]) view.when_absent = read_when_absent(when_absent);
   if (const Setting owns_rows = table["owns_rows"]) {
     view.owns_rows =

@@ -46,11 +46,10 @@ std::optional<int64_t> rows_written_since(mongo::Client& client, Date since) {
   const bson::Owned written = doc("$add", array({"$entry.rows_written", "$entry.rows_deleted"}));
   const bson::Owned sum = array({doc("$match", doc("at", doc("$gte", since))),
                                  doc("$group", doc({{"_id", nullptr}, {"rows", doc("$sum", written)}}))});
-  const bson::Owned listing =
-      client.run("admin", doc({{"listDatabases", 1}, {"nameOnly", true}, {"authorizedDatabases", true}}));
+
   int64_t rows = 0;
-  for (const auto& [index, database] : listing["databases"]) {
-    const RecordId any{std::string(database["name"].as_string())};
+  for (const std::string& database : mongo::list_databases(client)) {
+    const RecordId any{database};
     try {
       if (mongo::find_one(client, any.collection("views"), doc("state", "building")).present()) {
         return std::nullopt;

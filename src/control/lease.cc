@@ -4,10 +4,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <condition_variable>
-#include <functional>
 #include <span>
-#include <thread>
 
 #include "base/hash.h"
 #include "bson/builder.h"
@@ -27,8 +24,6 @@ std::string this_process() {
   return fmt::format("{}:{}", host.data(), getpid());
 }
 
-bson::Owned from_now(Duration length) { return doc("$add", array({"$$NOW", length.count()})); }
-
 bson::Owned has_ended() { return doc("$lte", array({"$expiresAt", "$$NOW"})); }
 
 // The last holder's open transaction would block ours for a minute. Without the right to end it, we wait
@@ -43,53 +38,35 @@ void end_sessions(mongo::Client& client, bson::Value sessions) {
 
 }  // namespace
 
-// Calls `beat` at an interval, with a client of its own, which a short refresh never has to connect.
-class Lease::Heartbeat {
- public:
-  Heartbeat(const mongo::Uri& uri, Duration interval, std::function<void(mongo::Client&)> beat)
-      : thread_([this, uri, interval, beat = std::move(beat)](const std::stop_token& stop) {
-          mongo::Client client(uri, mongo::Calls::brief);
-          std::unique_lock lock(mutex_);
-          while (!wake_.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
-            try {
-              beat(client);
-            } catch (const Error&) {
-              client.reconnect();  // the next beat tries again; the fence covers a lease that ends meanwhile
-            }
-          }
-        }) {}
-
- private:
-  std::mutex mutex_;
-  std::condition_variable_any wake_;
-  std::jthread thread_;
-};
-
-Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Duration length, Holder holder,
-             std::stop_token stop)
-    : client_(client), id_(std::move(id)), token_(random_token()), length_(length), stop_(std::move(stop)) {
+Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner,
+             std::shared_ptr<Heartbeat> heartbeat, Holder holder, std::stop_token stop)
+    : client_(client),
+      heartbeat_(std::move(heartbeat)),
+      stop_(std::move(stop)),
+      session_(client.transaction_session()) {
+  const std::string token = random_token();
   // Ours, then those of earlier holders that did not end in good order.
-  const bson::Owned known = array(
-      {bson::literal(array({client.transaction_session()})), doc("$ifNull", array({"$sessions", array()}))});
+  const bson::Owned known =
+      array({bson::literal(array({session_})), doc("$ifNull", array({"$sessions", array()}))});
   const bson::Owned sessions = doc("$slice", array({doc("$concatArrays", known), kMostSessions}));
   const bson::Owned ours = doc({{"_id", "$_id"},
                                 {"format", kRecordFormat},
                                 {"owner", owner},
-                                {"token", token_},
+                                {"token", token},
                                 {"holder", bson::literal(bson::Owned(this_process()))},
                                 {"service", holder == Holder::service},
-                                {"expiresAt", from_now(length)},
+                                {"expiresAt", from_now(length())},
                                 {"sessions", sessions}});
   const bson::Owned available = doc("$or", array({has_ended(), doc("$eq", array({"$owner", owner}))}));
   const bson::Owned reply = client.run_unconfirmed(
-      id_.database,
-      doc({{"findAndModify", id_.collection("leases").collection},
-           {"query", doc("_id", id_.view)},
+      id.database,
+      doc({{"findAndModify", id.collection("leases").collection},
+           {"query", doc("_id", id.view)},
            {"update", array({doc("$replaceWith", doc("$cond", array({available, ours, "$$ROOT"})))})},
            {"upsert", true},
            {"new", true}}));
   const bson::Value lease = reply["value"];
-  if (lease["token"].as_string() != token_) {
+  if (lease["token"].as_string() != token) {
     throw HeldElsewhere(
         fmt::format("another worker ({}) holds this view; if it has died, its lease ends at {}",
                     lease["holder"].as_string(), format_date(lease["expiresAt"].as_date())));
@@ -97,66 +74,72 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner, Durat
   if (const auto all = bson::elements_of(lease["sessions"]); all.size() > 1) {
     end_sessions(client, bson::array_of(std::span(all).subspan(1)));
   }
-  heartbeat_ = std::make_unique<Heartbeat>(client.uri(), length / 3, [this, length](mongo::Client& own) {
-    const bson::Owned renewed = change(own, doc("expiresAt", from_now(length)));
-    if (renewed.is_nullish()) lost_ = true;
-    const bson::Value standby = renewed["standby"];
-    const bool recent =
-        standby.present() && renewed["expiresAt"].as_date() - standby["at"].as_date() < 2 * length;
-    standby_load_ = recent ? standby["load"].as_int64() : -1;
-  });
+  entry_ = heartbeat_->add(std::move(id), token);
 }
 
+// A beat that is under way must not bring it back, so it loses its token.
 Lease::~Lease() {
-  heartbeat_.reset();
   try {
     // After a failure, a transaction of ours may still be open on the server.
     const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
-    if (!client_.was_unreachable()) change(client_, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
+    if (!client_.was_unreachable())
+      change(doc({{"expiresAt", Date()}, {"token", ""}, {"sessions", sessions}}));
   } catch (const std::exception&) {  // the lease ends by itself
   }
 }
 
-bson::Owned Lease::change(mongo::Client& client, bson::Value changes) const {
-  return client.run_unconfirmed(id_.database, doc({{"findAndModify", id_.collection("leases").collection},
-                                                   {"query", doc({{"_id", id_.view}, {"token", token_}})},
-                                                   {"update", array({doc("$set", changes)})},
-                                                   {"new", true}}))["value"];
+bson::Owned Lease::change(bson::Value changes) const {
+  const RecordId& id = entry_->id;
+  bson::Owned lease =
+      client_.run_unconfirmed(id.database, doc({{"findAndModify", id.collection("leases").collection},
+                                                {"query", doc({{"_id", id.view}, {"token", token()}})},
+                                                {"update", array({doc("$set", changes)})},
+                                                {"new", true}}))["value"];
+  if (lease.is_nullish()) entry_->is_lost = true;
+  return lease;
 }
 
 Date Lease::renew() const {
-  const bson::Owned lease = change(client_, doc("expiresAt", from_now(length_)));
-  if (lease.is_nullish()) lost_ = true;
+  const bson::Owned lease = change(doc("expiresAt", from_now(length())));
   check();
   return lease["expiresAt"].as_date();
 }
 
-std::optional<int64_t> Lease::standby_load() const {
-  const int64_t load = standby_load_;
-  return load < 0 ? std::nullopt : std::optional(load);
+void Lease::name_session() {
+  const bson::Owned session = client_.transaction_session();
+  if (session == session_) return;
+  change(doc("sessions", bson::literal(array({session}))));
+  session_ = session;
 }
 
 void Lease::check() const {
   if (stop_.stop_requested()) throw Stopped();
-  if (lost_) throw HeldElsewhere("another worker took this view over after our lease ended");
+  if (is_lost()) throw HeldElsewhere("another worker took this view over after our lease ended");
 }
 
 void Lease::forget() {
-  heartbeat_.reset();
-  client_.run_durably(id_.database, doc({{"findAndModify", id_.collection("leases").collection},
-                                         {"query", doc({{"_id", id_.view}, {"token", token_}})},
-                                         {"remove", true}}));
+  const RecordId& id = entry_->id;
+  client_.run_durably(id.database, doc({{"findAndModify", id.collection("leases").collection},
+                                        {"query", doc({{"_id", id.view}, {"token", token()}})},
+                                        {"remove", true}}));
+}
+
+std::optional<Holding> Holding::from_bson(bson::Value lease, Date now) {
+  if (lease["expiresAt"].as_date() <= Date()) return std::nullopt;
+  const bson::Value standby = lease["standby"];
+  return Holding{.process = std::string(lease["holder"].as_string()),
+                 .holder = lease["service"].is_truthy() ? Holder::service : Holder::command,
+                 .ended = lease["expiresAt"].as_date() <= now,
+                 .token = std::string(lease["token"].as_string()),
+                 .standby_load = standby.present() ? std::optional(standby["load"].as_int64()) : std::nullopt,
+                 .standby_silence = now - standby["at"].as_date()};
 }
 
 std::optional<Holding> read_lease(mongo::Client& client, const RecordId& id) {
-  const bson::Owned lease = mongo::find_one(
-      client, id.collection("leases"), doc({{"_id", id.view}, {"expiresAt", doc("$gt", Date())}}),
-      doc({{"projection", doc({{"holder", 1}, {"service", 1}, {"ended", has_ended()}})},
-           {"readConcern", doc("level", "local")}}));
-  if (!lease.present()) return std::nullopt;
-  return Holding{std::string(lease["holder"].as_string()),
-                 lease["service"].is_truthy() ? Holder::service : Holder::command,
-                 lease["ended"].is_truthy()};
+  const bson::Owned found = mongo::find_one(client, id.collection("leases"), doc("_id", id.view),
+                                            doc({{"projection", doc({{"lease", "$$ROOT"}, {"now", "$$NOW"}})},
+                                                 {"readConcern", doc("level", "local")}}));
+  return Holding::from_bson(found["lease"], found["now"].as_date());
 }
 
 bool is_held(mongo::Client& client, const RecordId& id) try {
@@ -165,12 +148,14 @@ bool is_held(mongo::Client& client, const RecordId& id) try {
   return false;
 }
 
-void stand_by(mongo::Client& client, const RecordId& id, int64_t load) {
-  client.run_unconfirmed(
-      id.database,
-      doc({{"findAndModify", id.collection("leases").collection},
-           {"query", doc("_id", id.view)},
-           {"update", array({doc("$set", doc("standby", doc({{"load", load}, {"at", "$$NOW"}})))})}}));
+void stand_by(mongo::Client& client, const std::string& database, const std::vector<std::string>& views,
+              int64_t load) {
+  const bson::Owned update =
+      doc({{"q", doc("_id", doc("$in", bson::array_of(views)))},
+           {"u", array({doc("$set", doc("standby", doc({{"load", load}, {"at", "$$NOW"}})))})},
+           {"multi", true}});
+  client.run_unconfirmed(database, doc({{"update", RecordId{database}.collection("leases").collection},
+                                        {"updates", array({update})}}));
 }
 
 // With no token, the heartbeat cannot bring it back.

@@ -49,64 +49,78 @@ bson::Owned Contents::to_bson() const {
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
   const bson::Owned stored = find_record(client, id, doc("_id", id.view));
   if (!stored.present()) return std::nullopt;
-  if (stored["format"].as_int64() > kSharedRecordFormat) {
+  if (!Record::is_readable(stored)) {
     throw Error(
         fmt::format("the view's record in {} was written by a newer release of Viewtide; upgrade this one",
                     id.collection("views").full_name()));
   }
+  return Record::from_bson(id.database, stored);
+}
+
+Record Record::from_bson(const std::string& database, bson::Value stored) {
   const bson::Value contents = stored["contents"];
   const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
   std::vector<Rejection> quarantine;
   for (const bson::Field& entry : stored["quarantine"]) {
     quarantine.push_back(Rejection::from_bson(entry.value));
   }
-  return Record{.state = text(stored["state"]),
-                .error = text(stored["error"]),
-                .as_of = optional_date(stored["asOf"]),
-                .stale_at = optional_date(stored["staleAt"]),
-                .instant = optional_date(stored["instant"]),
-                .next_boundary = optional_date(stored["nextBoundary"]),
-                .epoch = stored["epoch"].as_int64(),
-                .sequence = stored["sequence"].as_int64(),
-                .target = claimed_collection(stored),
-                .strategy = text(stored["strategy"]),
-                .footprint = footprint_in(id.database, stored),
-                .definition = text(stored["definition"]),
-                .as_written = text(stored["asWritten"]),
-                .defined_at = stored["definedAt"].as_date(),
-                .adopting = stored["adopting"].is_truthy(),
-                .indexes = {indexes.begin(), indexes.end()},
-                .contents = {.target = text(contents["target"]),
-                             .target_uuid = text(contents["targetUuid"]),
-                             .definition = text(contents["definition"]),
-                             .inputs = text(contents["inputs"]),
-                             .version = text(contents["version"]),
-                             .staged = contents["staged"].is_truthy(),
-                             .of_inputs = detect::Provenance::from_bson(contents["ofInputs"]),
-                             .of_target = detect::Provenance::from_bson(contents["ofTarget"]),
-                             .owns = plan::Ownership::from_bson(contents["owns"])},
-                .checkpoint = stored["checkpoint"],
-                .followed = stored["followed"],
-                .input_indexes = text(stored["inputIndexes"]),
-                .finished = stored["settled"].is_truthy(),
-                .merging = stored["merging"].is_truthy(),
-                .quarantine = std::move(quarantine),
-                .swept_at = optional_date(stored["sweptAt"]),
-                .reconciled_at = optional_date(stored["reconciledAt"]),
-                .odd_stamps = stored["oddStamps"],
-                .freezing = stored["freezing"],
-                .late_changes = stored["lateChanges"].as_int64(),
-                .backfill = stored["backfill"]};
+  return Record{
+      .state = text(stored["state"]),
+      .error = text(stored["error"]),
+      .as_of = optional_date(stored["asOf"]),
+      .stale_at = optional_date(stored["staleAt"]),
+      .refreshed_at = optional_date(stored[stored["refreshedAt"].present() ? "refreshedAt" : "asOf"]),
+      .instant = optional_date(stored["instant"]),
+      .next_boundary = optional_date(stored["nextBoundary"]),
+      .epoch = stored["epoch"].as_int64(),
+      .sequence = stored["sequence"].as_int64(),
+      .target = claimed_collection(stored),
+      .strategy = text(stored["strategy"]),
+      .footprint = footprint_in(database, stored),
+      .definition = text(stored["definition"]),
+      .as_written = text(stored["asWritten"]),
+      .defined_at = stored["definedAt"].as_date(),
+      .adopting = stored["adopting"].is_truthy(),
+      .indexes = {indexes.begin(), indexes.end()},
+      .contents = {.target = text(contents["target"]),
+                   .target_uuid = text(contents["targetUuid"]),
+                   .definition = text(contents["definition"]),
+                   .inputs = text(contents["inputs"]),
+                   .version = text(contents["version"]),
+                   .staged = contents["staged"].is_truthy(),
+                   .of_inputs = detect::Provenance::from_bson(contents["ofInputs"]),
+                   .of_target = detect::Provenance::from_bson(contents["ofTarget"]),
+                   .owns = plan::Ownership::from_bson(contents["owns"])},
+      .checkpoint = stored["checkpoint"],
+      .idle = {stored["idle"]["from"].as_timestamp(), stored["idle"]["to"].as_timestamp()},
+      .followed = stored["followed"],
+      .input_indexes = text(stored["inputIndexes"]),
+      .finished = stored["settled"].is_truthy(),
+      .merging = stored["merging"].is_truthy(),
+      .quarantine = std::move(quarantine),
+      .swept_at = optional_date(stored["sweptAt"]),
+      .reconciled_at = optional_date(stored["reconciledAt"]),
+      .odd_stamps = stored["oddStamps"],
+      .freezing = stored["freezing"],
+      .late_changes = stored["lateChanges"].as_int64(),
+      .backfill = stored["backfill"],
+      .repairs = stored["repairs"].as_int64()};
+}
+
+// A view that sets no limit of its own may lag as much as what it reads.
+Freshness Freshness::of_reader(const config::View& view, config::Strategy strategy, Date read_at) const {
+  const Date covered = std::min(read_at, as_of);
+  return {covered, std::min(view.stale_at(strategy, view.max_lag ? covered : read_at), stale_at)};
+}
+
+bool Writer::is_upstream_of(const std::string& reader, const plan::Footprint& reads) const {
+  // It may be read through a MongoDB view, or from another cluster.
+  if (std::ranges::count(reads.reads, footprint.target, &plan::Region::collection) == 0) return true;
+  return (view != reader || footprint.target != reads.target) && reads.depends_on(footprint);
 }
 
 Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
                                 const std::string& view, const plan::Footprint& reader) {
-  const auto is_upstream = [&](const Writer& writer) {
-    const mongo::Namespace& written = writer.footprint.target;
-    // It may be read through a MongoDB view, or from another cluster.
-    if (std::ranges::count(reader.reads, written, &plan::Region::collection) == 0) return true;
-    return (writer.view != view || written != reader.target) && reader.depends_on(writer.footprint);
-  };
   std::map<std::string, std::vector<std::string>> by_database;
   for (const mongo::Collection& collection : collections) {
     by_database[collection.name.database].push_back(collection.name.collection);
@@ -114,9 +128,7 @@ Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::
   Freshness least;
   for (const auto& [database, names] : by_database) {
     for (const Writer& writer : writers_of(client, database, names)) {
-      if (!is_upstream(writer)) continue;
-      least.as_of = std::min(least.as_of, writer.freshness.as_of);
-      least.stale_at = std::min(least.stale_at, writer.freshness.stale_at);
+      if (writer.is_upstream_of(view, reader)) least.limit_to(writer.freshness);
     }
   }
   return least;
@@ -142,7 +154,8 @@ std::vector<Writer> writers_of(mongo::Client& client, const std::string& databas
            footprint_in(database, record),
            has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
            {optional_date(record["asOf"]).value_or(Date::max()),
-            optional_date(record["staleAt"]).value_or(Date::max())}});
+            optional_date(record["staleAt"]).value_or(Date::max())},
+           record["sequence"].as_int64()});
     });
   } catch (const mongo::Error& error) {
     // A user may be allowed to read single collections only.
@@ -161,17 +174,19 @@ void delete_record(mongo::Client& client, const RecordId& id) {
       id.database, doc({{"delete", id.collection("views").collection}, {"deletes", bson::array({record})}}));
 }
 
-void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+bool note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
                   std::string_view error) {
   constexpr int kMajorityTimeoutMilliseconds = 2000;
-  if (client.was_unreachable()) return;
+  if (client.was_unreachable()) return true;
   try {
-    client.run_unconfirmed(id.database,
-                           doc({{"findAndModify", id.collection("views").collection},
-                                {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
-                                {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
-                                {"maxTimeMS", kMajorityTimeoutMilliseconds}}));
+    const bson::Owned reply = client.run_unconfirmed(
+        id.database, doc({{"findAndModify", id.collection("views").collection},
+                          {"query", doc({{"_id", id.view}, {"epoch", epoch}})},
+                          {"update", doc("$set", doc({{"state", state}, {"error", error}}))},
+                          {"maxTimeMS", kMajorityTimeoutMilliseconds}}));
+    return !reply["value"].is_nullish() || find_record(client, id, doc("_id", id.view)).present();
   } catch (const mongo::Error&) {  // the caller reports the first failure
+    return true;
   }
 }
 

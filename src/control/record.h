@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,7 +24,7 @@ struct RecordId {
   std::string database;
   std::string view;
 
-  static RecordId of(const config::View& view) { return {view.target.database, view.name}; }
+  static RecordId of(const config::View& view) { return {view.target.database, view.record_name}; }
   mongo::Namespace collection(std::string_view kind) const {
     return {database, "_viewtide." + std::string(kind)};
   }
@@ -45,11 +46,18 @@ struct Contents {
   bson::Owned to_bson() const;
 };
 
+// Nothing that the view reads has changed after the first of these times, up to the second.
+struct IdleSpan {
+  bson::Timestamp from;
+  bson::Timestamp to;
+};
+
 struct Record {
   std::string state;  // as last written; a "fresh" view is stale once stale_at has passed
   std::string error;
   std::optional<Date> as_of;
   std::optional<Date> stale_at;
+  std::optional<Date> refreshed_at;   // as `as_of`, but not held back by upstream views; schedules go by it
   std::optional<Date> instant;        // what $$NOW stands for in its rows
   std::optional<Date> next_boundary;  // no row is due to change before this, and one is soon after
 
@@ -67,6 +75,7 @@ struct Record {
 
   Contents contents;
   bson::Owned checkpoint;
+  IdleSpan idle;              // the last by which the checkpoint has moved with no refresh
   bson::Owned followed;       // how far the target itself has been followed
   std::string input_indexes;  // a digest of those that the result depended on
   bool finished = false;      // no round of publishing has been left unfinished
@@ -78,6 +87,12 @@ struct Record {
   bson::Owned freezing;    // { shape, cutoff }, once the view has frozen rows
   int64_t late_changes = 0;
   bson::Owned backfill;  // { job, next } while one is unfinished
+  // How often the source has been read again for changes that may have been missed. Local state that was
+  // built before the last time may still lack them.
+  int64_t repairs = 0;
+
+  static bool is_readable(bson::Value stored) { return stored["format"].as_int64() <= kSharedRecordFormat; }
+  static Record from_bson(const std::string& database, bson::Value stored);
 
   // By name, so that a view still owns a target that was restored from a backup.
   bool owns(const mongo::Collection& collection) const {
@@ -95,6 +110,12 @@ struct Freshness {
   Date stale_at = Date::max();
 
   bool has_no_upstream_view() const { return as_of == Date::max(); }
+  void limit_to(const Freshness& other) {
+    as_of = std::min(as_of, other.as_of);
+    stale_at = std::min(stale_at, other.stale_at);
+  }
+  // Of a view with these upstream views, once it has read its inputs at `read_at`.
+  Freshness of_reader(const config::View& view, config::Strategy strategy, Date read_at) const;
 };
 // Of the views, in any configuration file, that write what `reader` reads of these collections.
 Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::Collection>& collections,
@@ -106,8 +127,11 @@ struct Writer {
   plan::Footprint footprint;
   std::optional<plan::Ownership> written;  // what it has there now, if anything
   Freshness freshness;
-};
+  int64_t sequence = 0;
 
+  // Of a view that reads the collection.
+  bool is_upstream_of(const std::string& reader, const plan::Footprint& reads) const;
+};
 std::vector<Writer> writers_of(mongo::Client& client, const std::string& database,
                                const std::vector<std::string>& collections);
 
@@ -118,8 +142,8 @@ std::string claim_on(const std::string& view, const plan::Footprint& footprint);
 void delete_record(mongo::Client& client, const RecordId& id);
 
 // Shows a failure in `status`, unless a worker has taken the view since `epoch`. Never throws: the failure
-// may well be that the server is out of reach.
-void note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
+// may well be that the server is out of reach. Returns whether there is a record at all, as far as it knows.
+bool note_failure(mongo::Client& client, const RecordId& id, int64_t epoch, std::string_view state,
                   std::string_view error);
 
 }  // namespace viewtide::control

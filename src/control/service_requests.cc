@@ -1,5 +1,7 @@
 #include "control/service_requests.h"
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "bson/builder.h"
 #include "mongo/cursor.h"
@@ -11,14 +13,6 @@ using bson::array;
 using bson::doc;
 
 constexpr int kMostJobs = 20;
-
-ServiceRequests decode(bson::Value stored) {
-  ServiceRequests requests{.paused = stored["paused"].is_truthy()};
-  for (const auto& [index, job] : stored["jobs"]) {
-    requests.jobs.push_back({std::string(job["id"].as_string()), job["task"], job["answer"]});
-  }
-  return requests;
-}
 
 void update(mongo::Client& client, const RecordId& id, bson::Value statement) {
   client.run_durably(id.database,
@@ -34,8 +28,21 @@ void upsert(mongo::Client& client, const RecordId& id, bson::Value change) {
 
 }  // namespace
 
+ServiceRequests ServiceRequests::from_bson(bson::Value stored) {
+  ServiceRequests requests{.paused = stored["paused"].is_truthy()};
+  for (const auto& [index, job] : stored["jobs"]) {
+    requests.jobs.push_back({std::string(job["id"].as_string()), job["task"], job["answer"]});
+  }
+  return requests;
+}
+
+const Job* ServiceRequests::next_job() const {
+  const auto found = std::ranges::find_if(jobs, [](const Job& job) { return !job.answer.present(); });
+  return found == jobs.end() ? nullptr : &*found;
+}
+
 ServiceRequests read_requests(mongo::Client& client, const RecordId& id) {
-  return decode(mongo::find_one(client, id.collection("orders"), doc("_id", id.view)));
+  return ServiceRequests::from_bson(mongo::find_one(client, id.collection("orders"), doc("_id", id.view)));
 }
 
 void set_paused(mongo::Client& client, const RecordId& id, bool paused) {

@@ -20,6 +20,10 @@ struct Job {
 struct ServiceRequests {
   bool paused = false;
   std::vector<Job> jobs;  // oldest first
+
+  static ServiceRequests from_bson(bson::Value stored);
+  // Null if there is none.
+  const Job* next_job() const;
 };
 
 ServiceRequests read_requests(mongo::Client& client, const RecordId& id);

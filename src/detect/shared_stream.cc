@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "bson/builder.h"
 #include "mongo/error.h"
 
@@ -14,6 +15,7 @@ using namespace std::chrono_literals;
 
 // A subscriber that falls further behind than this reads its next slice by a stream of its own.
 constexpr size_t kMostBytes = size_t{8} << 20U;
+constexpr size_t kMostBytesOfAll = size_t{128} << 20U;
 // The server tells how far the stream has come only when a wait ends, so waits are short while anything is
 // going on.
 constexpr Duration kBusyWait = 3ms;
@@ -72,10 +74,8 @@ void SharedStream::Subscriber::forget_through(bson::Timestamp time) {
   if (complete_after) complete_after = std::max(*complete_after, time);
 }
 
-SharedStream::SharedStream(mongo::Uri uri, const std::string& database)
-    : uri_(std::move(uri)),
-      wanted_{.database = database},
-      thread_([this](const std::stop_token& stop) { keep_reading(stop); }) {}
+SharedStream::SharedStream(mongo::Uri uri)
+    : uri_(std::move(uri)), thread_([this](const std::stop_token& stop) { keep_reading(stop); }) {}
 
 std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(StreamFilter filter,
                                                                     std::function<void()> on_change) {
@@ -100,6 +100,8 @@ void SharedStream::keep_reading(const std::stop_token& stop) {
       lock.lock();
       const auto* known = dynamic_cast<const mongo::Error*>(&error);
       if (known == nullptr || known->fault() != mongo::Fault::transient) start_afresh();
+      // What answers next may have been put back from a backup, which only a refresh would notice.
+      for (Subscriber& subscriber : subscribers_) subscriber.is_told_of_all = false;
       changed_.wait_for(lock, stop, kRetryPause, [] { return false; });
     }
   }
@@ -110,7 +112,7 @@ void SharedStream::read(mongo::Client& client, const StreamFilter& filter, const
   std::unique_lock lock(mutex_);
   const bson::Owned start = passed_ ? doc("startAtOperationTime", *passed_) : doc();
   lock.unlock();
-  mongo::Cursor cursor(client, filter.database, filter.command(start, 0));
+  mongo::Cursor cursor(client, filter.database_of_command(), filter.command(start, 0));
   for (Stopwatch since_event; !stop.stop_requested();) {
     lock.lock();
     hand_out(cursor, filter);
@@ -130,9 +132,11 @@ void SharedStream::read(mongo::Client& client, const StreamFilter& filter, const
 
 void SharedStream::hand_out(const mongo::Cursor& cursor, const StreamFilter& filter) {
   const bson::Timestamp now_passed = time_of_token(cursor.resume_token());
+  const size_t most_bytes = std::min(kMostBytes, kMostBytesOfAll / (subscribers_.size() + 1));
   for (Subscriber& subscriber : subscribers_) {
-    if (!subscriber.complete_after && filter.covers(subscriber.filter)) {
-      subscriber.complete_after = passed_.value_or(now_passed);
+    if (!subscriber.is_told_of_all && filter.covers(subscriber.filter)) {
+      if (!subscriber.complete_after) subscriber.complete_after = passed_.value_or(now_passed);
+      subscriber.is_told_of_all = true;
       subscriber.on_change();  // it may have missed one
     }
 
@@ -144,7 +148,7 @@ void SharedStream::hand_out(const mongo::Cursor& cursor, const StreamFilter& fil
       subscriber.bytes += event.bytes().size();
     }
     if (subscriber.bytes > before) subscriber.on_change();
-    while (subscriber.bytes > kMostBytes) subscriber.forget_through(subscriber.events.front().time);
+    while (subscriber.bytes > most_bytes) subscriber.forget_through(subscriber.events.front().time);
   }
   passed_ = std::max(passed_.value_or(now_passed), now_passed);
   changed_.notify_all();
@@ -157,6 +161,59 @@ void SharedStream::start_afresh() {
     subscriber.complete_after.reset();
   }
   changed_.notify_all();
+}
+
+bool SharedStream::await(std::unique_lock<std::mutex>& lock, const std::function<bool()>& is_over,
+                         const std::function<void()>& push) {
+  const auto wait = [&](Duration most) {
+    ++waiting_;
+    changed_.notify_all();
+    const bool over = changed_.wait_for(lock, most, is_over);
+    --waiting_;
+    return over;
+  };
+  if (is_over() || wait(kBusyWait)) return true;
+  lock.unlock();
+  push();
+  lock.lock();
+  return wait(kLongestWait);
+}
+
+bool SharedStream::has_told_of(bson::Timestamp time, const std::function<void()>& push) {
+  std::unique_lock lock(mutex_);
+  const auto is_reading = [&] {
+    return !subscribers_.empty() && std::ranges::all_of(subscribers_, &Subscriber::is_told_of_all);
+  };
+  return await(
+             lock, [&] { return !is_reading() || passed_ > time; }, push) &&
+         is_reading();
+}
+
+// A service with one database needs no rights beyond it, and is not asked for any.
+SharedStream& SharedStreams::of(const std::string& database) {
+  std::unique_lock lock(mutex_);
+  if (!may_watch_cluster_ && !streams_.empty() && !streams_.contains(database)) {
+    lock.unlock();
+    const bool allowed = may_watch_cluster(database);
+    lock.lock();
+    if (!std::exchange(may_watch_cluster_, allowed).has_value() && !allowed) {
+      log::warn(
+          "this user may not watch the whole cluster, so each database takes a change stream, a "
+          "connection and a thread of its own. With the role readAnyDatabase they would share one");
+    }
+  }
+  if (may_watch_cluster_.value_or(false)) return streams_.begin()->second;
+  return streams_.try_emplace(database, uri_).first->second;
+}
+
+bool SharedStreams::may_watch_cluster(const std::string& database) const try {
+  mongo::Client client(uri_, mongo::Calls::brief);
+  const StreamFilter trial{.database = database, .other_databases = {database}};
+  const mongo::Cursor unread(client, trial.database_of_command(), trial.command(doc(), 0));
+  return true;
+} catch (const mongo::Error& error) {
+  if (error.fault() != mongo::Fault::denied && error.fault() != mongo::Fault::rejected) throw;
+  return false;
 }
 
 SharedStream::Subscription::~Subscription() {
@@ -181,22 +238,11 @@ std::unique_ptr<Tracker> SharedStream::Subscription::tracker(Following following
 std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(
     bson::Timestamp after, bson::Timestamp through, const std::function<void()>& push) {
   std::unique_lock lock(stream_.mutex_);
-  const auto has_limit = [&] { return subscriber_->complete_after && *subscriber_->complete_after <= after; };
-  const auto wait = [&](Duration most) {
-    ++stream_.waiting_;
-    stream_.changed_.notify_all();
-    const bool over =
-        stream_.changed_.wait_for(lock, most, [&] { return !has_limit() || stream_.passed_ > through; });
-    --stream_.waiting_;
-    return over;
+  const auto has_events = [&] {
+    return subscriber_->complete_after && *subscriber_->complete_after <= after;
   };
-  if (!wait(kBusyWait)) {
-    lock.unlock();
-    push();
-    lock.lock();
-    if (!wait(kLongestWait)) return std::nullopt;
-  }
-  if (!has_limit()) return std::nullopt;
+  const auto is_over = [&] { return !has_events() || stream_.passed_ > through; };
+  if (!stream_.await(lock, is_over, push) || !has_events()) return std::nullopt;
   subscriber_->forget_through(after);
   std::vector<bson::Owned> slice;
   for (const Event& event : subscriber_->events) {

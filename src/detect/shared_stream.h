@@ -13,18 +13,22 @@
 
 namespace viewtide::detect {
 
-// One change stream for all views that follow a database, since each stream scans the whole oplog. A thread
+// One change stream for many views, since each stream scans the whole oplog. A thread
 // of its own reads it, and keeps each subscriber's latest events in memory. Thread-safe.
 class SharedStream {
  public:
   // A view's share. Not thread-safe.
   class Subscription;
 
-  SharedStream(mongo::Uri uri, const std::string& database);
+  explicit SharedStream(mongo::Uri uri);
 
   // `on_change` is called from the stream's thread, and must not call back. The stream must outlive the
   // subscription.
   std::unique_ptr<Subscription> subscribe(StreamFilter filter, std::function<void()> on_change);
+
+  // Waits a little for every subscriber to have been told of its changes up to that time, and returns whether
+  // they have. `push` makes the oplog move.
+  bool has_told_of(bson::Timestamp time, const std::function<void()>& push);
 
  private:
   struct Event {
@@ -40,6 +44,7 @@ class SharedStream {
     // `events` has all that the stream has given of later times than this. Unset until the stream covers the
     // filter.
     std::optional<bson::Timestamp> complete_after;
+    bool is_told_of_all = false;
 
     void forget_through(bson::Timestamp time);
   };
@@ -48,6 +53,9 @@ class SharedStream {
   void read(mongo::Client& client, const StreamFilter& filter, const std::stop_token& stop);
   void hand_out(const mongo::Cursor& cursor, const StreamFilter& filter);
   void start_afresh();
+
+  bool await(std::unique_lock<std::mutex>& lock, const std::function<bool()>& is_over,
+             const std::function<void()>& push);
 
   mongo::Uri uri_;
   std::mutex mutex_;
@@ -87,20 +95,22 @@ class SharedStream::Subscription {
   std::list<Subscriber>::iterator subscriber_;
 };
 
-// The shared streams of one cluster, each started when it is first asked for. Thread-safe.
+// The shared streams of one cluster: one for all databases if the user may watch the whole cluster, and else
+// one for each. Thread-safe.
 class SharedStreams {
  public:
   explicit SharedStreams(mongo::Uri uri) : uri_(std::move(uri)) {}
 
-  SharedStream& of(const std::string& database) {
-    const std::lock_guard lock(mutex_);
-    return streams_.try_emplace(database, uri_, database).first->second;
-  }
+  // Started when it is first asked for. Throws if it has to ask the server about rights, and gets no answer.
+  SharedStream& of(const std::string& database);
 
  private:
+  bool may_watch_cluster(const std::string& database) const;
+
   mongo::Uri uri_;
   std::mutex mutex_;
-  std::map<std::string, SharedStream> streams_;
+  std::map<std::string, SharedStream> streams_;  // by the first database that each was for
+  std::optional<bool> may_watch_cluster_;
 };
 
 }  // namespace viewtide::detect

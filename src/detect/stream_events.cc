@@ -79,6 +79,8 @@ StreamFilter StreamFilter::of(const plan::Catalog& catalog, const plan::Plan& pl
 }
 
 void StreamFilter::widen(const StreamFilter& other) {
+  if (database.empty()) database = other.database;
+  if (other.database != database) other_databases.insert(other.database);
   collections.insert(other.collections.begin(), other.collections.end());
   names_paths = names_paths || other.names_paths;
   if (!other.records.empty()) records = other.records;
@@ -88,13 +90,17 @@ void StreamFilter::widen(const StreamFilter& other) {
 }
 
 bool StreamFilter::covers(const StreamFilter& other) const {
-  StreamFilter widened = *this;
+  StreamFilter widened{
+      .database = database, .pre_image = pre_image, .names_paths = names_paths, .records = records};
   widened.widen(other);
-  return widened == *this;
+  return std::ranges::includes(collections, other.collections) &&
+         (other.database == database || other_databases.contains(other.database)) &&
+         widened.pre_image == pre_image && widened.names_paths == names_paths && widened.records == records;
 }
 
 bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
-  const bool several = collections.size() > 1 || !records.empty();
+  const bool of_cluster = !other_databases.empty();
+  const bool several = of_cluster || collections.size() > 1 || !records.empty();
   const bson::Owned names = doc("$in", bson::array_of(collections));
   const bson::Owned filter =
       doc("$or", array({doc("ns.coll", names), doc("to.coll", names),
@@ -104,6 +110,7 @@ bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
   bson::DocumentBuilder fields;
   fields.add("operationType", 1).add("documentKey", 1);
   if (several) fields.add("ns.coll", 1).add("to.coll", 1);
+  if (of_cluster) fields.add("ns.db", 1).add("to.db", 1);
   if (names_paths) fields.add("paths", updated_paths());
   if (!records.empty()) {
     fields.add("transaction", array({"$lsid.id", "$txnNumber"}));
@@ -114,15 +121,22 @@ bson::Owned StreamFilter::command(bson::Value start, int64_t batch_size) const {
     if (pre_image->empty()) fields.add("fullDocumentBeforeChange", 1);
   }
   const bson::Owned options =
-      bson::with(start, "fullDocumentBeforeChange", pre_image ? "whenAvailable" : "off");
+      bson::joined(start, doc({{"fullDocumentBeforeChange", pre_image ? "whenAvailable" : "off"},
+                               {"allChangesForCluster", of_cluster ? true : bson::Owned()}}));
+  const bson::Owned databases =
+      doc("$in", bson::concatenated(array({database}), bson::array_of(other_databases)));
+  const bson::Owned in_databases = doc("$or", array({doc("ns.db", databases), doc("to.db", databases)}));
   return mongo::aggregate_command(
-      {database, several ? "" : *collections.begin()},
-      array({doc("$changeStream", options), several ? doc("$match", filter) : bson::Owned(),
-             doc("$project", fields.finish())}),
+      {database_of_command(), several ? "" : *collections.begin()},
+      array({doc("$changeStream", options), of_cluster ? doc("$match", in_databases) : bson::Owned(),
+             several ? doc("$match", filter) : bson::Owned(), doc("$project", fields.finish())}),
       doc("cursor", doc("batchSize", batch_size)));
 }
 
 bool StreamFilter::takes(bson::Value event) const {
+  if (const bson::Value from = event["ns"]["db"]; from.present() && from.as_string() != database) {
+    return event["to"]["db"].as_string() == database && one_of(event["to"]["coll"].as_string(), collections);
+  }
   const bson::Value named = event["ns"]["coll"];
   if (!records.empty() && named.as_string() == records) {
     return event["documentKey"]["_id"].as_string() == view;

@@ -24,9 +24,12 @@ struct UpdateFilter {
   bool operator==(const UpdateFilter&) const = default;
 };
 
-// What a reader wants of one database's change stream.
+// What a reader wants of a change stream.
 struct StreamFilter {
   std::string database;
+  // Only a widened filter has any. Its stream is the whole cluster's, with these collections in each
+  // database.
+  std::set<std::string> other_databases;
   std::set<std::string> collections;
   // Of each change but an insert: the top-level fields of its pre-image, or all of them if this is empty.
   std::optional<std::set<std::string>> pre_image;
@@ -45,6 +48,7 @@ struct StreamFilter {
 
   // Opens a stream of keys only. `start` holds the option of $changeStream that says where.
   bson::Owned command(bson::Value start, int64_t batch_size) const;
+  std::string database_of_command() const { return other_databases.empty() ? database : "admin"; }
   // Whether an event of a wider stream is one that this would have.
   bool takes(bson::Value event) const;
 };

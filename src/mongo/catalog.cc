@@ -23,6 +23,19 @@ auto if_allowed(const Ask& ask) -> std::optional<decltype(ask())> {
   }
 }
 
+Collection collection_in(const std::string& database, bson::Value entry) {
+  constexpr size_t kBinaryHeader = 5;
+  const std::string_view type = entry["type"].as_string();
+  Kind kind = Kind::collection;
+  if (type == "view") kind = Kind::view;
+  if (type == "timeseries") kind = Kind::time_series;
+  const bson::Value uuid = entry["info"]["uuid"];
+  return {.name = {database, std::string(entry["name"].as_string())},
+          .kind = kind,
+          .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
+          .options = entry["options"]};
+}
+
 }  // namespace
 
 Deployment describe_deployment(Client& client) {
@@ -53,21 +66,32 @@ Collection describe_collection(Client& client, const Namespace& name) {
                        doc({{"listCollections", 1}, {"filter", doc("name", name.collection)}}));
   const bson::Value entry = listing.batch().first();
   if (!entry.present()) return {.name = name};
-  const std::string_view type = entry["type"].as_string();
-  Kind kind = Kind::collection;
-  if (type == "view") kind = Kind::view;
-  if (type == "timeseries") kind = Kind::time_series;
-  constexpr size_t kBinaryHeader = 5;
-  const bson::Value uuid = entry["info"]["uuid"];
-  Collection collection{.name = name,
-                        .kind = kind,
-                        .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
-                        .options = entry["options"]};
+  Collection collection = collection_in(name.database, entry);
   // Most versions list a time-series collection as a view of its buckets, and only those have a UUID.
-  if (kind == Kind::time_series && !uuid.present()) {
+  if (collection.kind == Kind::time_series && collection.uuid.empty()) {
     collection.uuid = describe_collection(client, {name.database, "system.buckets." + name.collection}).uuid;
   }
   return collection;
+}
+
+std::vector<Collection> describe_collections_and_views(Client& client, const std::string& database,
+                                                       const std::set<std::string>& names) {
+  const bson::Owned filter =
+      doc("$or", bson::array({doc("name", doc("$in", bson::array_of(names))), doc("type", "view")}));
+  std::vector<Collection> found;
+  Cursor(client, database, doc({{"listCollections", 1}, {"filter", filter}}))
+      .for_each([&](bson::Value entry) { found.push_back(collection_in(database, entry)); });
+  std::ranges::sort(found, {}, &Collection::name);
+  return found;
+}
+
+std::vector<std::string> list_databases(Client& client) {
+  const bson::Owned listing =
+      client.run("admin", doc({{"listDatabases", 1}, {"nameOnly", true}, {"authorizedDatabases", true}}));
+  std::vector<std::string> names;
+  for (const auto& [index, database] : listing["databases"]) names.emplace_back(database["name"].as_string());
+  std::ranges::sort(names);
+  return names;
 }
 
 std::vector<std::string> collections_starting_with(Client& client, const Namespace& prefix) {

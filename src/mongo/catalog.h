@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,11 @@ struct Collection {
 };
 
 Collection describe_collection(Client& client, const Namespace& name);
+// Those of the names that exist, and every MongoDB view of the database, in one request.
+std::vector<Collection> describe_collections_and_views(Client& client, const std::string& database,
+                                                       const std::set<std::string>& names);
+// Those that the user has any rights in, in order.
+std::vector<std::string> list_databases(Client& client);
 std::vector<std::string> collections_starting_with(Client& client, const Namespace& prefix);
 
 // Empty for a view, or a collection that does not exist.

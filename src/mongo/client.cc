@@ -15,10 +15,7 @@ struct Client::Driver {
   const Uri& uri;
   Calls calls;
   std::shared_ptr<Pool> pool;
-  Pool::Loan client;
-  // Cursors stay open across transactions, so the two cannot share a session.
-  SessionHandle cursor_session;
-  SessionHandle transaction_session;
+  std::unique_ptr<Pool::Loan> loan;
   bool unreachable = false;
 
   [[noreturn]] void fail(const bson_error_t& error) {
@@ -27,14 +24,23 @@ struct Client::Driver {
     throw_driver_error(error);
   }
 
-  mongoc_client_t* handle() {
-    if (client) return client.get();
+  Pool::Loan& borrowed() {
+    if (loan) return *loan;
     unreachable = true;  // if the pool cannot be made
     pool = uri.pools_->get(uri.text_, calls);
     unreachable = false;
-    client = pool->lend();
-    return client.get();
+    loan = pool->lend();
+    return *loan;
   }
+
+  void give_back() {
+    if (loan) pool->take_back(std::move(loan));
+    pool.reset();
+  }
+
+  mongoc_client_t* handle() { return borrowed().client.get(); }
+  mongoc_client_session_t* cursor_session() { return started(borrowed().cursor_session); }
+  mongoc_client_session_t* transaction_session() { return started(borrowed().transaction_session); }
 
   mongoc_client_session_t* started(SessionHandle& session) {
     if (session) return session.get();
@@ -72,12 +78,14 @@ struct Client::Driver {
 
 Client::Client(Uri uri, Calls calls) : uri_(std::move(uri)), driver_(std::make_unique<Driver>(uri_, calls)) {}
 
-Client::~Client() = default;
+Client::~Client() { release(); }
 
-// Otherwise the sessions are kept: the pool would lend them to other views, while a lease still names one as
-// to be killed.
+void Client::release() { driver_->give_back(); }
+
 void Client::reconnect() {
-  if (driver_->pool && driver_->pool->is_retired()) driver_ = std::make_unique<Driver>(uri_, driver_->calls);
+  if (!driver_->pool || !driver_->pool->is_retired()) return;
+  release();
+  driver_->unreachable = false;
 }
 
 Duration Client::majority_timeout() const {
@@ -88,8 +96,7 @@ Duration Client::majority_timeout() const {
 
 bson::Owned Client::run(const std::string& database, bson::Value command, Member member) {
   // A cursor must be read in the session that opened it. Other commands can take any.
-  return driver_->run(member.server == 0 ? nullptr : driver_->started(driver_->cursor_session), database,
-                      command, member);
+  return driver_->run(member.server == 0 ? nullptr : driver_->cursor_session(), database, command, member);
 }
 
 bson::Owned Client::run_durably(const std::string& database, bson::Value command) {
@@ -112,7 +119,7 @@ Member Client::select(Route route) {
 bool Client::was_unreachable() const { return driver_->unreachable; }
 
 bson::Owned Client::transaction_session() {
-  return view_of(mongoc_client_session_get_lsid(driver_->started(driver_->transaction_session)));
+  return view_of(mongoc_client_session_get_lsid(driver_->transaction_session()));
 }
 
 Transaction::Transaction(Client& client, Commit commit) : driver_(*client.driver_) {
@@ -130,26 +137,26 @@ Transaction::Transaction(Client& client, Commit commit) : driver_(*client.driver
   mongoc_transaction_opts_set_read_concern(options.get(), local.get());
   mongoc_transaction_opts_set_read_prefs(options.get(), primary.get());
   bson_error_t error;
-  if (!mongoc_client_session_start_transaction(driver_.started(driver_.transaction_session), options.get(),
-                                               &error)) {
+  if (!mongoc_client_session_start_transaction(driver_.transaction_session(), options.get(), &error)) {
     throw_driver_error(error);
   }
 }
 
 Transaction::~Transaction() {
-  if (mongoc_client_session_in_transaction(driver_.transaction_session.get())) {
-    mongoc_client_session_abort_transaction(driver_.transaction_session.get(), nullptr);
+  if (mongoc_client_session_in_transaction(driver_.loan->transaction_session.get())) {
+    mongoc_client_session_abort_transaction(driver_.loan->transaction_session.get(), nullptr);
   }
 }
 
 bson::Owned Transaction::run(const std::string& database, bson::Value command) {
-  return driver_.run(driver_.transaction_session.get(), database, command, Member{});
+  return driver_.run(driver_.loan->transaction_session.get(), database, command, Member{});
 }
 
 void Transaction::commit() const {
   DriverDocument reply;
   bson_error_t error;
-  if (mongoc_client_session_commit_transaction(driver_.transaction_session.get(), reply.get(), &error)) {
+  if (mongoc_client_session_commit_transaction(driver_.loan->transaction_session.get(), reply.get(),
+                                               &error)) {
     return;
   }
   if (reply.value()["ok"].present()) check_reply("admin", bson::doc("commitTransaction", 1), reply.value());

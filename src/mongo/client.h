@@ -28,6 +28,9 @@ class Client {
   Client& operator=(const Client&) = delete;
 
   const Uri& uri() const { return uri_; }
+  // Lets other clients use the connection, and its sessions, until the next call. No cursor or transaction
+  // may be open.
+  void release();
   // After a failure: if no server was found, forgets the sessions and all that was known of the servers. No
   // cursor or transaction may be open.
   void reconnect();
@@ -44,7 +47,7 @@ class Client {
   // Whether the last search for a server timed out, so that cleaning up need not wait for another.
   bool was_unreachable() const;
 
-  // Names the session of this client's transactions, for a successor's killSessions.
+  // Names the session of this client's transactions until it is released, for a successor's killSessions.
   bson::Owned transaction_session();
 
  private:

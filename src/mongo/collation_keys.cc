@@ -68,12 +68,12 @@ std::optional<std::string> sample_collation_keys(Client& client, const std::stri
 
 bson::Collation collation_on(const Uri& uri, const std::string& database, bson::Value options,
                              const std::string& samples) {
-  const auto fetch = [client = std::make_shared<Client>(uri), database, options = bson::Owned(options),
-                      samples](Texts texts) {
+  const auto fetch = [uri, database, options = bson::Owned(options), samples](Texts texts) {
+    Client client(uri);
     std::vector<std::string> all;
     try {
       while (all.size() < texts.size()) {
-        Keys keys = request_keys(*client, database, options, first_request(texts.subspan(all.size())));
+        Keys keys = request_keys(client, database, options, first_request(texts.subspan(all.size())));
         if (keys.samples != samples) {
           throw ConcurrentChange("the server's keys for the collation have changed");
         }

@@ -32,13 +32,28 @@ Pool::Pool(const std::string& uri, Calls calls) {
   pool_.reset(mongoc_client_pool_new_with_error(parsed.get(), &error));
   if (!pool_) throw_driver_error(error);
   mongoc_client_pool_set_error_api(pool_.get(), MONGOC_ERROR_API_VERSION_2);
-  // A client keeps its loan for life, so one past a limit would wait for ever.
+  // The threads that work bound the loans. Past a limit of its own, one could wait for itself.
   mongoc_client_pool_max_size(pool_.get(), UINT32_MAX);
 }
 
 Pool::~Pool() {
+  idle_.clear();
   // Otherwise the driver would search for a server once more, to end its sessions there.
-  if (retired_) mongoc_client_reset(lend().get());
+  if (retired_) mongoc_client_reset(lend()->client.get());
+}
+
+std::unique_ptr<Pool::Loan> Pool::lend() {
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty())
+    return std::make_unique<Loan>(Loan{.client = {mongoc_client_pool_pop(pool_.get()), {pool_.get()}}});
+  std::unique_ptr<Loan> loan = std::move(idle_.back());
+  idle_.pop_back();
+  return loan;
+}
+
+void Pool::take_back(std::unique_ptr<Loan> loan) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(loan));
 }
 
 std::shared_ptr<Pool> Pools::get(const std::string& uri, Calls calls) {

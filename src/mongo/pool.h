@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "mongo/driver.h"
 #include "mongo/uri.h"
@@ -26,9 +27,16 @@ class Pool {
     mongoc_client_pool_t* pool;
     void operator()(mongoc_client_t* client) const { mongoc_client_pool_push(pool, client); }
   };
-  using Loan = std::unique_ptr<mongoc_client_t, Return>;
-  // Never waits. The pool must outlive the loan.
-  Loan lend() const { return {mongoc_client_pool_pop(pool_.get()), {pool_.get()}}; }
+  // One connection to each server, with the sessions that have been started on it.
+  struct Loan {
+    std::unique_ptr<mongoc_client_t, Return> client;
+    // Cursors stay open across transactions, so the two cannot share a session.
+    SessionHandle cursor_session;
+    SessionHandle transaction_session;
+  };
+  // Never waits, and lends what came back last. The pool must outlive the loan.
+  std::unique_ptr<Loan> lend();
+  void take_back(std::unique_ptr<Loan> loan);
 
   // For a pool that has found no server. It remembers the latest election, so it would never accept the
   // primary of a replica set that was put back from a backup.
@@ -38,6 +46,8 @@ class Pool {
  private:
   Handle<mongoc_client_pool_t, mongoc_client_pool_destroy> pool_;
   std::atomic<bool> retired_ = false;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Loan>> idle_;
 };
 
 // The pools that the copies of one Uri share. The driver sets a time-out for a whole pool, so each kind of

@@ -4,6 +4,11 @@
 
 namespace viewtide::plan {
 
+bool Plan::sweeps_every_watermark() const {
+  return std::ranges::all_of(watermarks,
+                             [](const auto& watermark) { return !watermark || watermark->sweep; });
+}
+
 std::optional<Duration> Plan::sweep_interval() const {
   std::optional<Duration> shortest;
   for (const auto& watermark : watermarks) {

@@ -82,6 +82,7 @@ struct Plan {
 
   // How often a sweep is due, if ever.
   std::optional<Duration> sweep_interval() const;
+  bool sweeps_every_watermark() const;
 };
 
 }  // namespace viewtide::plan

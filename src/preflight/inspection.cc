@@ -79,8 +79,8 @@ SourceInfo inspect_source(mongo::Client& client, const config::View& view) {
         "the source is the target of the view `{0}`, which is not built; run `viewtide refresh {0}` first",
         *view.source_view));
   }
-  source.upstream =
-      control::freshness_of_upstream(client, source.catalog.inputs, view.name, source.plan.writes.footprint);
+  source.upstream = control::freshness_of_upstream(client, source.catalog.inputs, view.record_name,
+                                                   source.plan.writes.footprint);
   if (const plan::FullPlan* full = source.plan.full(); full != nullptr && full->depends_on_indexes) {
     source.indexes = digest_of_indexes(client, source.catalog);
   }

@@ -72,7 +72,7 @@ std::string view_table(const config::View& view, const plan::Rollup& rollup) {
   std::vector<std::string> key;
   std::ranges::transform(view.key, std::back_inserter(key), toml_string);
   return fmt::format("[views.{}]\nsource = {}\ntarget = {}\nkey = [{}]\npipeline = '''{}'''",
-                     toml_string(view.name), toml_name(view.source), toml_name(view.target), join(key),
+                     toml_string(view.record_name), toml_name(view.source), toml_name(view.target), join(key),
                      pipeline);
 }
 

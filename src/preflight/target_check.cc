@@ -84,7 +84,7 @@ bson::Owned newly_wanted(const plan::Ownership& wanted, const plan::Ownership* h
 class LoopFinder {
  public:
   LoopFinder(mongo::Client& client, const config::View& view, const plan::Footprint& footprint)
-      : client_(client), start_(footprint), path_{view.name} {}
+      : client_(client), start_(footprint), path_{view.record_name} {}
 
   // The names along it, if there is one.
   std::vector<std::string> find() { return leads_back(start_) ? path_ : std::vector<std::string>(); }
@@ -170,7 +170,7 @@ bool has_new_claim(const plan::Plan& plan, const TargetInfo& target_info) {
 void check_other_views(mongo::Client& client, const config::View& view, const plan::Footprint& footprint) {
   for (const control::Writer& other :
        control::writers_of(client, view.target.database, {view.target.collection})) {
-    if (other.view == view.name) continue;
+    if (other.view == view.record_name) continue;
     auto overlap = footprint.overlap_with(other.footprint);
     if (!overlap && other.written) overlap = footprint.overlap_with({view.target, *other.written});
     if (!overlap) continue;

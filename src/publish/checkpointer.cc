@@ -28,18 +28,23 @@ bson::Owned Publication::finished() const {
 
 Checkpointer::Checkpointer(config::Connections& connections, const config::View& view,
                            const preflight::Preflight& checked, const control::Request& request,
-                           const detect::ReadPoint& point, control::Fence& fence,
+                           const detect::ReadPoint& point, Permit permit,
                            const control::Quarantine& quarantine)
     : connections_(connections),
       view_(view),
       checked_(checked),
       request_(request),
       point_(point),
-      fence_(fence),
+      permit_(std::move(permit)),
       quarantine_(quarantine) {
   if (request.backfill) note("backfill", request.backfill->progress);
   if (request.drift) note("reconciledAt", point.as_of());
   note("freezing", checked.freezing.for_record);
+}
+
+control::Fence& Checkpointer::fence() const {
+  if (is_standby()) throw NeedsLease();
+  return *permit_.fence;
 }
 
 // Such a release also did not look beneath a MongoDB view.
@@ -108,12 +113,17 @@ void Checkpointer::note(std::string_view field, const bson::Owned& value) {
   notes_ = bson::with(notes_, field, value);
 }
 
-void Checkpointer::announce_build() { fence_.set(doc({{"state", "building"}, {"error", nullptr}})); }
+void Checkpointer::announce_build() { fence().set(doc({{"state", "building"}, {"error", nullptr}})); }
 
-void Checkpointer::mark_unfinished() { fence_.set(publication("", {}).unfinished()); }
+int64_t Checkpointer::announce_repair() {
+  fence().set(doc("repairs", record_.repairs + 1));
+  return ++record_.repairs;
+}
+
+void Checkpointer::mark_unfinished() { fence().set(publication("", {}).unfinished()); }
 
 void Checkpointer::commit(const Checkpoint& checkpoint) {
-  fence_.set(publication(record_.contents.version, checkpoint).finished());
+  fence().set(publication(record_.contents.version, checkpoint).finished());
 }
 
 Publication Checkpointer::publication(const std::string& version, const Checkpoint& checkpoint) const {
@@ -135,17 +145,16 @@ Publication Checkpointer::publication(const std::string& version, const Checkpoi
 }
 
 bson::Owned Checkpointer::checkpoint_fields(const Checkpoint& checkpoint) const {
-  const Date as_of = std::min(checkpoint.as_of, source_.upstream.as_of);
-  // A view that sets no limit of its own may lag as much as what it reads.
-  const Date stale_at =
-      (view_.max_lag ? as_of : checkpoint.as_of) + view_.allowed_lag(source_.plan.strategy());
+  const control::Freshness freshness =
+      source_.upstream.of_reader(view_, source_.plan.strategy(), checkpoint.as_of);
   return bson::joined(notes_,
                       doc({{"state", quarantine_.size() == 0 ? "fresh" : "incomplete"},
                            {"quarantine", quarantine_.to_bson()},
                            {"merging", false},
                            {"error", nullptr},
-                           {"asOf", as_of},
-                           {"staleAt", std::min(stale_at, source_.upstream.stale_at)},
+                           {"asOf", freshness.as_of},
+                           {"staleAt", freshness.stale_at},
+                           {"refreshedAt", checkpoint.as_of},
                            {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}}));
 }
 

@@ -31,6 +31,17 @@ struct Publication {
   bson::Owned finished() const;
 };
 
+// What a worker may do to a view during one refresh.
+struct Permit {
+  control::Fence* fence = nullptr;  // null for a standby, which brings only its local state up to date
+  // Called between the steps that precede publishing. It may throw Stopped or HeldElsewhere.
+  std::function<void()> check;
+  bool takes_over_warm = false;  // local state that the target was not written from is as good as any
+};
+
+// A standby has come to something that only the view's holder may do.
+struct NeedsLease : std::exception {};
+
 // Keeps the view's record in step with one refresh, for every strategy and every kind of target. It says
 // whether the last checkpoint can be built on, and gathers what is to be written along with the next.
 class Checkpointer {
@@ -38,11 +49,14 @@ class Checkpointer {
   // All arguments must outlive this object.
   Checkpointer(config::Connections& connections, const config::View& view,
                const preflight::Preflight& checked, const control::Request& request,
-               const detect::ReadPoint& point, control::Fence& fence, const control::Quarantine& quarantine);
+               const detect::ReadPoint& point, Permit permit, const control::Quarantine& quarantine);
 
   // As it was when the lease was taken; blank for a new view.
   const control::Record& record() const { return record_; }
-  control::Fence& fence() const { return fence_; }
+  const Permit& permit() const { return permit_; }
+  bool is_standby() const { return permit_.fence == nullptr; }
+  // Throws NeedsLease for a standby.
+  control::Fence& fence() const;
 
   const plan::Ownership& owns() const { return owns_; }
   // These go on record with the next write of rows.
@@ -80,6 +94,8 @@ class Checkpointer {
 
   // These write the record at once.
   void announce_build();
+  // Returns the new number of repairs.
+  int64_t announce_repair();
   // From here until `commit`, a crash means a rescan.
   void mark_unfinished();
   void commit(const Checkpoint& checkpoint);
@@ -96,7 +112,7 @@ class Checkpointer {
   const preflight::SourceInfo& source_ = checked_.source;
   const control::Request& request_;
   const detect::ReadPoint& point_;
-  control::Fence& fence_;
+  Permit permit_;
   const control::Quarantine& quarantine_;
   control::Record record_ = checked_.target_info.record.value_or(control::Record{});
   std::optional<control::RescanReason> restored_ = checked_.restored;

@@ -40,21 +40,53 @@ Refresher::Refresher(config::Connections& connections, const config::Config& con
       hooks_(std::move(hooks)),
       id_(control::RecordId::of(view)),
       workspace_(config.state_dir, id_,
-                 hooks_ ? strategy::Workspace::Use::many_refreshes : strategy::Workspace::Use::one_refresh) {
-  if (!hooks_) return;
-  stream_share_.emplace(hooks_->source_streams, hooks_->on_change);
-  target_share_.emplace(hooks_->target_streams, hooks_->on_change);
-}
+                 hooks_ ? strategy::Workspace::Use::many_refreshes : strategy::Workspace::Use::one_refresh) {}
 
 control::Outcome Refresher::refresh(const control::Request& request) {
-  const Stopwatch watch;
   outcome_ = {.drift = request.drift};
+  attempt([&] { refresh_once(request); });
+  if (hooks_)
+    idle_view_ =
+        IdleView::of(view_, checked_.value(), outcome_, {fence_.value().epoch(), fence_->sequence()});
+  unrecorded_.absorb(outcome_);
+  const bool routine = request.pace != Pace::single &&
+                       (outcome_.mode == control::Mode::idle || outcome_.mode == control::Mode::incremental);
+  const bool due = unrecorded_.mode != control::Mode::idle &&
+                   (!since_recorded_ || since_recorded_->elapsed() >= kContinuousHistoryInterval);
+  if (!routine || due) add_to_history({});
+  return outcome_;
+}
+
+const preflight::Preflight& Refresher::hold() {
+  outcome_ = {};
+  attempt([&] {
+    workspace_.prepare();
+    check({});
+    if (!take_lease()) lease_->renew();
+  });
+  return checked_.value();
+}
+
+void Refresher::attempt(const std::function<void()>& work) {
+  const Stopwatch watch;
+  idle_view_.reset();
   const auto fail = [&](std::string_view state, const std::exception& error) {
     outcome_.seconds = watch.seconds();
     note_failure(state, error);
   };
   try {
-    with_retries(connections_, view_.name, [&] { refresh_once(request); });
+    with_retries(connections_, view_.name, [&] {
+      try {
+        work();
+      } catch (const std::exception& error) {
+        workspace_.close();
+        has_failed_ = true;
+        const auto* from_server = dynamic_cast<const mongo::Error*>(&error);
+        may_have_left_transaction_ |=
+            from_server != nullptr && from_server->fault() != mongo::Fault::rejected;
+        throw;
+      }
+    });
   } catch (const HeldElsewhere&) {
     fence_.reset();
     lease_.reset();
@@ -69,21 +101,23 @@ control::Outcome Refresher::refresh(const control::Request& request) {
     throw;
   }
   outcome_.seconds = watch.seconds();
-  unrecorded_.absorb(outcome_);
-  const bool routine = request.pace != Pace::single &&
-                       (outcome_.mode == control::Mode::idle || outcome_.mode == control::Mode::incremental);
-  const bool due = unrecorded_.mode != control::Mode::idle &&
-                   (!since_recorded_ || since_recorded_->elapsed() >= kContinuousHistoryInterval);
-  if (!routine || due) add_to_history({});
-  return outcome_;
 }
 
 void Refresher::reconnect() {
   connections_.reconnect();
-  lease_confirmed_ = false;
+  has_failed_ = true;
 }
 
-void Refresher::refresh_once(const control::Request& request) try {
+void Refresher::close_state() noexcept try {
+  workspace_.put_away();
+} catch (const std::exception&) {  // the next refresh meets the same trouble, and reports it
+}
+
+void Refresher::replace_state(const std::string& state_dir) {
+  workspace_.replace_state(state::Folder(state_dir, id_.database, id_.view).store_path());
+}
+
+void Refresher::refresh_once(const control::Request& request) {
   // 1. Check, and write nothing yet. Meanwhile another thread opens the local state.
   workspace_.prepare();
   const preflight::Preflight& checked = check(request);
@@ -91,19 +125,16 @@ void Refresher::refresh_once(const control::Request& request) try {
 
   // 2. Fix the read point, which is the end of this refresh's slice.
   detect::ReadPoint point(connections_.source(), source.catalog, source.plan);
-  if (const auto& record = checked.target_info.record; stream_share_) {
-    stream_share_->rewind_if_busy(point, record ? bson::Value(record->checkpoint) : bson::Value(),
-                                  record && may_skip_checks(request));
-  }
+  fix_point(point, request);
   pause_point("slice_fixed");
 
   // 3. Take the lease, and fence off whoever had it before.
-  take_lease(request);
+  raise_fence(request, take_lease());
   pause_point("leased");
 
   control::Quarantine quarantine(view_.on_error);
   const auto evaluator = evaluate::make_server_evaluator(connections_, point, source.catalog, source.plan);
-  publish::Checkpointer checkpointer(connections_, view_, checked, request, point, fence_.value(),
+  publish::Checkpointer checkpointer(connections_, view_, checked, request, point, permit(request),
                                      quarantine);
   const auto target_tracker = follow_target(point, request);
   publish::CollectionTarget target(connections_, view_, checked, request, *evaluator, checkpointer,
@@ -142,20 +173,49 @@ void Refresher::refresh_once(const control::Request& request) try {
                          strategy->publish();
                        });
 
+  if (request.has_spare_state) count_drift(point, request, checkpointer);
+
   // Only `delta` follows a point that advances.
   if (source.plan.delta() != nullptr) note_slice_end(point, trackers.get());
   if (!point.reads_snapshots()) outcome_.read_at.reset();
   outcome_.quarantined = static_cast<int64_t>(quarantine.size());
   const bool scanned = outcome_.mode == control::Mode::build || outcome_.mode == control::Mode::rescan;
   if (scanned || !workspace_.stays_open()) workspace_.close();  // a scan leaves large buffers behind
-} catch (...) {
-  workspace_.close();
-  lease_confirmed_ = false;
-  throw;
+}
+
+void Refresher::fix_point(detect::ReadPoint& point, const control::Request& request) {
+  const auto& record = checked_.value().target_info.record;
+  if (request.read_at && record) {
+    point.go_back_to(*request.read_at, record->refreshed_at.value_or(point.as_of()));
+    if (record->instant) point.set_instant(*record->instant);
+  } else if (hooks_) {
+    hooks_->shares.of_inputs.rewind_if_busy(point, record, may_skip_checks(request));
+  }
+}
+
+// Without a sweep, nothing would find the deletes whose tombstones expired while the state lay unused.
+publish::Permit Refresher::permit(const control::Request& request) {
+  const auto check = [this] {
+    lease_->check();
+    if (hooks_) hooks_->between_steps(outcome_.mode);
+  };
+  const bool is_warm = hooks_ && config_.standby == config::Standby::warm &&
+                       checked_.value().source.plan.sweeps_every_watermark();
+  return {&fence_.value(), check, is_warm || request.has_spare_state};
+}
+
+// Other workers' state may have drifted in the same way.
+void Refresher::count_drift(const detect::ReadPoint& point, const control::Request& request,
+                            publish::Checkpointer& checkpointer) {
+  if (outcome_.rows.written + outcome_.rows.deleted == 0) return;
+  checkpointer.announce_repair();
+  if (request.read_at && point.time() == request.read_at) {
+    outcome_.drift = {.extra = outcome_.rows.deleted, .different = outcome_.rows.written};
+  }
 }
 
 bool Refresher::may_skip_checks(const control::Request& request) const {
-  return request.pace == Pace::continuous_busy && lease_confirmed_ && workspace_.is_open() &&
+  return request.pace == Pace::continuous_busy && !has_failed_ && workspace_.is_open() &&
          checked_.value().source.upstream.has_no_upstream_view();
 }
 
@@ -191,20 +251,28 @@ const preflight::Preflight& Refresher::check(const control::Request& request) {
 
 // The old lease is given up only once the new one has replaced it, so that a failure does not invite a
 // takeover.
-void Refresher::take_lease(const control::Request& request) {
+bool Refresher::take_lease() {
+  mongo::Client& writer = connections_.target();
+  const bool taking = lease() == nullptr || may_have_left_transaction_;
+  if (taking) {
+    fence_.reset();
+    lease_ = std::make_unique<control::Lease>(
+        writer, id_, workspace_.folder().identity(),
+        hooks_ ? hooks_->heartbeat : std::make_shared<control::Heartbeat>(writer.uri(), config_.lease),
+        hooks_ ? control::Holder::service : control::Holder::command, stop());
+    may_have_left_transaction_ = false;
+    if (hooks_) hooks_->on_lease();
+  }
+  lease_->name_session();
+  lease_->check();
+  return taking;
+}
+
+void Refresher::raise_fence(const control::Request& request, bool has_new_lease) {
   mongo::Client& writer = connections_.target();
   const preflight::Preflight& checked = checked_.value();
   const std::optional<control::Record>& record = checked.target_info.record;
-  const bool taking = lease() == nullptr || !lease_confirmed_;
-  if (taking) {
-    fence_.reset();
-    lease_ = std::make_unique<control::Lease>(writer, id_, workspace_.folder().identity(), config_.lease,
-                                              hooks_ ? control::Holder::service : control::Holder::command,
-                                              stop());
-    lease_confirmed_ = true;
-    if (hooks_) hooks_->on_lease();
-  }
-  lease_->check();
+  if (std::exchange(has_failed_, false)) fence_.reset();
 
   const plan::Plan& plan = checked.source.plan;
   if (request.pace != Pace::single && plan.bucket() == nullptr && fence_ && record &&
@@ -212,7 +280,7 @@ void Refresher::take_lease(const control::Request& request) {
     return;
   }
 
-  if (!taking) lease_->renew();  // another worker may have had it since the last heartbeat
+  if (!has_new_lease) lease_->renew();  // another worker may have had it since the last heartbeat
   const bool was_merging = record && record->merging;
   fence_.emplace(
       writer, checked.target_info.deployment, id_, *lease_, record,
@@ -234,9 +302,9 @@ std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoin
                  ? nullptr
                  : detect::make_input_tracker(connections_.source(), source.catalog, source.plan, point,
                                               view_.batch_size, stop());
-  if (!stream_share_) return own;
-  return stream_share_->follow(following, std::move(own),
-                               oplog_pusher(connections_.source(), following.filter, request));
+  if (!hooks_) return own;
+  return hooks_->shares.of_inputs.follow(following, std::move(own),
+                                         oplog_pusher(connections_.source(), following.filter, request));
 }
 
 // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
@@ -265,10 +333,10 @@ std::unique_ptr<detect::TargetTracker> Refresher::follow_target(const detect::Re
   mongo::Client& client = connections_.target();
   const auto shared_time = connections_.same_cluster() ? point.time() : std::nullopt;
   detect::TargetTracker::Share share;
-  if (target_share_) {
+  if (hooks_) {
     share = [&](const detect::Following& following, std::unique_ptr<detect::Tracker> own) {
-      return target_share_.value().follow(following, std::move(own),
-                                          oplog_pusher(client, following.filter, request));
+      return hooks_.value().shares.of_target.follow(following, std::move(own),
+                                                    oplog_pusher(client, following.filter, request));
     };
   }
   return std::make_unique<detect::TargetTracker>(
@@ -300,7 +368,8 @@ void Refresher::note_slice_end(const detect::ReadPoint& point, detect::Trackers*
 void Refresher::note_failure(std::string_view state, const std::exception& error) {
   // A standby's error is not recorded on the view, which another worker may be keeping well.
   if (epoch_ && (lease() != nullptr || !control::is_held(connections_.target(), id_))) {
-    control::note_failure(connections_.target(), id_, *epoch_, state, error.what());
+    // A database that has been dropped must not come back for the sake of its history.
+    if (!control::note_failure(connections_.target(), id_, *epoch_, state, error.what())) fence_.reset();
   }
   unrecorded_.absorb(outcome_);
   add_to_history(bson::Owned(error.what()));

@@ -8,7 +8,9 @@
 #include "detect/trackers.h"
 #include "preflight/preflight.h"
 #include "publish/checkpointer.h"
+#include "refresh/idle_view.h"
 #include "refresh/odd_stamp_report.h"
+#include "refresh/standby.h"
 #include "refresh/stream_share.h"
 #include "strategy/workspace.h"
 
@@ -16,10 +18,10 @@ namespace viewtide::refresh {
 
 // The shared change streams and the callbacks that `viewtide run` gives to a view's refresher.
 struct ServiceHooks {
-  detect::SharedStreams& source_streams;
-  detect::SharedStreams& target_streams;  // the same, unless the target has a cluster of its own
-  std::function<void()> on_change;        // called from another thread
-  std::function<void()> on_lease;         // called as soon as it is taken, since a build may follow
+  StreamShares& shares;
+  std::shared_ptr<control::Heartbeat> heartbeat;
+  std::function<void()> on_lease;  // called as soon as it is taken, since a build may follow
+  BetweenSteps between_steps;
   std::stop_token stop;
 };
 
@@ -35,8 +37,24 @@ class Refresher {
   // any other is thrown, and is left in the view's record for `status`.
   control::Outcome refresh(const control::Request& request);
 
+  // Checks and takes the lease as a refresh would, and goes no further.
+  const preflight::Preflight& hold();
+
+  // Throws HeldElsewhere if it has had the lease, and has lost it.
+  void confirm_lease() const {
+    if (lease_) lease_->renew();
+  }
   // For a failure that was seen between two refreshes.
   void reconnect();
+
+  bool has_open_state() const { return workspace_.is_open(); }
+  // The next refresh opens it again.
+  void close_state() noexcept;
+  // Where a spare state can be built, and how it takes the place of the view's own.
+  std::string spare_path() const { return workspace_.folder().spare_path(); }
+  void replace_state(const std::string& state_dir);
+  // As the last refresh has left it, if that has succeeded.
+  const std::optional<IdleView>& idle_view() const { return idle_view_; }
 
   config::Connections& connections() const { return connections_; }
   const config::View& view() const { return view_; }
@@ -47,11 +65,18 @@ class Refresher {
 
  private:
   std::stop_token stop() const { return hooks_ ? hooks_->stop : std::stop_token(); }
+  void attempt(const std::function<void()>& work);
   void refresh_once(const control::Request& request);
+  void fix_point(detect::ReadPoint& point, const control::Request& request);
+  publish::Permit permit(const control::Request& request);
+  void count_drift(const detect::ReadPoint& point, const control::Request& request,
+                   publish::Checkpointer& checkpointer);
   const preflight::Preflight& check(const control::Request& request);
   // Whether this is one of a run of refreshes that may skip what the one before it has just done.
   bool may_skip_checks(const control::Request& request) const;
-  void take_lease(const control::Request& request);
+  // Returns whether it is new.
+  bool take_lease();
+  void raise_fence(const control::Request& request, bool has_new_lease);
   std::unique_ptr<detect::Tracker> follow_stream(const detect::ReadPoint& point,
                                                  const control::Request& request);
   std::unique_ptr<detect::Trackers> follow_inputs(detect::ReadPoint& point, const control::Request& request,
@@ -71,10 +96,9 @@ class Refresher {
   std::optional<ServiceHooks> hooks_;
   control::RecordId id_;
   strategy::Workspace workspace_;
-  std::optional<StreamShare> stream_share_;
-  std::optional<StreamShare> target_share_;
   std::unique_ptr<control::Lease> lease_;
-  bool lease_confirmed_ = false;  // nothing has failed since it was taken, so it names our session
+  bool has_failed_ = false;                 // since the fence was last raised
+  bool may_have_left_transaction_ = false;  // on the server, which taking the lease again would end
   std::optional<control::Fence> fence_;
   std::optional<preflight::Preflight> checked_;
   Stopwatch since_checked_;
@@ -82,6 +106,7 @@ class Refresher {
   OddStampReport odd_stamp_report_;
 
   control::Outcome outcome_;
+  std::optional<IdleView> idle_view_;
   control::Outcome unrecorded_;  // the sum of the refreshes that the history does not have yet
   std::optional<Stopwatch> since_recorded_;
 };

@@ -15,11 +15,13 @@ std::unique_ptr<detect::Tracker> StreamShare::follow(const detect::Following& fo
   return subscription_->tracker(following, std::move(own), std::move(push));
 }
 
-void StreamShare::rewind_if_busy(detect::ReadPoint& point, bson::Value checkpoint, bool busy) {
+void StreamShare::rewind_if_busy(detect::ReadPoint& point, const std::optional<control::Record>& record,
+                                 bool busy) {
   const auto before = std::exchange(last_fixed_, {{point.time().value_or(bson::Timestamp{}), point.as_of()}});
-  if (!busy || !before || !subscription_ || !point.reads_snapshots()) return;
+  if (!busy || !record || !before || !subscription_ || !point.reads_snapshots()) return;
+  if (record->as_of > before->as_of) return;  // it has moved on while the view was idle
   const auto passed = subscription_->latest_passed();
-  if (!passed || *passed <= std::max(before->time, checkpoint["time"].as_timestamp()) ||
+  if (!passed || *passed <= std::max(before->time, record->checkpoint["time"].as_timestamp()) ||
       passed > point.time()) {
     return;
   }

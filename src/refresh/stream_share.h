@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "control/record.h"
 #include "detect/read_point.h"
 #include "detect/shared_stream.h"
 #include "preflight/inspection.h"
@@ -23,9 +24,9 @@ class StreamShare {
                                           std::unique_ptr<detect::Tracker> own, std::function<void()> push);
 
   // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a
-  // view that is `busy` moves the point back to the changes that have arrived since `checkpoint`. It is
+  // view that is `busy` moves the point back to the changes that have arrived since its checkpoint. It is
   // then as of the moment at which the refresh before it began.
-  void rewind_if_busy(detect::ReadPoint& point, bson::Value checkpoint, bool busy);
+  void rewind_if_busy(detect::ReadPoint& point, const std::optional<control::Record>& record, bool busy);
 
  private:
   struct Moment {
@@ -37,6 +38,16 @@ class StreamShare {
   std::function<void()> on_change_;
   std::unique_ptr<detect::SharedStream::Subscription> subscription_;
   std::optional<Moment> last_fixed_;  // where the last refresh first fixed its read point
+};
+
+struct StreamShares {
+  // The two sets of streams are the same, unless the target has a cluster of its own.
+  StreamShares(detect::SharedStreams& of_source, detect::SharedStreams& of_targets,
+               const std::function<void()>& on_change)
+      : of_inputs(of_source, on_change), of_target(of_targets, on_change) {}
+
+  StreamShare of_inputs;
+  StreamShare of_target;
 };
 
 }  // namespace viewtide::refresh

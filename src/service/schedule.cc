@@ -2,7 +2,65 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
+#include "base/hash.h"
+#include "preflight/preflight.h"
+
 namespace viewtide::service {
+
+namespace {
+
+// Set times are looked up on the server's clock again this often.
+constexpr Duration kLongestUnchecked = std::chrono::hours(1);
+
+// Nothing if the target does not hold the whole result of that refresh.
+std::optional<Date> last_refresh(const preflight::Preflight& checked) {
+  const auto& [deployment, record, target] = checked.target_info;
+  const preflight::SourceInfo& source = checked.source;
+  const bool is_whole = record && record->finished && record->error.empty() && record->state != "building" &&
+                        record->contents.definition == source.plan.definition &&
+                        record->contents.inputs == source.identity &&
+                        record->contents.target_uuid == target.uuid && !checked.restored;
+  return is_whole && record->refreshed_at <= source.catalog.deployment.now ? record->refreshed_at
+                                                                           : std::nullopt;
+}
+
+}  // namespace
+
+Duration share_of(Duration whole, std::string_view name) {
+  const double share = ByteReader(digest(name)).number<uint32_t>() / static_cast<double>(UINT32_MAX);
+  return std::chrono::duration_cast<Duration>(whole * share);
+}
+
+void Schedule::follow(const config::View& view, const preflight::Preflight& checked, Duration idle_interval) {
+  const plan::Plan& plan = checked.source.plan;
+  const config::Timetable times = view.timetable(plan.strategy());
+  idle_interval_ = idle_interval;
+  interval_ = Duration::zero();
+  until_set_time_.reset();
+  if (const auto* cron = std::get_if<Cron>(&times)) {
+    const Date now = checked.source.catalog.deployment.now;
+    until_set_time_ = std::min(cron->next_after(now) - now, kLongestUnchecked);
+    interval_ = std::max<Duration>(*until_set_time_, std::chrono::minutes(1));
+  } else if (const auto* interval = std::get_if<Duration>(&times)) {
+    // A sweep is part of a refresh.
+    const Duration sweep = plan.sweep_interval().value_or(Duration::zero());
+    interval_ = sweep > Duration::zero() ? std::min(*interval, sweep) : *interval;
+  }
+}
+
+bool Schedule::resume(const config::View& view, const preflight::Preflight& checked, Duration now) {
+  follow(view, checked, idle_interval_);
+  const auto last = last_refresh(checked);
+  if (is_continuous() || !last) return true;
+  const config::Timetable times = view.timetable(checked.source.plan.strategy());
+  const Date next = until_set_time_ ? std::get<Cron>(times).next_after(*last) : *last + interval_;
+  const Duration left = next - checked.source.catalog.deployment.now;
+  if (left <= Duration::zero()) return true;
+  backoff_ = {};
+  due_ = now + until_set_time_.value_or(left);
+  return false;
+}
 
 Duration Schedule::time_left(Duration now, bool changed) const {
   return changed && is_continuous() && backoff_ == Duration::zero() ? Duration::zero() : due_ - now;
@@ -12,7 +70,11 @@ Duration Schedule::time_left(Duration now, bool changed) const {
 void Schedule::succeeded(Duration began, Duration now) {
   backoff_ = {};
   if (!first_) first_ = began;
-  due_ = is_continuous() ? now + kIdleInterval : now + interval_ - (now - *first_) % interval_;
+  if (until_set_time_) {
+    due_ = began + *until_set_time_;
+  } else {
+    due_ = is_continuous() ? now + idle_interval_ : now + interval_ - (now - *first_) % interval_;
+  }
 }
 
 void Schedule::failed(Duration now) {

@@ -2,10 +2,22 @@
 
 #include <algorithm>
 #include <optional>
+#include <string_view>
 
 #include "base/time.h"
+#include "config/config.h"
+
+namespace viewtide::preflight {
+struct Preflight;
+}
 
 namespace viewtide::service {
+
+// Longer than any service runs, and safe to add to.
+constexpr Duration kNever = std::chrono::years(1000);
+
+// A part of `whole` that is always the same for one name, and spread evenly among names.
+Duration share_of(Duration whole, std::string_view name);
 
 // When one view's next refresh is due. Times are durations since any fixed moment.
 class Schedule {
@@ -15,7 +27,14 @@ class Schedule {
 
   // Zero for continuous.
   void set_interval(Duration interval) { interval_ = interval; }
+  // Takes the view's own timetable, for the strategy that has been planned.
+  void follow(const config::View& view, const preflight::Preflight& checked, Duration idle_interval);
   bool is_continuous() const { return interval_ == Duration::zero(); }
+
+  // Goes on from the last refresh on record, whoever made it. Returns whether the next is due.
+  bool resume(const config::View& view, const preflight::Preflight& checked, Duration now);
+  // Whether `resume` has to confirm each refresh, since this machine's clock is not the server's.
+  bool goes_by_record() const { return until_set_time_.has_value(); }
 
   // Not above zero once a refresh is due. `changed` says that a change is known to be waiting.
   Duration time_left(Duration now, bool changed) const;
@@ -25,7 +44,9 @@ class Schedule {
 
  private:
   Duration interval_{};
-  std::optional<Duration> first_;  // the cadence counts from here
+  Duration idle_interval_ = kIdleInterval;
+  std::optional<Duration> until_set_time_;  // under cron, from the last check
+  std::optional<Duration> first_;           // the cadence counts from here
   Duration due_{};
   Duration backoff_{};
 };

@@ -7,16 +7,14 @@
 #include <csignal>
 #include <cstdlib>
 #include <future>
-#include <list>
 
-#include "admin/check_edit.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/open_files.h"
 #include "base/text.h"
-#include "refresh/retry.h"
 #include "service/http/http.h"
-#include "service/monitor.h"
-#include "service/view_runner.h"
+#include "service/reloader.h"
+#include "service/surveyor.h"
 
 namespace viewtide::service {
 namespace {
@@ -26,54 +24,23 @@ using namespace std::chrono_literals;
 constexpr Duration kTimeToFinish = 2500ms;
 constexpr Duration kTimeToAbandon = 1500ms;
 
-bool is_kept_alike(const ViewRunner& runner, const config::Config& config, config::View view) {
-  const config::Config& old = runner.config();
-  view.defined_at = runner.view().defined_at;
-  return view == runner.view() && config.uri == old.uri && config.target_uri == old.target_uri &&
-         config.state_dir == old.state_dir && config.lease == old.lease && !runner.has_stood_down();
-}
-
-// Throws if one of the views could not be kept, so that an edit never stops a view that is running.
-config::Config checked(config::Config config, const std::vector<std::string>& names) {
-  config::Connections connections(config, mongo::Calls::brief);
-  for (const config::View& view : config.views) {
-    if (!one_of(view.name, names)) continue;
-    try {
-      refresh::with_retries(connections, view.name, [&] { admin::check_edit(connections, view); });
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", view.name, error.what()));
-    }
+std::vector<mongo::Namespace> upstream_targets(const std::map<std::string_view, const config::View*>& views,
+                                               const config::View& view) {
+  std::vector<mongo::Namespace> targets;
+  for (const std::string& name : view.upstream_views) {
+    if (const auto found = views.find(name); found != views.end()) targets.push_back(found->second->target);
   }
-  return config;
+  return targets;
 }
 
 class Service {
  public:
-  explicit Service(config::Config config) {
-    apply(std::move(config));
-    monitor_ = std::jthread([this](const std::stop_token& stop) { monitor(shared_.statuses, stop); });
-  }
-
-  // The server may be slow to answer, and a signal must not wait for it.
-  std::future<config::Config> check(config::Config loaded) const {
-    // The same Uri has the same connections.
-    const auto old = shared_.statuses.config();
-    if (loaded.uri == old->uri) loaded.uri = old->uri;
-    if (loaded.target_uri == old->target_uri) loaded.target_uri = old->target_uri;
-    std::vector<std::string> edited;
-    for (const ViewRunner& runner : runners_) {
-      const auto view = std::ranges::find(loaded.views, runner.view().name, &config::View::name);
-      if (view != loaded.views.end() && !runner.is_failing() && !is_kept_alike(runner, loaded, *view)) {
-        edited.push_back(view->name);
-      }
-    }
-    return std::async(std::launch::async, checked, std::move(loaded), std::move(edited));
-  }
+  std::shared_ptr<const Fleet> fleet() const { return fleet_; }
 
   // Only the runners of views that have changed are replaced. Changes nothing if it throws.
-  void apply(config::Config loaded) {
-    const auto old = shared_.statuses.config();
-    const auto config = std::make_shared<const config::Config>(std::move(loaded));
+  void apply(Reloader::Result loaded) {
+    const auto config = std::make_shared<const config::Config>(std::move(loaded.config));
+    const auto old = fleet_ ? fleet_->config : nullptr;
     if (!old) shared_.statuses.configure(config);
     if (!old || old->listen != config->listen) {
       try {
@@ -84,40 +51,43 @@ class Service {
       }
     }
     shared_.statuses.configure(config);
-    share_memory_among(config->views.size());
-    if (!old || old->uri != config->uri || old->target_uri != config->target_uri) {
-      streams_ = std::make_shared<ClusterStreams>(*config);
-    }
+    shared_.metrics.keep_views(config->views);
+    shared_.views = config->views.size();
+    shared_.open_states.fit(most_open_files(), std::ssize(config->views),
+                            static_cast<int64_t>(config->threads));
+    shared_.pool.set_threads(config->threads);
+    share_memory_among(std::min(config->views.size(), 2 * config->threads));
 
-    std::list<ViewRunner> kept;
-    for (const config::View& view : config->views) {
-      const auto equivalent = std::ranges::find_if(
-          runners_, [&](const ViewRunner& runner) { return is_kept_alike(runner, *config, view); });
-      equivalent == runners_.end() ? static_cast<void>(kept.emplace_back(shared_, config, view, streams_))
-                                   : kept.splice(kept.end(), runners_, equivalent);
-    }
-    retire_all();
-    runners_.swap(kept);
-    log::info("keeping " + counted(std::ssize(runners_), "view"));
+    const bool has_same_clusters = old && old->uri == config->uri && old->target_uri == config->target_uri &&
+                                   old->lease == config->lease;
+    auto fleet = std::make_shared<Fleet>(
+        config, has_same_clusters ? fleet_->clusters : std::make_shared<Clusters>(*config));
+    const std::vector<ViewRunner*> added = add_runners(*fleet);
+    // A tenant's local state holds copies of data that the user has dropped.
+    retire_all_but(*fleet, loaded.is_edited ? ViewRunner::LocalState::keep : ViewRunner::LocalState::remove);
+    fleet_ = std::move(fleet);
+    surveyor_.survey(fleet_);
+    for (ViewRunner* runner : added) runner->start();
+    log::info("keeping " + counted(std::ssize(config->views), "view"));
   }
 
   void bury_retired() {
-    retired_.remove_if([](const ViewRunner& runner) { return runner.has_stopped(); });
+    std::erase_if(retired_, [](const auto& runner) { return runner->has_stopped(); });
   }
 
   // A runner may be deep in a call to the server. Any step can be abandoned, so the process does not wait for
   // it.
   [[noreturn]] void exit() {
-    retire_all();
+    retire_all_but({}, ViewRunner::LocalState::keep);
     const auto all_stopped = [&] { return std::ranges::all_of(retired_, &ViewRunner::has_stopped); };
     for (const Stopwatch watch; !all_stopped() && watch.elapsed() < kTimeToFinish;) {
       std::this_thread::sleep_for(5ms);
     }
     const auto abandoning = std::async(std::launch::async, [&] {
-      for (const ViewRunner& runner : retired_) {
-        if (runner.has_stopped()) continue;
-        config::Connections connections(runner.config());
-        control::abandon_lease(connections.target(), control::RecordId::of(runner.view()));
+      for (const auto& runner : retired_) {
+        if (runner->has_stopped()) continue;
+        config::Connections connections(runner->settings());
+        control::abandon_lease(connections.target(), control::RecordId::of(runner->view()));
       }
     });
     log::info(abandoning.wait_for(kTimeToAbandon) == std::future_status::ready
@@ -133,46 +103,63 @@ class Service {
     if (http_) log::info("the status page is at " + http_->url());
   }
 
-  void retire_all() {
-    for (ViewRunner& runner : runners_) runner.request_stop();
-    retired_.splice(retired_.end(), runners_);
+  // Returns those that are new.
+  std::vector<ViewRunner*> add_runners(Fleet& fleet) {
+    // With the views in it, each runner would keep the whole configuration of its time alive.
+    const auto settings = std::make_shared<config::Config>(*fleet.config);
+    settings->views = std::vector<config::View>();
+    std::map<std::string_view, const config::View*> views;
+    std::vector<ViewRunner*> added;
+    for (const config::View& view : fleet.config->views) {
+      views.emplace(view.name, &view);
+      if (view.is_manual()) continue;
+      auto& runner = fleet.runners[view.name] = fleet_ ? fleet_->runner_like(*fleet.config, view) : nullptr;
+      if (runner) continue;
+      runner = std::make_shared<ViewRunner>(shared_, settings, fleet.clusters, view,
+                                            upstream_targets(views, view));
+      added.push_back(runner.get());
+    }
+    return added;
+  }
+
+  void retire_all_but(const Fleet& next, ViewRunner::LocalState of_those_gone) {
+    if (!fleet_) return;
+    for (const auto& [name, runner] : fleet_->runners) {
+      const auto successor = next.runners.find(name);
+      if (successor != next.runners.end() && successor->second == runner) continue;
+      runner->request_stop(successor == next.runners.end() ? of_those_gone : ViewRunner::LocalState::keep);
+      retired_.push_back(runner);
+    }
   }
 
   ServiceState shared_;
-  std::shared_ptr<ClusterStreams> streams_;
-  std::list<ViewRunner> runners_;
-  std::list<ViewRunner> retired_;  // asked to stop
+  std::shared_ptr<const Fleet> fleet_;
+  std::vector<std::shared_ptr<ViewRunner>> retired_;  // asked to stop
   std::unique_ptr<HttpServer> http_;
-  std::jthread monitor_;
+  Surveyor surveyor_{shared_};
 };
 
 }  // namespace
 
-void serve(const std::function<config::Config()>& load, LogFormat format) {
+void serve(const std::function<config::Config()>& load, const std::vector<std::string>& views,
+           LogFormat format) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  mallopt(M_ARENA_MAX, 2);  // each thread's arena would keep the most that its view has ever needed
+  mallopt(M_ARENA_MAX, 2);  // each thread's arena would keep the most that it has ever needed
   format_logs(format);
 
-  Service service(load());
-  std::future<config::Config> reloading;
-  for (bool hung_up = false;; service.bury_retired()) {
-    const timespec majority_timeout =
-        reloading.valid() || hung_up ? timespec{.tv_nsec = 10'000'000} : timespec{.tv_sec = 5};
-    const int received = sigtimedwait(&signals, nullptr, &majority_timeout);
+  Reloader reloader(load, views);
+  Service service;
+  service.apply(reloader.without_tenants());
+  for (;; service.bury_retired()) {
+    const timespec pause = reloader.is_busy() ? timespec{.tv_nsec = 10'000'000} : timespec{.tv_sec = 1};
+    const int received = sigtimedwait(&signals, nullptr, &pause);
     if (received == SIGTERM || received == SIGINT) service.exit();
-    hung_up = hung_up || received == SIGHUP;
-    try {
-      if (!reloading.valid() && std::exchange(hung_up, false)) reloading = service.check(load());
-      if (reloading.valid() && reloading.wait_for(0s) == std::future_status::ready) {
-        service.apply(reloading.get());
-      }
-    } catch (const Error& error) {
-      log::error(fmt::format("keeping the old configuration, because the new one fails: {}", error.what()));
-    }
+    if (received == SIGHUP) reloader.ask_for_file();
+    reloader.poll(service.fleet(), [&](Reloader::Result loaded) { service.apply(std::move(loaded)); });
   }
 }
 

@@ -52,16 +52,21 @@ void StatusCache::note_status(const std::string& view, admin::Status status,
   since_contact_.emplace();
 }
 
+void StatusCache::note_contact() {
+  const std::lock_guard lock(mutex_);
+  since_contact_.emplace();
+}
+
 std::vector<ViewStatus> StatusCache::cards() const {
   // The record is read again well within this, and until then the view is most likely moving on.
-  constexpr Duration kUsualAge = std::chrono::seconds(10);
+  constexpr Duration kUsualAge = std::chrono::seconds(20);
   const std::lock_guard lock(mutex_);
   std::vector<ViewStatus> cards;
   for (const config::View& view : config_->views) {
     const Entry& entry = entries_.at(view.name);
     admin::Status& status = cards.emplace_back(entry.card).status;
     if (status.lag && entry.since_status.elapsed() > kUsualAge) *status.lag += entry.since_status.elapsed();
-    if (one_of(status.state, {"fresh", "incomplete"}) && status.lag > status.max_lag) status.state = "stale";
+    if (one_of(status.state, {"fresh", "incomplete"}) && status.is_late()) status.state = "stale";
     if (entry.error.empty()) continue;
     status.error = entry.error;
     if (!one_of(status.state, {"blocked", "paused"}) && (entry.card.held || !status.holder)) {

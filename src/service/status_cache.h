@@ -26,7 +26,7 @@ struct ViewStatus {
   bool held = false;  // by this process
 };
 
-// Where the runners and the monitor leave what the page and the metrics show. Thread-safe.
+// Where the runners and the surveyor leave what the page and the metrics show. Thread-safe.
 class StatusCache {
  public:
   void configure(std::shared_ptr<const config::Config> config);
@@ -35,12 +35,13 @@ class StatusCache {
   // From a view's runner. The error is empty once a refresh succeeds.
   void note_work(const std::string& view, const control::Outcome& outcome);
   void note_worker(const std::string& view, bool held, const std::string& error);
-  // From the monitor.
+  // From the surveyor.
   void note_status(const std::string& view, admin::Status status, std::vector<bson::Owned> history);
+  void note_contact();
 
   // In the configuration's order. Lag goes on growing while MongoDB is out of reach.
   std::vector<ViewStatus> cards() const;
-  // Since the monitor last got an answer, if it ever has.
+  // Since the surveyor last got an answer, if it ever has.
   std::optional<Duration> since_contact() const;
 
  private:

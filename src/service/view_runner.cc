@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "admin/reconcile.h"
 #include "admin/status.h"
 #include "admin/task.h"
+#include "admin/tenants.h"
 #include "base/log.h"
 #include "mongo/error.h"
 #include "service/log_format.h"
@@ -15,17 +15,20 @@
 namespace viewtide::service {
 namespace {
 
+using Lane = JobPool::Lane;
 using Pace = control::Request::Pace;
 using namespace std::chrono_literals;
 
-// How often a runner with nothing due looks for requests, or at another's lease.
-constexpr Duration kLookInterval = 500ms;
-constexpr Duration kReconcileRetry = 10min;
-// A collection that has just been replaced may still be filling, with documents that no refresh would see.
-constexpr Duration kSecondLook = 10s;
+// How soon a runner tries again for an answer, or for a place in the slow lane.
+constexpr Duration kRetry = 500ms;
+// A turn that lasts longer belongs in the slow lane.
+constexpr Duration kQuickTurn = 500ms;
+// In a crowd, local state is closed once it has not been used for so long.
+constexpr Duration kStaysOpen = 10s;
 // After so many in a row a holder gives up its lease, and leaves it to the standbys for a while.
 constexpr int kMostLocalFailures = 3;
 constexpr Duration kTimeAside = 5s;
+constexpr Duration kTimeToHandOver = 2s;
 
 // Whether another worker might succeed. What is not our own kind of error comes from the system.
 bool is_local(const std::exception& error) {
@@ -37,123 +40,147 @@ bool is_local(const std::exception& error) {
 
 }  // namespace
 
-ViewRunner::ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config,
-                       const config::View& view, std::shared_ptr<ClusterStreams> streams)
+ViewRunner::ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> settings,
+                       std::shared_ptr<Clusters> clusters, config::View view,
+                       std::vector<mongo::Namespace> upstream_targets)
     : shared_(shared),
-      config_(std::move(config)),
-      view_(view),
-      streams_(std::move(streams)),
-      connections_(*config_),
-      poller_(*config_, mongo::Calls::brief),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+      settings_(std::move(settings)),
+      clusters_(std::move(clusters)),
+      view_(std::move(view)),
+      unbuilt_upstream_(std::move(upstream_targets)),
+      connections_(*settings_),
+      poller_(*settings_, mongo::Calls::brief),
+      job_(JobPool::make_job([this](JobPool::Turn& turn) { return take_turn(turn); })) {
+  shares_.emplace(clusters_->source_streams, clusters_->target_streams(), [this] {
+    if (mailbox_.note_change()) shared_.pool.wake(job_, Lane::prompt);
+  });
+}
 
-void ViewRunner::run(const std::stop_token& stop) {
+void ViewRunner::request_stop(LocalState fate) {
+  fate_ = fate;
+  stop_.request_stop();
+  shared_.pool.hurry(job_);
+}
+
+std::optional<JobPool::Next> ViewRunner::take_turn(JobPool::Turn& turn) {
   log_as(view_.name);
-  shared_.metrics.add_view(view_.name);
-  while (!stop.stop_requested()) {
-    const Duration pause = take_turn(stop);
-    note_holding();
-    alarm_.wait(stop, pause);
+  if (stop_.stop_requested()) {
+    finish();
+    return std::nullopt;
   }
-  if (held_) shared_.balancer.add(-1);
-  refresher_.reset();
-  streams_.reset();
+  turn_ = &turn;
+  const Duration pause = try_to_work();
+  due_ = now() + pause;
+  note_holding();
+  rest();
+  if (needs_slow_lane_ && pause <= Duration::zero()) return {{pause, Lane::slow}};
+  // A change that came before the mailbox knew of our interest has woken nobody.
+  if (mailbox_.interests().changes && mailbox_.has_change()) return {{Duration::zero(), Lane::prompt}};
+  return {{open_state_ && shared_.open_states.is_crowded() ? std::min(pause, kStaysOpen) : pause}};
+}
+
+void ViewRunner::rest() {
+  const bool is_open = refresher_ && refresher_->has_open_state();
+  const bool makes_way = shared_.open_states.is_crowded() && now() - last_refreshed_ >= kStaysOpen;
+  if (!is_open || makes_way) {
+    open_state_.reset();
+  } else if (!open_state_) {
+    open_state_ = shared_.open_states.take();
+  }
+  if (is_open && !open_state_) refresher_->close_state();
+  connections_.release();
+  poller_.release();
+}
+
+void ViewRunner::finish() {
+  let_go();
+  note_holding();
+  rest();
+  shares_.reset();
+  clusters_.reset();
+  try {
+    if (fate_ == LocalState::remove)
+      state::Folder(settings_->state_dir, view_.target.database, view_.record_name).remove();
+  } catch (const std::exception& error) {
+    log::warn(fmt::format("{}: its local state stays: {}", view_.name, error.what()));
+  }
   stopped_ = true;
 }
 
-void ViewRunner::note_holding() {
-  const bool held = refresher_ && refresher_->lease() != nullptr;
-  if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
-  if (held && std::exchange(standby_, std::nullopt)) {
-    log::info(fmt::format("{}: took the view over", view_.name));
-  }
-  failing_ = !error_.empty();
-  shared_.statuses.note_worker(view_.name, held, error_);
-}
-
-// One ring is enough until the next refresh, which may be far off.
-void ViewRunner::note_change() {
-  if (!changed_.exchange(true)) alarm_.ring();
-}
-
-Duration ViewRunner::take_turn(const std::stop_token& stop) {
+Duration ViewRunner::try_to_work() {
   try {
-    return std::min(work(stop), kLookInterval);
+    return work();
   } catch (const Stopped&) {
+    schedule_.bring_forward(now());
     return {};
   } catch (const preflight::Redefined& error) {
     stood_down_ = true;
     let_go();
     report_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
+    return kNever;
   } catch (const HeldElsewhere& error) {
     if (!standby_) log::info(fmt::format("{}: standing by, because {}", view_.name, error.what()));
-    const auto* seen = refresher_ && refresher_->checked() ? &*refresher_->checked() : nullptr;
-    standby_ = {seen != nullptr && seen->target_info.record &&
-                    seen->target_info.record->definition == seen->source.plan.definition,
-                now() + config_->lease / 3};
+    standby_ = refresher_ && refresher_->checked() ? Standby::refused(*settings_, *refresher_->checked())
+                                                   : Standby::locked_out(now() + settings_->lease / 3);
     let_go();
     error_.clear();
+    failures_ = 0;
+    // The lease may have been given up since, which no survey would show as a change.
+    return kRetry;
   } catch (const std::exception& error) {
-    handle_failure(error);
+    return handle_failure(error);
   }
-  return kLookInterval;
 }
 
-void ViewRunner::handle_failure(const std::exception& error) {
-  schedule_.failed(now());
-  if (error_ != error.what() && !held_) {
-    admin::note_failure_to_start(connections_.target(), view_, error.what());
+Duration ViewRunner::work() {
+  const Mailbox::News news = mailbox_.take_news();
+  if (stood_down_) return kNever;
+  if (standby_ && news.was_published) {
+    standby_->note_publication(settings_->lease);
+    due_ = std::min(due_, now() + standby_->time_left(now()));
   }
-  connections_.reconnect();
-  report_failure(error.what());
-  local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
-  if (refresher_ && refresher_->lease() == nullptr) {
-    refresher_.reset();  // a command may need the state folder
+  if (mailbox_.interests().is_working && reconciler_)
+    due_ = std::min(due_, now() + reconciler_->time_left(now()));
+  const bool has_news = news.needs_look || !news.survey_error.empty();
+  const bool has_change = mailbox_.interests().changes && mailbox_.has_change();
+  if (!has_news && !has_change && now() < due_) return due_ - now();
+  // Waiting for the slow lane takes no request.
+  if (!has_news && mailbox_.interests().is_working &&
+      schedule_.time_left(now(), has_change) > Duration::zero() && !turn_->enter_slow_lane()) {
+    return std::min(kRetry, schedule_.time_left(now(), false));
   }
-  if (!refresher_ || local_failures_ < kMostLocalFailures) return;
-  if (local_failures_ == kMostLocalFailures) {
-    log::warn(fmt::format("{}: giving up the lease, since the trouble is this worker's own", view_.name));
-  }
-  refresher_.reset();
-  standby_ = {.retry_at = now() + kTimeAside, .yielded = true};
-}
 
-Duration ViewRunner::work(const std::stop_token& stop) {
-  const auto requests = look();
-  if (!requests) return kLookInterval;
-  const auto job = std::ranges::find_if(requests->jobs,
-                                        [](const control::Job& posted) { return !posted.answer.present(); });
-  if (job != requests->jobs.end() && held_) {
-    if (const auto outcome = admin::run_job(refresher_.value(), *job)) report(*outcome);
-    return {};
+  const auto seen = look(news);
+  if (!seen) {
+    if (news.needs_check) mailbox_.ask_for_check();
+    return kRetry;
   }
-  if (paused_) return kLookInterval;
-
-  if (reconcile_due_ && now() >= *reconcile_due_ && held_ && error_.empty()) {
-    reconcile();
-  } else if (schedule_.time_left(now(), changed_) <= Duration::zero()) {
-    if (!refresher_) {
-      refresher_.emplace(connections_, *config_, view_,
-                         refresh::ServiceHooks{streams_->of_source, streams_->of_target(),
-                                               [this] { note_change(); }, [this] { note_holding(); }, stop});
-    }
-    refresh();
-  }
-  return schedule_.time_left(now(), changed_);
+  if (news.needs_check && has_left()) return kNever;
+  if (has_news && refresher_) refresher_->confirm_lease();
+  if (news.needs_check && (schedule_.is_continuous() || !error_.empty())) schedule_.bring_forward(now());
+  // Built too early, a view would join nothing, and then need a rescan.
+  if (!unbuilt_upstream_.empty()) return kNever;
+  if (yields_to_standby(news)) return standby_.value().time_left(now());
+  // A try that is refused shows whether the holder has another definition by now, and ends a failure of ours.
+  const bool checks = (news.needs_check || failures_ > 0) && seen->lease && !seen->lease->ended;
+  if (standby_ && !checks && !standby_->should_try(seen->lease, now())) return stand_by();
+  return keep_view(seen->requests);
 }
 
 // Its failures leave the schedule alone: no refresh has failed.
-std::optional<control::ServiceRequests> ViewRunner::look() try {
-  if (stood_down_) return std::nullopt;
-  std::optional<control::ServiceRequests> requests;
-  if (!is_held_by_another() && !yields_to_standby() && !waits_for_upstream()) {
-    requests = control::read_requests(poller_.target(), control::RecordId::of(view_));
-    if (requests->paused != std::exchange(paused_, requests->paused)) {
-      log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
-    }
+std::optional<control::Surveyed> ViewRunner::look(const Mailbox::News& news) try {
+  if (!news.survey_error.empty()) throw Error(news.survey_error);
+  const control::RecordId id = control::RecordId::of(view_);
+  control::Surveyed seen{.lease = standby_ ? control::read_lease(poller_.target(), id) : std::nullopt,
+                         .requests = control::read_requests(poller_.target(), id)};
+  std::erase_if(unbuilt_upstream_, [&](const mongo::Namespace& target) {
+    return mongo::describe_collection(poller_.source(), target).exists();
+  });
+  if (seen.requests.paused != std::exchange(paused_, seen.requests.paused)) {
+    log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
   }
   if (std::exchange(error_is_pollers_, false)) report_recovery();
-  return requests;
+  return seen;
 } catch (const Error& error) {
   poller_.reconnect();
   refresher_ ? refresher_->reconnect() : connections_.reconnect();
@@ -162,84 +189,179 @@ std::optional<control::ServiceRequests> ViewRunner::look() try {
   return std::nullopt;
 }
 
-bool ViewRunner::is_held_by_another() {
-  if (!standby_) return false;
-  const control::RecordId id = control::RecordId::of(view_);
-  const auto lease = control::read_lease(poller_.target(), id);
-  if (now() < standby_->retry_at) return standby_->yielded || (lease && !lease->ended);
-  standby_ = {standby_->same_definition, now() + config_->lease / 3};
-  // One that has stepped aside takes a view back only if no one else holds it.
-  if (standby_->same_definition && local_failures_ < kMostLocalFailures && lease && !lease->ended) {
-    control::stand_by(poller_.target(), id, shared_.balancer.load());
+// What goes wrong here is not the view's failure: its holder may be keeping it well.
+Duration ViewRunner::stand_by() {
+  Standby& standby = standby_.value();
+  if (!standby.is_catch_up_due(now())) return standby.time_left(now());
+  if (needs_slow_lane_ && !turn_->enter_slow_lane()) return {};
+  needs_slow_lane_ = false;
+  bool is_warm = false;
+  try {
+    is_warm = refresh::catch_up(connections_, *settings_, view_,
+                                {settings_->state_dir, &shares_.value().of_inputs,
+                                 [this](control::Mode mode) { postpone_if_slow(mode); }, stop_.get_token()});
+    standby.note_error("");
+  } catch (const HeldElsewhere&) {
+    throw;
+  } catch (const Stopped&) {
+    throw;
+  } catch (const std::exception& error) {
+    connections_.reconnect();
+    if (standby.note_error(error.what()) && !has_left()) {
+      log::warn(fmt::format("{}: the standby's state is behind: {}", view_.name, error.what()));
+    }
   }
-  return false;
+  if (is_warm && !standby.is_ready()) log::info(fmt::format("{}: warm, and ready to take over", view_.name));
+  standby.note_catch_up(is_warm, now(), std::max<Duration>(idle_interval(), 1min));
+  return standby.time_left(now());
 }
 
-bool ViewRunner::yields_to_standby() {
-  const auto load = held_ && !paused_ && refresher_ && refresher_->lease() != nullptr
-                        ? refresher_->lease()->standby_load()
-                        : std::nullopt;
-  if (!load || !shared_.balancer.should_yield(*load, config_->lease + 4 * kLookInterval)) return false;
+bool ViewRunner::yields_to_standby(const Mailbox::News& news) {
+  const Duration reach = kTimeToHandOver + 2 * shared_.survey_period.load();
+  if (!held_ || paused_ || !news.standby_load ||
+      !shared_.balancer.should_yield(*news.standby_load, settings_->lease + 2 * reach)) {
+    return false;
+  }
   log::info(fmt::format("{}: leaving the view to a worker that holds fewer", view_.name));
   let_go();
-  standby_ = {.retry_at = now() + 4 * kLookInterval, .yielded = true};
+  standby_ = Standby::aside(now() + reach);
   return true;
 }
 
-// Built too early, a view would join nothing, and then need a rescan.
-bool ViewRunner::waits_for_upstream() {
-  upstream_built_ = upstream_built_ || std::ranges::all_of(config_->views, [&](const config::View& other) {
-                      return std::ranges::count(view_.upstream_views, other.name) == 0 ||
-                             mongo::describe_collection(poller_.source(), other.target).exists();
-                    });
-  return !upstream_built_;
+// A tenant that is gone is no failure. The service soon retires its runners.
+bool ViewRunner::has_left() try {
+  if (!view_.is_tenants() || poller_.source().was_unreachable() || !admin::has_left(poller_, view_))
+    return false;
+  let_go();
+  standby_.reset();
+  error_.clear();
+  return true;
+} catch (const mongo::Error&) {
+  return false;
+}
+
+Duration ViewRunner::keep_view(const control::ServiceRequests& requests) {
+  const control::Job* job = held_ ? requests.next_job() : nullptr;
+  if (job != nullptr && turn_->enter_slow_lane()) {
+    begin_other_work();
+    if (reconciler_) reconciler_->abandon();
+    if (const auto outcome = admin::run_job(refresher_.value(), *job)) report(*outcome);
+    mailbox_.ask_for_look();
+    return {};
+  }
+  const auto time_to_reconcile = [&] {
+    return reconciler_ && held_ && error_.empty() ? reconciler_->time_left(now()) : kNever;
+  };
+  if (paused_) return job != nullptr ? kRetry : kNever;
+  if (time_to_reconcile() <= Duration::zero() && turn_->enter_slow_lane()) {
+    reconcile();
+  } else if (schedule_.time_left(now(), mailbox_.has_change()) <= Duration::zero() && hold()) {
+    if (needs_slow_lane_ && !turn_->enter_slow_lane()) return {};
+    refresh();
+  }
+  return std::min(schedule_.time_left(now(), false),
+                  job != nullptr ? kRetry : std::max(time_to_reconcile(), Duration(1)));
+}
+
+bool ViewRunner::hold() {
+  if (!refresher_) {
+    refresher_.emplace(
+        connections_, *settings_, view_,
+        refresh::ServiceHooks{shares_.value(), clusters_->heartbeat, [this] { note_holding(); },
+                              [this](control::Mode mode) { postpone_if_slow(mode); }, stop_.get_token()});
+  }
+  if (held_ && reconciler_ && !schedule_.goes_by_record()) return true;
+  const preflight::Preflight& checked = refresher_->hold();
+  if (!reconciler_) reconciler_.emplace(settings_, view_, checked, shared_.views, now());
+  if (schedule_.resume(view_, checked, now())) return true;
+  needs_slow_lane_ = false;
+  failures_ = local_failures_ = 0;
+  report_recovery();
+  return false;
 }
 
 void ViewRunner::refresh() {
   const Duration began = now();
-  const Pace busy = changed_.exchange(false) ? Pace::continuous_busy : Pace::continuous_idle;
+  const bool is_first = !std::exchange(has_refreshed_, true);
+  const Pace busy = mailbox_.begin_refresh() ? Pace::continuous_busy : Pace::continuous_idle;
+  needs_slow_lane_ = false;
   const control::Outcome outcome =
-      refresher_.value().refresh({.pace = held_ && schedule_.is_continuous() ? busy : Pace::single});
+      refresher_.value().refresh({.pace = !is_first && schedule_.is_continuous() ? busy : Pace::single});
+  const preflight::Preflight& checked = refresher_->checked().value();
+  const plan::Plan& plan = checked.source.plan;
 
-  const preflight::SourceInfo& source = refresher_->checked().value().source;
-  const preflight::TargetInfo& target_info = refresher_->checked()->target_info;
-  const Duration interval = view_.interval(source.plan.strategy());
-  // A sweep is part of a refresh.
-  const Duration sweep = source.plan.sweep_interval().value_or(Duration::zero());
-  schedule_.set_interval(sweep > Duration::zero() ? std::min(interval, sweep) : interval);
+  schedule_.follow(view_, checked, idle_interval_of(plan));
   schedule_.succeeded(began, now());
   if (outcome.clock_due) schedule_.bring_forward(began + *outcome.clock_due);
-  // A view that follows no changes compares everything at each refresh.
-  if (!reconcile_due_ && view_.reconcile && source.plan.detection != plan::Detection::none) {
-    const auto& record = target_info.record;
-    const Date last =
-        record ? record->reconciled_at.value_or(record->defined_at) : target_info.deployment.now;
-    reconcile_due_ = began + *view_.reconcile - (target_info.deployment.now - last);
-  }
-  const bool unseen_writes =
-      outcome.cause == control::RescanCause::target ||
-      (outcome.cause == control::RescanCause::source &&
-       std::ranges::any_of(source.plan.watermarks, [](const auto& mark) { return mark.has_value(); }));
-  if (reconcile_due_ && outcome.mode == control::Mode::rescan && unseen_writes) {
-    reconcile_due_ = std::min(*reconcile_due_, now() + kSecondLook);
-    may_be_filling_ = true;
-  }
+  // `full` cannot be postponed once it has begun.
+  needs_slow_lane_ = plan.full() != nullptr && now() - began > kQuickTurn;
+  reconciler_.value().note_refresh(outcome, plan, now());
+  mailbox_.end_refresh(refresher_->idle_view());
   report(outcome);
 }
 
+// It may or may not refresh, so a continuous view has a refresh of its own right after it.
+void ViewRunner::begin_other_work() {
+  mailbox_.begin_refresh();
+  if (schedule_.is_continuous()) schedule_.bring_forward(now());
+}
+
 void ViewRunner::reconcile() {
-  const Duration interval = view_.reconcile.value();
-  reconcile_due_ = now() + std::min(interval, kReconcileRetry);
-  for (const control::Outcome& outcome : admin::reconcile(refresher_.value())) {
-    report(outcome);
-    if (outcome.drift && outcome.drift->total() == 0) may_be_filling_ = false;
-  }
-  reconcile_due_ = now() + (may_be_filling_ ? std::min(interval, kSecondLook) : interval);
+  begin_other_work();
+  const auto look = reconciler_.value().take_step(
+      refresher_.value(), [this](const control::Outcome& outcome) { report(outcome); }, clock_);
+  if (!look) return;
+  turn_->continue_with([look, &pool = shared_.pool, job = job_] {
+    look();
+    pool.wake(job, Lane::background);
+  });
+}
+
+// A scan goes on from where it stopped. A backlog would be listed again, so it is not interrupted.
+void ViewRunner::postpone_if_slow(control::Mode mode) {
+  if (turn_->elapsed() < kQuickTurn || turn_->enter_slow_lane()) return;
+  if (mode != control::Mode::build && mode != control::Mode::rescan) return;
+  needs_slow_lane_ = true;
+  throw Stopped();
+}
+
+// So that a fleet's idle refreshes together come no more often than those of a single view.
+Duration ViewRunner::idle_interval() const {
+  const Duration others =
+      Schedule::kIdleInterval * (static_cast<int64_t>(std::max<size_t>(shared_.views, 1)) - 1);
+  const Duration mean = std::min<Duration>(others, 20min);
+  return Schedule::kIdleInterval + mean / 2 + share_of(mean, view_.name);
+}
+
+Duration ViewRunner::idle_interval_of(const plan::Plan& plan) const {
+  if (refresher_.value().idle_view()) return idle_interval();
+  // Only a refresh sees what a watermark has, or what is due in `full`.
+  if (plan.detection != plan::Detection::stream || plan.full() != nullptr) return Schedule::kIdleInterval;
+  const Duration allowed_lag = view_.stale_at(plan.strategy(), Date()) - Date();
+  return std::clamp(allowed_lag / 4, Schedule::kIdleInterval, idle_interval());
+}
+
+void ViewRunner::note_holding() {
+  const bool held = refresher_ && refresher_->lease() != nullptr;
+  if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
+  if (held && std::exchange(standby_, std::nullopt))
+    log::info(fmt::format("{}: took the view over", view_.name));
+  failing_ = !error_.empty();
+  const bool is_working = held && !paused_ && error_.empty() && failures_ == 0;
+  mailbox_.set_interests(
+      {.changes = is_working && schedule_.is_continuous(),
+       .publications = standby_ && standby_->keeps_state(),
+       // One that has stepped aside takes a view back only if no one else holds it.
+       .offers_to_hold = standby_ && standby_->is_ready() && local_failures_ < kMostLocalFailures,
+       .is_working = is_working});
+  shared_.statuses.note_worker(view_.name, held, error_);
 }
 
 void ViewRunner::report(const control::Outcome& outcome) {
   report_recovery();
-  local_failures_ = 0;
+  failures_ = local_failures_ = 0;
+  last_refreshed_ = now();
+
   shared_.statuses.note_work(view_.name, outcome);
   shared_.metrics.note_work(view_.name, outcome);
   if (outcome.drift && outcome.drift->total() > 0) {
@@ -261,10 +383,40 @@ void ViewRunner::report_failure(const std::string& error) {
   if (std::exchange(error_, error) != error) log::error(fmt::format("{}: {}", view_.name, error));
 }
 
-void ViewRunner::let_go() {
+Duration ViewRunner::handle_failure(const std::exception& error) {
+  if (has_left()) return kNever;
+  needs_slow_lane_ = false;
+  // A tenant's database may be half way through being dropped.
+  const bool is_quiet = failures_++ == 0 && view_.is_tenants();
+  schedule_.failed(now());
+  if (!is_quiet && error_ != error.what() && !held_) {
+    admin::note_failure_to_start(connections_.target(), view_, error.what());
+  }
+  connections_.reconnect();
+  poller_.reconnect();
+  if (!is_quiet) report_failure(error.what());
+  local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
+  if (refresher_ && refresher_->lease() == nullptr) drop_refresher();  // a command may need the state folder
+  if (refresher_ && local_failures_ >= kMostLocalFailures) {
+    if (local_failures_ == kMostLocalFailures) {
+      log::warn(fmt::format("{}: giving up the lease, since the trouble is this worker's own", view_.name));
+    }
+    drop_refresher();
+    standby_ = Standby::aside(now() + kTimeAside + 2 * shared_.survey_period.load());
+  }
+  return schedule_.time_left(now(), false);
+}
+
+void ViewRunner::drop_refresher() {
+  reconciler_.reset();
   refresher_.reset();
+  has_refreshed_ = false;
+}
+
+void ViewRunner::let_go() {
+  drop_refresher();
   schedule_ = {};
-  reconcile_due_.reset();
+  needs_slow_lane_ = false;
 }
 
 }  // namespace viewtide::service

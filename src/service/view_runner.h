@@ -2,107 +2,107 @@
 
 #include <atomic>
 #include <memory>
-#include <thread>
 
-#include "control/service_requests.h"
+#include "control/survey.h"
 #include "refresh/refresher.h"
-#include "service/alarm.h"
-#include "service/http/metrics.h"
-#include "service/lease_balancer.h"
+#include "service/mailbox.h"
+#include "service/reconciler.h"
 #include "service/schedule.h"
-#include "service/status_cache.h"
+#include "service/service_state.h"
+#include "service/standby.h"
 
 namespace viewtide::service {
 
-// What a service's view runners share. It outlives them.
-struct ServiceState {
-  StatusCache statuses;
-  Metrics metrics;
-  LeaseBalancer balancer;
-};
-
-// The change streams that a configuration's views share.
-struct ClusterStreams {
-  explicit ClusterStreams(const config::Config& config) : of_source(config.uri) {
-    if (config.target_uri) of_own_target.emplace(*config.target_uri);
-  }
-
-  detect::SharedStreams& of_target() { return of_own_target ? *of_own_target : of_source; }
-
-  detect::SharedStreams of_source;
-  std::optional<detect::SharedStreams> of_own_target;
-};
-
-// Keeps one view on its schedule, or stands by for it. Each has its own thread and connections, so that no
-// view holds up another.
+// Keeps one view on its schedule, or stands by for it, as a job of the service's pool. Between its turns it
+// has no thread and no connection, and sends no request: the shared stream and the surveys wake it.
 class ViewRunner {
  public:
-  // `view` is one of the configuration's.
-  ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> config, const config::View& view,
-             std::shared_ptr<ClusterStreams> streams);
+  // The settings are all but the views. `upstream_targets` have to exist before the view is built.
+  ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> settings,
+             std::shared_ptr<Clusters> clusters, config::View view,
+             std::vector<mongo::Namespace> upstream_targets);
 
-  // These are thread-safe.
-  const config::Config& config() const { return *config_; }
-  const config::View& view() const { return view_; }
+  // These are thread-safe. It must live until it has stopped.
+  void start() { wake(); }
   // It stops at the end of the step at hand, and gives up its lease.
-  void request_stop() { thread_.request_stop(); }
+  enum class LocalState { keep, remove };
+  void request_stop(LocalState fate = LocalState::keep);
+  const config::Config& settings() const { return *settings_; }
+  const config::View& view() const { return view_; }
   bool has_stopped() const { return stopped_; }
   bool has_stood_down() const { return stood_down_; }
   bool is_failing() const { return failing_; }
+  Mailbox& mailbox() { return mailbox_; }
+  void wake() { shared_.pool.wake(job_, JobPool::Lane::background); }
 
  private:
-  void run(const std::stop_token& stop);
-  void note_holding();
-  void note_change();
+  std::optional<JobPool::Next> take_turn(JobPool::Turn& turn);
   // Does what is due, and returns how long nothing more is.
-  Duration take_turn(const std::stop_token& stop);
-  Duration work(const std::stop_token& stop);
-  // Nothing while the view is not ours to work on, or MongoDB does not answer.
-  std::optional<control::ServiceRequests> look();
-  bool is_held_by_another();
-  bool waits_for_upstream();
-  bool yields_to_standby();
+  Duration try_to_work();
+  Duration work();
+  void rest();
+  void finish();
+
+  // At the requests, and a standby also at the lease. Nothing while MongoDB does not answer.
+  std::optional<control::Surveyed> look(const Mailbox::News& news);
+  Duration stand_by();
+  bool yields_to_standby(const Mailbox::News& news);
+
+  bool has_left();
+  Duration keep_view(const control::ServiceRequests& requests);
+  // Takes the lease, and returns whether the record says that a refresh is due.
+  bool hold();
   void refresh();
+  void begin_other_work();
   void reconcile();
+  void postpone_if_slow(control::Mode mode);
+  Duration idle_interval() const;
+  Duration idle_interval_of(const plan::Plan& plan) const;
+
+  void note_holding();
   void report(const control::Outcome& outcome);
   void report_recovery();
   void report_failure(const std::string& error);
-  void handle_failure(const std::exception& error);
+
+  Duration handle_failure(const std::exception& error);
+  void drop_refresher();
   void let_go();
   Duration now() const { return clock_.elapsed(); }
 
   ServiceState& shared_;
-  std::shared_ptr<const config::Config> config_;
-  const config::View& view_;
-  std::shared_ptr<ClusterStreams> streams_;
+  std::shared_ptr<const config::Config> settings_;
+  std::shared_ptr<Clusters> clusters_;
+  config::View view_;
+  std::vector<mongo::Namespace> unbuilt_upstream_;
   config::Connections connections_;
-  config::Connections poller_;  // for what is polled between refreshes
-  Alarm alarm_;
+  config::Connections poller_;  // for what is read between refreshes
+  std::shared_ptr<JobPool::Job> job_;
+  JobPool::Turn* turn_ = nullptr;  // the one under way
+  Mailbox mailbox_;
+  std::optional<refresh::StreamShares> shares_;
+
   Stopwatch clock_;
+  Duration due_{};  // its next turn with anything to do, unless there is news
   Schedule schedule_;
   std::optional<refresh::Refresher> refresher_;
-  std::optional<Duration> reconcile_due_;
-
-  bool may_be_filling_ = false;  // a restored collection, until a reconciliation finds no drift
+  std::optional<Reconciler> reconciler_;
+  std::optional<Standby> standby_;
+  OpenStates::Place open_state_;
+  Duration last_refreshed_{};
+  bool has_refreshed_ = false;  // since it took the view
+  bool needs_slow_lane_ = false;
   bool held_ = false;
   bool paused_ = false;
-  bool upstream_built_ = false;
   std::string error_;
   bool error_is_pollers_ = false;
-  int local_failures_ = 0;  // since the last success
+  int failures_ = 0;  // since the last success
+  int local_failures_ = 0;
 
-  struct Standby {
-    bool same_definition = false;  // as the holder's, so it may ask for the view
-    Duration retry_at{};           // even though another's lease runs, in case it is that of our own folder
-    bool yielded = false;          // until then, a free lease is left for the standby
-  };
-  std::optional<Standby> standby_;
-
-  std::atomic<bool> changed_ = false;
+  std::stop_source stop_;
+  std::atomic<LocalState> fate_ = LocalState::keep;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> stood_down_ = false;
   std::atomic<bool> failing_ = false;
-  std::jthread thread_;
 };
 
 }  // namespace viewtide::service

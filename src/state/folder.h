@@ -21,6 +21,7 @@ class Folder {
   const std::string& identity() const { return identity_; }
   std::string store_path() const { return path_ + "/store"; }
   std::string scratch_path() const { return path_ + "/scratch"; }
+  std::string spare_path() const { return path_ + "/spare"; }
 
   // Makes the folder again if someone has deleted it, and says whether it had to.
   bool restore();

@@ -29,6 +29,18 @@ void Workspace::close() {
   state_.reset();
 }
 
+void Workspace::put_away() {
+  const std::unique_ptr<LocalState> state = std::move(state_);
+  if (!state) return;
+  state->store().start_flushing_log();
+  state->store().finish_flushing_log();
+}
+
+void Workspace::replace_state(const std::string& store_path) {
+  erase_state();
+  std::filesystem::rename(store_path, folder_.store_path());
+}
+
 void Workspace::erase_state() {
   close();
   state::remove_directory(folder_.store_path());

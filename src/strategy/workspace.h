@@ -29,7 +29,11 @@ class Workspace {
   // Throws state::Damaged.
   LocalState& open(const preflight::SourceInfo& source, plan::JoinsRun joins = plan::JoinsRun::stored);
   void close();
+  // Closes it so that it opens quickly.
+  void put_away();
   void erase_state();
+  // Moves a closed store on the same file system into the place of its own.
+  void replace_state(const std::string& store_path);
 
  private:
   state::Folder folder_;

@@ -2,6 +2,10 @@
 
 #include "config/config.h"
 
+#include <fmt/core.h>
+
+#include <filesystem>
+
 #include "plan/planner.h"
 #include "plan/target/view_graph.h"
 #include "support/scenario.h"
@@ -50,6 +54,71 @@ TEST(Config, ASyntaxErrorShowsFileLineColumnAndTheLine) {
                        "p.js:3:20" + shown));
   EXPECT_TRUE(contains(refusal(kTop + "[views.v]\n" + R"(pipeline = "[{\"$match\": {\"\u00e9\": 1 oops}}]")"),
                        "viewtide.toml:4:42"));
+}
+
+// A main file, and those that it may include.
+config::Config load_files(const std::string& main, const std::map<std::string, std::string>& others) {
+  const harness::Project project;
+  std::filesystem::create_directories(project.path() + "/[odd] name/views");
+  for (const auto& [name, text] : others)
+    harness::write_file(project.path() + "/[odd] name/views/" + name, text);
+  harness::write_file(project.path() + "/[odd] name/main.toml", kTop + main);
+  return config::load(project.path() + "/[odd] name/main.toml");
+}
+
+TEST(Config, IncludedFilesHaveTheirOwnDefaultsAndThenTheMainFiles) {
+  const config::Config config = load_files(
+      "include = ['views/*.toml', 'views/a.toml', 'views/*.none']\n[defaults]\nsource = 'orders'\nmax_lag = "
+      "'5m'\n"
+      "on_error = 'quarantine'\n[views.main]\npipeline = '[]'\non_error = "
+      "'halt'\n[sources.orders]\nwatermark = 'at'",
+      {{"b.toml", "\xEF\xBB\xBF[defaults]\r\nmax_lag = '9m'\r\n[views.b]\r\npipeline_file = 'b.js'\r\n"},
+       {"b.js", "[{ $count: 'n' }]"},
+       {"a.toml", "[views.a]\npipeline = '[]'"}});
+  std::string seen;
+  for (const config::View& read : config.views) {
+    seen += fmt::format("{} {} {} {};", read.name, format_duration(read.max_lag.value_or(Duration())),
+                        read.on_error == config::OnError::halt, read.watermark.has_value());
+  }
+  EXPECT_EQ(seen, "main 5m true true;a 5m false true;b 9m false true;");
+}
+
+TEST(Config, AMistakeInAnyFileNamesThatFileAndItsLine) {
+  const std::string good = "[views.a]\nsource = 'orders'\npipeline = '[]'\n";
+  const std::string all = "include = 'views/*'\n";
+  const std::vector<std::array<std::string, 3>> cases{
+      {all, good + "refersh = '1s'", "a.toml:4:1: unknown key"},
+      {all, "lease = '1s'", "a.toml:1:9: `lease` belongs in the main file"},
+      {all, "include = '*'", "`include` belongs in the main file"},
+      {all + good, good, "main.toml:4 has a view of this name too"},
+      {all + "[defaults]\nmax_lag = 5", good, "main.toml:5:11: `max_lag` must be a duration"},
+      {all + "[defaults]\ntarget = 'x'", good, "main.toml:5:10: `target` differs from view to view"},
+      {"include = 'views/b.toml'", good, "main.toml:3:11: there is no"},
+      {"include = 'veiws/*.toml'", good, "main.toml:3:11: there is no"},
+      {all + "timezone = 'Europe/Pariss'", good, "main.toml:4:12: this is not a name"},
+      {all + "timezone = '/etc/localtime'", good, "this is not a name"},
+      {all + "standby = 'hot'", good, "must be \"warm\" or \"cold\""},
+      {all + "threads = 1", good, "from 4 to 256"},
+      {all, good + "refresh = '61 3 * * *'", "a.toml:4:11: in `refresh`, `61` is no minute"},
+      {all, good + "reconcile = 'manual'", "must be \"never\", an interval"},
+      {all, good + "databases = 'a.*'", "`databases` takes names"},
+      {all, good + "databases = 't*'\ntarget = { db = 'all', collection = 'x' }", "take `all` out"}};
+  for (const auto& [main, included, wanted] : cases) {
+    std::string message = "accepted";
+    try {
+      load_files(main, {{"a.toml", included}});
+    } catch (const UsageError& error) {
+      message = error.what();
+    }
+    EXPECT_TRUE(contains(message, wanted));
+  }
+}
+
+TEST(Config, HoldsTenThousandViews) {
+  std::string toml = kTop + "[defaults]\nsource = 'orders'\n";
+  for (int i = 0; i < 10'000; ++i) toml += fmt::format("[views.v{}]\npipeline = '[]'\n", i);
+  EXPECT_EQ(load(toml).views.size(), 10'000);
+  EXPECT_TRUE(contains(refusal(toml + "[views.more]\npipeline = '[]'"), "at most 10000 views"));
 }
 
 TEST(Config, MistakesAreNamed) {

@@ -80,11 +80,12 @@ TEST(Workers, OneThatCannotRenewItsLeaseDoesNotTakeTheViewBack) {
   const harness::Project elsewhere;
   elsewhere.configure(view.toml());
   const Service second = elsewhere.serve();
-  const FailPoint cut(view.db.client(), "failCommand", "'alwaysOn'",
-                      fmt::format("{{ appName: 'cut_off', failCommands: ['findAndModify'], namespace: "
-                                  "'{}._viewtide.leases', errorCode: 8 }}",
-                                  view.db.name()));
-  poll_until("the second has taken over", [&] { return second.has_logged("v: rescan,"); });
+  const FailPoint cut(
+      view.db.client(), "failCommand", "'alwaysOn'",
+      fmt::format("{{ appName: 'cut_off', failCommands: ['findAndModify', 'update'], namespace: "
+                  "'{}._viewtide.leases', errorCode: 8 }}",
+                  view.db.name()));
+  poll_until("the second has taken over", [&] { return second.has_logged("v: took the view over"); });
   view.remove("{ _id: 5 }");
   poll_until("the first has tried", [&] { return first.has_logged("error: v:"); });
   poll_until("the second has followed", [&] { return static_cast<bool>(view.exact()); });

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "harness/tenants.h"
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -59,6 +60,26 @@ class SecureServer {
 SecureServer& secure_server() {
   static SecureServer server;
   return server;
+}
+
+TEST(Security, WithRightsInSingleDatabasesEachHasItsOwnStream) {
+  SecureServer& server = secure_server();
+  const harness::Tenants tenants(server.cluster->client(), "tenant_", 3);
+  for (int tenant = 0; tenant < 3; ++tenant) tenants.change(tenant);
+  server.add_user("landlord",
+                  "[{ role: 'readWrite', db: 'tenant_0' }, { role: 'readWrite', db: 'tenant_1' }]");
+  const harness::Project project;
+  project.configure(fmt::format("uri = '{}'\n{}", server.uri("landlord"), tenants.tables()));
+  const harness::Service service = project.serve();
+  for (int round = 0; round < 2; ++round) {
+    tenants.change(round, 5);
+    harness::poll_until("both are exact", [&] { return tenants.is_exact(0) && tenants.is_exact(1); });
+  }
+  harness::poll_until("idle checkpoints move on",
+                      [&] { return tenants[1].find("_viewtide.views").at(0)["idle"].present(); });
+  EXPECT_TRUE(service.has_logged("may not watch the whole cluster"));
+  EXPECT_FALSE(service.has_logged("error")) << service.process->errors_so_far();
+  EXPECT_TRUE(tenants[2].find("v0").empty());
 }
 
 TEST(Security, ReadAndReadWriteAreEnough) {

@@ -112,6 +112,7 @@ void facets(Bench& bench, Report& report);
 void collated(Bench& bench, Report& report);
 void tpch(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
+void fleet(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);
 void scale(Bench& bench, Report& report);

@@ -65,7 +65,7 @@ constexpr auto kStageTrials = std::to_array<StageTrial>({
      "{ step: 1, unit: 'week', bounds: 'partition' } } }]",
      true},
     {"bucket_auto",
-     "[{ $group: { _id: '$customer', sum: { $sum: '$amount' } } }, { $bucketAuto: { groupBy: '$sum', "
+     "[{ $group: { _id: '$customer', most: { $max: '$amount' } } }, { $bucketAuto: { groupBy: '$most', "
      "buckets: 5 } }]",
      true},
     {"above_average",

@@ -11,6 +11,12 @@ namespace {
 
 constexpr int kFaultsPerRound = 10;
 
+void check_tenants(const Tenants& tenants) {
+  for (int tenant = 0; tenant < kTenants; ++tenant) {
+    if (!tenants.is_exact(tenant)) throw Error("a view in " + tenants[tenant].name() + " is wrong");
+  }
+}
+
 // Each round piles up faults under live writes, heals them, and must end with every view exact.
 void run_campaign(int faults, uint64_t seed) {
   fmt::print("{} faults from seed {}\n", faults, seed);
@@ -20,9 +26,12 @@ void run_campaign(int faults, uint64_t seed) {
                              "--oplogSize", "3", "--syncdelay", "2"},
                    .all_electable = true});
   Bank bank(cluster, seed);
-  Saboteur saboteur(
-      cluster, bank,
-      fmt::format("uri = '{}'\ndatabase = 'bank'\nlease = '1s'\n{}", cluster.uri(), Bank::views()), seed);
+  const Tenants tenants(cluster.client(), "tenant_", 3);
+  for (int tenant = 0; tenant < kTenants; ++tenant) tenants.change(tenant);
+  Saboteur saboteur(cluster, bank, tenants,
+                    fmt::format("uri = '{}'\ndatabase = 'bank'\nlease = '1s'\n{}{}", cluster.uri(),
+                                tenants.tables("reconcile = 'never'"), Bank::views()),
+                    seed);
   try {
     saboteur.project().must_run({"wait"});
     for (int done = 0; done < faults;) {
@@ -31,6 +40,7 @@ void run_campaign(int faults, uint64_t seed) {
       bank.hold_writes();
       saboteur.project().must_run({"wait", "--timeout", "2m"});
       eventually([&] { bank.check_rows(Database(cluster.client(), "bank")); });
+      eventually([&] { check_tenants(tenants); });
       bank.release_writes();
       fmt::print("exact after {} faults, {} transactions and {} reads\n", done, bank.transactions(),
                  bank.reads());
@@ -41,6 +51,7 @@ void run_campaign(int faults, uint64_t seed) {
   }
   if (bank.transactions() == 0 || bank.reads() == 0) throw Error("nothing was written, or nothing read");
   for (const auto& [fault, count] : saboteur.tally()) fmt::print("{:6} {}\n", count, fault);
+  fmt::print("and {} warm takeovers\n", saboteur.warm_takeovers());
 }
 
 }  // namespace

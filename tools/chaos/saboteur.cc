@@ -7,6 +7,8 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <set>
+#include <sstream>
 #include <thread>
 
 #include "bson/builder.h"
@@ -28,6 +30,21 @@ void run_on(Server& member, bson::Value command) {
   mongo::Client(mongo::Uri(member.direct_uri() + "&appName=harness")).run("admin", command);
 }
 
+int warm_takeovers_of(const Service& service) {
+  std::set<std::string> warm;
+  int count = 0;
+  std::istringstream log(service.process->errors_so_far());
+  for (std::string line; std::getline(log, line);) {
+    std::string time;
+    std::string level;
+    std::string view;
+    std::istringstream(line) >> time >> level >> view;
+    if (line.ends_with("ready to take over")) warm.insert(view);
+    if (line.ends_with("took the view over")) count += static_cast<int>(warm.erase(view));
+  }
+  return count;
+}
+
 // To a process, a limit on the size of its files is a full disk.
 void limit_files(const Process& process, rlim_t bytes) {
   const rlimit limit{bytes, RLIM_INFINITY};
@@ -36,9 +53,11 @@ void limit_files(const Process& process, rlim_t bytes) {
 
 }  // namespace
 
-Saboteur::Saboteur(Cluster& cluster, Bank& bank, const std::string& toml, uint64_t seed)
+Saboteur::Saboteur(Cluster& cluster, Bank& bank, const Tenants& tenants, const std::string& toml,
+                   uint64_t seed)
     : cluster_(cluster),
       bank_(bank),
+      tenants_(tenants),
       is_debug_build_(cluster.client().run("admin", doc("buildInfo", 1))["debug"].is_truthy()),
       random_(seed) {
   for (Worker& worker : workers_) {
@@ -54,6 +73,8 @@ void Saboteur::strike() {
     double weight;  // those that take seconds are rare
   };
   const auto faults = std::to_array<Fault>({{"killed worker", &Saboteur::kill_worker, 15},
+                                            {"stopped worker", &Saboteur::stop_worker, 6},
+                                            {"dropped tenant", &Saboteur::drop_tenant, 5},
                                             {"paused worker", &Saboteur::pause_worker, 12},
                                             {"election", &Saboteur::force_election, 4},
                                             {"killed server", &Saboteur::restart_server, 1},
@@ -72,6 +93,7 @@ void Saboteur::strike() {
   const Fault& fault = faults.at(pick(random_));
   (this->*fault.cause)();
   ++tally_[fault.name];
+  if (below(2) == 0) change_tenant();
   std::this_thread::sleep_for(Duration(below(300)));  // lets it take effect, or meet the next one
 }
 
@@ -103,11 +125,32 @@ std::string Saboteur::logs() const {
 }
 
 void Saboteur::restart(Worker& worker) {
+  if (worker.service.process) earlier_takeovers_ += warm_takeovers_of(worker.service);
   worker.service.process.reset();
   worker.service = worker.project.serve();
 }
 
 void Saboteur::kill_worker() { restart(any_worker()); }
+
+void Saboteur::stop_worker() {
+  Worker& worker = any_worker();
+  worker.service.process->signal(SIGCONT);
+  worker.service.stop();
+  restart(worker);
+}
+
+// One that has been dropped comes back by this.
+void Saboteur::change_tenant() {
+  eventually([&, tenant = below(kTenants), amount = 1 + below(100)] { tenants_.change(tenant, amount); });
+}
+
+void Saboteur::drop_tenant() {
+  eventually([&, tenant = below(kTenants)] { tenants_.drop(tenant); });
+}
+
+int Saboteur::warm_takeovers() const {
+  return earlier_takeovers_ + warm_takeovers_of(workers_[0].service) + warm_takeovers_of(workers_[1].service);
+}
 
 void Saboteur::pause_worker() { any_worker().service.process->signal(SIGSTOP); }
 

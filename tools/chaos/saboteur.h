@@ -7,14 +7,17 @@
 #include "chaos/bank.h"
 #include "harness/project.h"
 #include "harness/server.h"
+#include "harness/tenants.h"
 
 namespace viewtide::harness {
+
+constexpr int kTenants = 8;
 
 // Runs two workers on a replica set, and breaks things around them. It touches only the processes that it
 // started, and their files.
 class Saboteur {
  public:
-  Saboteur(Cluster& cluster, Bank& bank, const std::string& toml, uint64_t seed);
+  Saboteur(Cluster& cluster, Bank& bank, const Tenants& tenants, const std::string& toml, uint64_t seed);
 
   // Picks a fault and causes it. Some last until `heal`.
   void strike();
@@ -23,6 +26,8 @@ class Saboteur {
   const Project& project() const { return workers_.front().project; }
   const std::map<std::string, int>& tally() const { return tally_; }
   std::string logs() const;
+  // How often a worker has taken a view over with state that it had kept warm.
+  int warm_takeovers() const;
 
  private:
   struct Worker {
@@ -33,6 +38,9 @@ class Saboteur {
   int below(int limit) { return static_cast<int>(random_() % static_cast<uint64_t>(limit)); }
   Worker& any_worker() { return workers_.at(below(2)); }
   void kill_worker();
+  void stop_worker();
+  void change_tenant();
+  void drop_tenant();
   void pause_worker();
   void force_election();
   void restart_server();
@@ -48,11 +56,13 @@ class Saboteur {
   int any_code();
   void fail_commands(std::string_view how);
   void thaw_servers();
-  static void restart(Worker& worker);
+  void restart(Worker& worker);
 
   Cluster& cluster_;
   Bank& bank_;
-  bool is_debug_build_;  // of the server
+  const Tenants& tenants_;
+  int earlier_takeovers_ = 0;  // of the processes that have ended
+  bool is_debug_build_;        // of the server
   std::map<std::string, Dump> dumps_;
   bool has_backup_ = false;
   std::mt19937_64 random_;

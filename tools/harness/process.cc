@@ -1,12 +1,14 @@
 #include "harness/process.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <thread>
@@ -72,6 +74,10 @@ Exited Process::wait() {
 }
 
 std::string Process::errors_so_far() const { return read_file(output_.path() + "/err"); }
+
+int64_t Process::count_of(std::string_view folder) const {
+  return std::distance(std::filesystem::directory_iterator(fmt::format("/proc/{}/{}", pid_, folder)), {});
+}
 
 double Process::cpu_seconds() const {
   clockid_t clock = 0;

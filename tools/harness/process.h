@@ -42,6 +42,8 @@ class Process {
   // These can be asked while it runs.
   std::string errors_so_far() const;
   double cpu_seconds() const;
+  // The entries of one of its folders under /proc: "task" for threads, "fd" for open files.
+  int64_t count_of(std::string_view folder) const;
   pid_t id() const { return pid_; }
 
  private:

@@ -38,10 +38,10 @@ std::vector<bson::Owned> json_lines(const Exited& exited) {
   return lines;
 }
 
-Service Project::serve(Words arguments, Environment environment) const {
-  arguments.insert(arguments.begin(), "run");
-  environment.emplace("VIEWTIDE_LISTEN", "127.0.0.1:0");
-  Service service{start(std::move(arguments), environment)};
+namespace {
+
+Service once_listening(std::unique_ptr<Process> process) {
+  Service service{std::move(process)};
   poll_until("the service has started",
              [&] { return service.has_logged("keeping ") || !service.process->running(); });
   const std::string log = service.process->errors_so_far();
@@ -49,6 +49,20 @@ Service Project::serve(Words arguments, Environment environment) const {
   if (url == std::string::npos) throw Error("the service did not start: " + log);
   service.url = log.substr(url, log.find('/', url + std::string_view("http://").size()) + 1 - url);
   return service;
+}
+
+}  // namespace
+
+Service Project::serve(Words arguments, Environment environment) const {
+  arguments.insert(arguments.begin(), "run");
+  environment.emplace("VIEWTIDE_LISTEN", "127.0.0.1:0");
+  return once_listening(start(std::move(arguments), environment));
+}
+
+Service Project::serve_with_open_files(int most) const {
+  return once_listening(std::make_unique<Process>(
+      Words{"prlimit", fmt::format("--nofile={}", most), program(), "-c", config_path(), "run"},
+      Environment{{"VIEWTIDE_LISTEN", "127.0.0.1:0"}}));
 }
 
 Exited Service::stop() const {

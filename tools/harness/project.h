@@ -39,6 +39,8 @@ class Project {
   }
   // Starts `viewtide run` on a free port, and returns once it listens.
   Service serve(Words arguments = {}, Environment environment = {}) const;
+  // The same under a hard limit.
+  Service serve_with_open_files(int most) const;
   // Throws unless the program exits with 0.
   Exited must_run(const Words& arguments) const;
 

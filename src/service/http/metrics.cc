@@ -6,6 +6,8 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <set>
+
 namespace viewtide::service {
 namespace {
 
@@ -48,6 +50,9 @@ std::vector<prometheus::MetricFamily> gauges_of(const std::vector<ViewStatus>& c
 
 }  // namespace
 
+const prometheus::Histogram::BucketBoundaries kDurationBounds{0.01, 0.025, 0.05, 0.1, 0.25, 1,
+                                                              5,    30,    120,  600, 3600};
+
 struct Metrics::Families {
   Counters& counters(const std::string& name, const std::string& help) {
     return prometheus::BuildCounter().Name("viewtide_" + name + "_total").Help(help).Register(registry);
@@ -67,29 +72,55 @@ struct Metrics::Families {
   Counters& rescans = counters("rescans", "Rescans, by cause.");
   Counters& reconciliations = counters("reconciliations", "Reconciliations that were completed.");
   Counters& drift = counters("drift_rows", "Rows that a reconciliation found missing, extra or different.");
+
+  // Removing a series frees it, which must not happen while it is being counted.
+  std::mutex mutex;
+  std::set<std::string> views;
+
+  void for_each_counter(const std::string& view,
+                        const std::function<void(Counters&, const prometheus::Labels&)>& visit) {
+    for (Counters* family : {&changes, &documents, &written, &deleted, &failures, &reconciliations, &drift}) {
+      visit(*family, {{"view", view}});
+    }
+    for (const std::string_view cause : control::kRescanCauseNames) {
+      visit(rescans, {{"view", view}, {"cause", std::string(cause)}});
+    }
+  }
+
+  void remove(const std::string& view) {
+    using control::Mode;
+    for_each_counter(
+        view, [](Counters& family, const prometheus::Labels& labels) { family.Remove(&family.Add(labels)); });
+    for (const Mode mode : {Mode::idle, Mode::incremental, Mode::build, Mode::rescan, Mode::full}) {
+      durations.Remove(
+          &durations.Add({{"view", view}, {"mode", std::string(name_of(mode))}}, kDurationBounds));
+    }
+  }
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {}
 
 Metrics::~Metrics() = default;
 
-void Metrics::add_view(const std::string& view) {
+void Metrics::keep_views(const std::vector<config::View>& views) {
   Families& all = *families_;
-  for (Counters* family : {&all.changes, &all.documents, &all.written, &all.deleted, &all.failures,
-                           &all.reconciliations, &all.drift}) {
-    add(*family, {{"view", view}}, 0);
+  const std::lock_guard lock(all.mutex);
+  std::set<std::string> gone = std::exchange(all.views, {});
+  for (const config::View& view : views) {
+    all.views.insert(view.name);
+    if (gone.erase(view.name) > 0) continue;
+    all.for_each_counter(view.name,
+                         [](Counters& family, const prometheus::Labels& labels) { add(family, labels, 0); });
   }
-  for (const std::string_view cause : control::kRescanCauseNames) {
-    add(all.rescans, {{"view", view}, {"cause", std::string(cause)}}, 0);
-  }
+  for (const std::string& view : gone) all.remove(view);
 }
 
 void Metrics::note_work(const std::string& view, const control::Outcome& outcome) {
-  static const prometheus::Histogram::BucketBoundaries bounds{0.01, 0.025, 0.05, 0.1, 0.25, 1,
-                                                              5,    30,    120,  600, 3600};
   Families& all = *families_;
+  const std::lock_guard lock(all.mutex);
+  if (!all.views.contains(view)) return;
   const prometheus::Labels labels{{"view", view}};
-  all.durations.Add({{"view", view}, {"mode", std::string(name_of(outcome.mode))}}, bounds)
+  all.durations.Add({{"view", view}, {"mode", std::string(name_of(outcome.mode))}}, kDurationBounds)
       .Observe(outcome.seconds);
   add(all.changes, labels, outcome.changes);
   add(all.documents, labels, outcome.documents_read);
@@ -104,7 +135,10 @@ void Metrics::note_work(const std::string& view, const control::Outcome& outcome
   }
 }
 
-void Metrics::note_failure(const std::string& view) { add(families_->failures, {{"view", view}}, 1); }
+void Metrics::note_failure(const std::string& view) {
+  const std::lock_guard lock(families_->mutex);
+  if (families_->views.contains(view)) add(families_->failures, {{"view", view}}, 1);
+}
 
 std::string Metrics::render(const std::vector<ViewStatus>& cards) const {
   const prometheus::TextSerializer serializer;

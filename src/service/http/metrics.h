@@ -13,8 +13,9 @@ class Metrics {
   Metrics();
   ~Metrics();
 
-  // Starts the view's counters at zero, so that a first failure or rescan shows as an increase.
-  void add_view(const std::string& view);
+  // Starts the counters of new views at zero, so that a first failure or rescan shows as an increase, and
+  // removes those of views that are gone.
+  void keep_views(const std::vector<config::View>& views);
   void note_work(const std::string& view, const control::Outcome& outcome);
   void note_failure(const std::string& view);
 

@@ -7,10 +7,9 @@ namespace viewtide::strategy {
 
 using bson::doc;
 
-ClockReading::ClockReading(evaluate::Evaluator& evaluator, const plan::Steps& plan) {
-  constexpr int kSteps = 8;  // past an idle view's next refresh
+ClockReading::ClockReading(evaluate::Evaluator& evaluator, const plan::Steps& plan, Duration ahead) {
   bson::ArrayBuilder instants;
-  for (int i = 0; i < kSteps; ++i) instants.add(doc("at", evaluator.point().instant() + i * kStep));
+  for (int i = 0; i * kStep <= ahead; ++i) instants.add(doc("at", evaluator.point().instant() + i * kStep));
   bson::ArrayBuilder expressions;
   for (const plan::Clock& clock : plan.clocks) expressions.add(clock.expression);
   const bson::Owned values =
@@ -27,8 +26,9 @@ int64_t ClockReading::move(dataflow::Dataflow& dataflow) const {
 
 ClockReading::Lull ClockReading::lull(const dataflow::Dataflow& dataflow) const {
   Lull lull{};
-  for (const bson::Owned& reading : std::span(readings_).subspan(1)) {
-    lull.ends_in_change = dataflow.would_clocks_dirty(reading["values"]);
+  for (size_t step = 1; step < readings_.size(); ++step) {
+    lull.ends_in_change =
+        readings_[step] != readings_[step - 1] && dataflow.would_clocks_dirty(readings_[step]["values"]);
     if (lull.ends_in_change) break;
     lull.length += kStep;
   }

@@ -5,11 +5,11 @@
 
 namespace viewtide::strategy {
 
-// The values of a plan's clocks at the point's instant, and for a few seconds after it.
+// The values of a plan's clocks at the point's instant, and for a while after it.
 class ClockReading {
  public:
   // One request to the server.
-  ClockReading(evaluate::Evaluator& evaluator, const plan::Steps& plan);
+  ClockReading(evaluate::Evaluator& evaluator, const plan::Steps& plan, Duration ahead);
 
   // Dirties what has crossed a boundary, and returns how many documents that is. Throws
   // detect::Discontinuity.

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/pause_point.h"
 #include "base/progress.h"
 #include "detect/query_changes.h"
@@ -46,19 +47,38 @@ std::optional<RescanReason> DeltaStrategy::reason_to_rescan() {
   if (const auto of_state = reason_to_distrust_state()) return of_target.value_or(*of_state);
   const LocalCheckpoint& local = state().checkpoint();
   const control::Record& record = checkpointer_.record();
+  skip_idle_span();
   // The record vouches only for what has been published.
   if (!is_following() || local.read_through != record.checkpoint) {
     if (auto restored = checkpointer_.find_restore_since(local.provenance)) return restored;
   }
+  if (is_following() && (of_target || has_written_target())) return of_target;
   // Until its first row is published, the state depends on the source alone.
-  if (!is_following()) return std::nullopt;
-  if (of_target) return of_target;
-  if ((record.contents.version != local.version && record.contents.version != local.version_before) ||
-      record.sequence < state().dataflow().outbox().acknowledged_sequence()) {
+  const bool takes_over = checkpointer_.permit().takes_over_warm;
+  if (local.repairs != record.repairs || (is_following() && !takes_over)) {
     return RescanReason{RescanCause::state,
                         "the local state is not the one that the target was last written from"};
   }
+  is_taking_over_ = takes_over;
   return std::nullopt;
+}
+
+bool DeltaStrategy::has_written_target() const {
+  const LocalCheckpoint& local = state().checkpoint();
+  const control::Record& record = checkpointer_.record();
+  return (record.contents.version == local.version || record.contents.version == local.version_before) &&
+         record.sequence >= state().dataflow().outbox().acknowledged_sequence();
+}
+
+// The record's checkpoint may have moved on from ours with no refresh, since there was no change.
+void DeltaStrategy::skip_idle_span() {
+  LocalCheckpoint& local = state().checkpoint();
+  const control::Record& record = checkpointer_.record();
+  const bson::Owned start = bson::doc("time", record.idle.from);
+  if (is_following() && local.since == start && local.read_through == start &&
+      record.checkpoint == bson::doc("time", record.idle.to)) {
+    local.since = local.read_through = record.checkpoint;
+  }
 }
 
 // Lists changes while the state is being opened, which takes about as long.
@@ -67,6 +87,7 @@ void DeltaStrategy::prefetch_changes() {
   if (!workspace_.is_opening() || !record.finished || checkpointer_.reason_to_rescan()) return;
   // A scan that was cut short has left the record's checkpoint behind.
   const auto worth = [this, &record]() -> std::optional<Duration> {
+    skip_idle_span();
     if (state().checkpoint().since != record.checkpoint) return Duration::zero();
     return listing_time_limit();
   };
@@ -94,7 +115,13 @@ std::optional<RescanReason> DeltaStrategy::reason_to_distrust_state() const {
 }
 
 void DeltaStrategy::start_rescan(const RescanReason& reason) {
-  if (!checkpointer_.is_first()) log_rescan(view_, reason);
+  if (checkpointer_.is_standby()) {
+    log::info(fmt::format("{}: reading the source into a spare state, because {}", view_.name, reason.text));
+  } else if (!checkpointer_.is_first()) {
+    log_rescan(view_, reason);
+  }
+  if (reason.cause == RescanCause::requested || reason.cause == RescanCause::drift)
+    checkpointer_.announce_repair();
   prefetched_ = {};
   workspace_.erase_state();
   backlog_.restart();
@@ -108,7 +135,8 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
                           .provenance = checkpointer_.provenance(),
                           .reason = reason,
                           .since = tracker_.position(),
-                          .read_through = tracker_.position()};
+                          .read_through = tracker_.position(),
+                          .repairs = checkpointer_.record().repairs};
   checkpointer_.note_sweep();
   state().dataflow().start();
   state().commit();
@@ -116,16 +144,19 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
 
 // Before the first pass.
 void DeltaStrategy::begin() {
-  const LocalCheckpoint& local = state().checkpoint();
+  LocalCheckpoint& local = state().checkpoint();
   outcome_.slice_start = is_following() ? local.since : bson::Owned();
-  if (!is_following()) {
+  if (!is_following() && checkpointer_.is_standby()) {
+    outcome_.mode = Mode::rescan;
+  } else if (!is_following()) {
     checkpointer_.take_note_of(local.reason);  // the scan may have been started by an earlier refresh
     announce_scan(checkpointer_.is_first() ? Mode::build : Mode::rescan, local.reason, checkpointer_,
                   outcome_);
   }
   const StepContext& context = context_.emplace(
-      StepContext{view_, source_.catalog, steps(), evaluator_, state(), checkpointer_.fence(), quarantine_});
-  const bool sweep_is_due = checkpointer_.sweep_is_due();
+      StepContext{view_, source_.catalog, steps(), evaluator_, state(), checkpointer_, quarantine_});
+  // The record says when its holder last swept, which tells nothing about other local state.
+  const bool sweep_is_due = is_taking_over_ ? !checkpointer_.is_standby() : checkpointer_.sweep_is_due();
   state().dataflow().failures().load();
   for (size_t step = 0; step < steps().steps.size(); ++step) {
     auto& source = sources_.emplace_back();
@@ -139,6 +170,7 @@ void DeltaStrategy::begin() {
   retry_failures();
   if (sweep_is_due) checkpointer_.note_sweep();
   if (const auto& range = request_.backfill) {
+    local.repairs = checkpointer_.announce_repair();
     mark_dirty(*detect::list_by_queries(
         evaluator_.point(), {{source_.plan.whole.source, range->filter(view_)}}, view_.batch_size));
   }
@@ -149,8 +181,9 @@ void DeltaStrategy::begin() {
 }
 
 void DeltaStrategy::retry_failures() {
-  failing_versions_.emplace(context_.value(), source_.plan.watermarks).find_changed([&](size_t step, bson::Value id) { sources_[step]->mark_dirty(id); });
-  if (!request_.retries_quarantine) return;
+  failing_versions_.emplace(context_.value(), source_.plan.watermarks)
+      .find_changed([&](size_t step, bson::Value id) { sources_[step]->mark_dirty(id); });
+  if (!request_.retries_quarantine && (!is_taking_over_ || checkpointer_.is_standby())) return;
   dataflow::Dataflow& dataflow = state().dataflow();
   dataflow.failures().for_each([&](const dataflow::Failure& failure) {
     const auto& source = sources_[failure.step];
@@ -177,7 +210,10 @@ void DeltaStrategy::detect() {
 
 // A document that crosses a boundary counts as a change.
 void DeltaStrategy::move_clocks() {
-  outcome_.changes += clocks_.emplace(evaluator_, steps()).move(state().dataflow());
+  // Looking further ahead pays only where no change is likely to bring the next refresh first.
+  const Duration ahead =
+      request_.pace == control::Request::Pace::continuous_idle ? Duration(120'000) : Duration(3500);
+  outcome_.changes += clocks_.emplace(evaluator_, steps(), ahead).move(state().dataflow());
   pause_point("clock_moved");
   if (may_rescan_instead()) {
     backlog_.throw_if_rescan_is_quicker(state().checkpoint(), outcome_.changes - repeated_);
@@ -189,7 +225,7 @@ void DeltaStrategy::note_instant() {
   outcome_.instant = instant;
   checkpointer_.note("instant", instant);
   checkpointer_.note("nextBoundary", nullptr);
-  if (!clocks_ || !workspace_.stays_open() || view_.interval(plan::Strategy::delta) > Duration::zero()) {
+  if (!clocks_ || !workspace_.stays_open() || !view_.is_continuous(plan::Strategy::delta)) {
     return;
   }
   const auto [length, ends_in_change] = clocks_->lull(state().dataflow());
@@ -216,7 +252,7 @@ void DeltaStrategy::mark_dirty(detect::ChangeCursor& changes) {
   Progress progress(view_.name + ": listing", "changes", 0);
   for (auto batch = changes.next(); !batch.empty(); batch = changes.next()) {
     pause_point("detected");
-    checkpointer_.fence().lease().check();
+    checkpointer_.permit().check();
     for (const detect::Change& change : batch) mark_dirty(change);
     state().store().commit_if_large();
     outcome_.changes += std::ssize(batch);
@@ -239,8 +275,8 @@ bool DeltaStrategy::evaluate_and_apply() {
   while (pass_.value().is_current() && run_steps()) {
     if (state().dataflow().dirty_by_failures()) continue;
     context_.value().fill_quarantine();
- failing_versions_.value().note();
- state().store().commit();
+    failing_versions_.value().note();
+    state().store().commit();
     state().checkpoint().since = listed_through_;
     return true;
   }
@@ -267,7 +303,7 @@ bool DeltaStrategy::run_steps() {
     if (step + 1 < steps.size() && steps[step + 1].op == op) continue;
     while (dataflow.catch_up(op)) {
       pause_point("caught_up");
-      checkpointer_.fence().lease().check();
+      checkpointer_.permit().check();
     }
     const auto& kind = context.plan.operators[op].kind;
     if (std::holds_alternative<plan::ServerJoin>(kind)) dataflow.dirty_matching_rows(op);
@@ -299,13 +335,14 @@ void DeltaStrategy::publish() {
   if (is_following()) add_overwritten_rows(outbox);
   if (plan_.reads_clock) note_instant();
   const publish::Checkpoint checkpoint{evaluator_.point().as_of(), state().checkpoint().since};
-  const bool is_idle = outcome_.mode == Mode::idle && outbox.empty() && checkpointer_.record().finished;
+  const bool is_idle =
+      outcome_.mode == Mode::idle && outbox.empty() && checkpointer_.record().finished && !is_taking_over_;
   is_idle ? target_.commit(checkpoint) : publish_outbox(checkpoint);
   if (outcome_.mode == Mode::idle && outcome_.rows.written + outcome_.rows.deleted > 0) {
     outcome_.mode = Mode::incremental;
   }
   // A rescan meets every frozen row whose documents have expired, which is no news.
-  if (outcome_.mode == Mode::incremental && outcome_.rows.frozen > 0) {
+  if (outcome_.mode == Mode::incremental && outcome_.rows.frozen > 0 && !is_taking_over_) {
     outcome_.late_changes = outcome_.rows.frozen;
     checkpointer_.fence().set(
         bson::doc("lateChanges", checkpointer_.record().late_changes + outcome_.late_changes));
@@ -314,9 +351,20 @@ void DeltaStrategy::publish() {
   if (!workspace_.stays_open()) state().store().finish_flushing_log();
 }
 
-// Local state has those rows, so mending them reads none of the source.
+void DeltaStrategy::keep_unpublished() {
+  LocalCheckpoint& local = state().checkpoint();
+  local.phase = Phase::following;
+  local.version_before = local.version = random_token();
+  backlog_.measure(outcome_, local);
+  state().commit();
+  // A takeover puts every row into the outbox anyway.
+  state().dataflow().outbox().acknowledge_all(0, {});
+  state().store().compact_if_worthwhile();
+}
+
+// Local state has those rows, so mending them reads none of the source. Another worker may have written any.
 void DeltaStrategy::add_overwritten_rows(dataflow::Outbox& outbox) {
-  const auto overwrites = target_.find_overwrites();
+  const auto overwrites = is_taking_over_ ? std::nullopt : target_.find_overwrites();
   if (overwrites && overwrites->empty()) return;
   if (!overwrites) {
     outbox.add_every_row();
@@ -360,7 +408,7 @@ void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
 
   saving.get();
   local.phase = Phase::following;
-  backlog_.measure(outcome_, local);
+  if (!is_taking_over_ || outcome_.mode != Mode::incremental) backlog_.measure(outcome_, local);
   local_state.commit();
   if (creating) {
     outbox.acknowledge_all(checkpointer_.fence().sequence(), quarantine_.ids(control::Rejection::Kind::row));

@@ -8,11 +8,11 @@
 #include "publish/target.h"
 #include "strategy/delta/backlog.h"
 #include "strategy/delta/clock_reading.h"
+#include "strategy/delta/failing_versions.h"
 #include "strategy/delta/prefetched_changes.h"
 #include "strategy/delta/source_step.h"
 #include "strategy/strategy.h"
 #include "strategy/workspace.h"
-#include "strategy/delta/failing_versions.h"
 
 namespace viewtide::strategy {
 
@@ -31,6 +31,8 @@ class DeltaStrategy final : public Strategy {
   void detect() override;
   bool evaluate_and_apply() override;
   void publish() override;
+  // In place of `publish`, for a standby. From here on the target has to be compared before it is written.
+  void keep_unpublished();
 
  private:
   // Waits for it if it is still being opened.
@@ -44,6 +46,9 @@ class DeltaStrategy final : public Strategy {
   std::optional<Duration> listing_time_limit();
   void prefetch_changes();
   std::optional<control::RescanReason> reason_to_distrust_state() const;
+  bool has_written_target() const;
+
+  void skip_idle_span();
   void begin();
   void retry_failures();
   void mark_dirty(detect::ChangeCursor& changes);
@@ -70,7 +75,7 @@ class DeltaStrategy final : public Strategy {
   Backlog backlog_;
   PrefetchedChanges prefetched_;
   std::optional<StepContext> context_;
- std::optional<FailingVersions> failing_versions_;
+  std::optional<FailingVersions> failing_versions_;
   std::vector<std::unique_ptr<SourceStep>> sources_;  // by step; null for one that reads an operator
   int64_t repeated_ = 0;  // changes that are no backlog, since they would be listed again after a rescan too
   // While there are few, the changes are held in memory, and the checkpoint stays before them until they are
@@ -81,6 +86,7 @@ class DeltaStrategy final : public Strategy {
   std::optional<ClockReading> clocks_;
   std::pair<size_t, int64_t> scanned_before_pass_;
   int fruitless_passes_ = 0;
+  bool is_taking_over_ = false;  // with local state that the target was not written from
 };
 
 }  // namespace viewtide::strategy

@@ -27,7 +27,8 @@ std::optional<LocalCheckpoint> LocalCheckpoint::read(const state::Store& store) 
       .seconds_per_scanned = stored["secondsPerScanned"].as_double(),
       .seconds_per_change = stored["secondsPerChange"].as_double(),
       .version_before = text("versionBefore"),
-      .version = text("version")};
+      .version = text("version"),
+      .repairs = stored["repairs"].as_int64()};
 }
 
 void LocalCheckpoint::write(state::Store& store) const {
@@ -48,7 +49,8 @@ void LocalCheckpoint::write(state::Store& store) const {
                                         {"secondsPerScanned", seconds_per_scanned},
                                         {"secondsPerChange", seconds_per_change},
                                         {"versionBefore", version_before},
-                                        {"version", version}});
+                                        {"version", version},
+                                        {"repairs", repairs}});
   store.batch().put({state::prefix(state::Table::checkpoint)}, stored.bytes());
 }
 

@@ -90,7 +90,7 @@ ManyRows::ManyRows(const StepContext& context, const Source& source) : context_(
   source([&](Value row) { columns.add(row); });
   columns_ = columns.finish();
   if (columns_.present()) return;
-  upload_ = context.evaluator.start_upload(context.fence);
+  upload_ = context.evaluator.start_upload(context.checkpointer.fence());
   source([&](Value row) { upload_->add(row); });
   upload_->finish();
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/fence.h"
 #include "control/quarantine.h"
 #include "evaluate/evaluator.h"
+#include "publish/checkpointer.h"
 #include "strategy/delta/local_state.h"
 
 namespace viewtide::strategy {
@@ -14,7 +14,7 @@ struct StepContext {
   const plan::Steps& plan;
   evaluate::Evaluator& evaluator;
   LocalState& state;
-  const control::Fence& fence;
+  const publish::Checkpointer& checkpointer;
   control::Quarantine& quarantine;
 
   // Each of these throws if a failure halts the view, and has then recorded nothing.

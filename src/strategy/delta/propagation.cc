@@ -41,7 +41,7 @@ class StepRunner {
   void run() {
     Progress progress(context_.view.name + ": passing on", "rows", 0);
     for (state::Scan entry = queue_.scan(); entry.valid() && pass_.is_current();) {
-      context_.fence.lease().check();
+      context_.checkpointer.permit().check();
       const Changed changed = take(entry);
       // The ledger is read while the server evaluates, unless that takes less than starting a thread.
       constexpr size_t kWorthAThread = 100;

@@ -73,7 +73,7 @@ class Recomputation {
     extra_rows_ = op_.extra_rows();
     dataflow::Partitions::Members members(op_);
     for (state::Scan entry = op_.stale().scan(); entry.valid();) {
-      context_.fence.lease().check();
+      context_.checkpointer.permit().check();
       const Stale stale = take(entry, members);
       for (size_t done = 0; done < stale.keys.size();) done += compute_inline(stale, done);
       state_.store().commit_if_large();

@@ -124,7 +124,7 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
                          : std::future<std::optional<evaluate::Evaluation>>();
 
   for (size_t done = 0; done < ids.size() && pass.is_current();) {
-    context_.fence.lease().check();
+    context_.checkpointer.permit().check();
     std::optional<evaluate::Evaluation> ahead = split && done == half ? second_half.get() : std::nullopt;
     evaluate::Evaluation evaluation =
         ahead ? std::move(*ahead)
@@ -187,7 +187,7 @@ void SourceStep::take_page(evaluate::SourceReader::Page& page) {
     if (context_.quarantine.halts()) state_.commit();  // the next refresh goes on from here
     set_aside(page.evaluation, page.failing_id);
   }
-  context_.fence.lease().check();
+  context_.checkpointer.permit().check();
   const auto count = static_cast<int64_t>(page.evaluation.inputs);
 
   state_.dataflow().apply_unseen(number_, page.evaluation.results);

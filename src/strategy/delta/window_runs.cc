@@ -90,7 +90,7 @@ class WindowRuns {
 
   void compute_waiting() {
     for (std::span<Waiting> left = waiting_; !left.empty();) {
-      context_.fence.lease().check();
+      context_.checkpointer.permit().check();
       // Only the last can be large.
       const size_t small = left.size() - (left.back().run.bytes > ManyRows::kLargestPlain / 2 ? 1 : 0);
       left = left.subspan(small > 0 ? compute(left.first(small)) : compute_large(left.front()));

@@ -1,0 +1,66 @@
+#include "config/includes.h"
+
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+#include <glob.h>
+
+#include <filesystem>
+#include <memory>
+#include <set>
+
+#include "base/text.h"
+#include "config/view_reader.h"
+
+namespace viewtide::config {
+namespace {
+
+std::vector<std::string> paths_matching(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  glob(pattern.c_str(), 0, nullptr, &found);
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+// A pattern may match nothing in a folder that exists. Anything else is more likely a slip than meant.
+std::vector<std::string> paths_included_by(const Setting& entry) {
+  const std::filesystem::path folder = std::filesystem::path(entry.file().path()).parent_path();
+  const std::string literal_folder =
+      absl::StrReplaceAll(folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+  const std::filesystem::path pattern = std::filesystem::path(literal_folder) / entry.text();
+  std::vector<std::string> paths = paths_matching(pattern);
+  const bool has_wildcard = pattern.filename().string().find_first_of("*?[") != std::string::npos;
+  if (paths.empty() && (!has_wildcard || paths_matching(pattern.parent_path() / ".").empty())) {
+    entry.fail(fmt::format("there is no {}; a path in `include` is relative to this file",
+                           (folder / entry.text()).string()));
+  }
+  return paths;
+}
+
+void check_included(const Setting& root) {
+  for (const Setting& entry : root.entries()) {
+    if (entry.name() == "include" || one_of(entry.name(), kCommonKeys)) {
+      entry.fail(
+          fmt::format("`{}` belongs in the main file; one that is included holds only [views], "
+                      "[sources] and [defaults]",
+                      entry.name()));
+    }
+  }
+  root.allow_only({"views", "sources", "defaults"});
+}
+
+}  // namespace
+
+std::vector<Setting> read_includes(const Setting& root) {
+  std::error_code unreadable;
+  std::set<std::filesystem::path> seen{std::filesystem::canonical(root.file().path(), unreadable)};
+  std::vector<Setting> files;
+  for (const Setting& entry : root["include"].list()) {
+    for (const std::string& path : paths_included_by(entry)) {
+      if (!seen.insert(std::filesystem::canonical(path, unreadable)).second && !unreadable) continue;
+      check_included(files.emplace_back(Setting::parse(TextFile(path))));
+    }
+  }
+  return files;
+}
+
+}  // namespace viewtide::config

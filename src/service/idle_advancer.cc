@@ -1,0 +1,126 @@
+#include "service/idle_advancer.h"
+
+#include <algorithm>
+
+#include "mongo/error.h"
+
+namespace viewtide::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Longer than a lone view's idle interval, which therefore never needs this.
+constexpr Duration kAdvanceAfter = 5s;
+constexpr Duration kMarkLife = 2s;
+// By then the records of its upstream views have been read, unless they are gone.
+constexpr Duration kTwoRounds = 35s;
+
+void refresh_instead(std::span<ViewRunner* const> runners) {
+  for (ViewRunner* runner : runners) {
+    runner->mailbox().ask_for_check();
+    runner->wake();
+  }
+}
+
+}  // namespace
+
+void IdleAdvancer::advance(const std::string& database, std::span<const std::shared_ptr<ViewRunner>> runners,
+                           Database& known, Duration period) {
+  if (known.since_advance.elapsed() < kAdvanceAfter) return;
+  std::vector<ViewRunner*> idle;
+  std::set<mongo::Namespace> inputs;
+  std::set<std::string> read_from_views;
+  for (const auto& runner : runners) {
+    const auto view = runner->mailbox().idle_view();
+    if (!view || view->age.elapsed() < kAdvanceAfter) continue;
+    idle.push_back(runner.get());
+    for (const mongo::Collection& input : view->inputs) {
+      inputs.insert(input.name);
+      if (view->reader) read_from_views.insert(input.name.collection);
+    }
+  }
+  if (idle.empty()) return;
+  known.since_advance = {};
+
+  try {
+    // What upstream views had written by then is in the oplog before the mark.
+    const bool is_sharded = mark_ && mark_->topology == mongo::Topology::sharded;
+    const Duration life = is_sharded ? std::max(kMarkLife, period) : kMarkLife;
+    const Mark& mark = mark_for(inputs, std::min(life, known.since_writers.elapsed()));
+    has_told_of(mark, inputs) ? advance_to(mark, database, idle, known.writers) : refresh_instead(idle);
+    known.writers = read_from_views.empty()
+                        ? std::vector<control::Writer>()
+                        : control::writers_of(connections_.target(), database,
+                                              {read_from_views.begin(), read_from_views.end()});
+    known.since_writers = {};
+  } catch (const mongo::Error&) {
+    connections_.reconnect();
+    refresh_instead(idle);
+  }
+}
+
+const IdleAdvancer::Mark& IdleAdvancer::mark_for(const std::set<mongo::Namespace>& inputs, Duration oldest) {
+  mongo::Client& client = connections_.source();
+  if (!mark_ || mark_->age.elapsed() >= oldest) {
+    mark_.reset();
+    const Stopwatch age;
+    const mongo::Deployment deployment = mongo::describe_deployment(client);
+    mark_ = {.as_of = deployment.now, .topology = deployment.topology, .age = age};
+  }
+  for (const mongo::Namespace& input : inputs) {
+    const bool is_covered =
+        mark_->topology == mongo::Topology::sharded ? mark_->inputs.contains(input) : !mark_->inputs.empty();
+    if (is_covered) continue;
+    mark_->time = std::max(mark_->time, detect::time_of_latest_write(client, input));
+    mark_->inputs.insert(input);
+  }
+  return *mark_;
+}
+
+bool IdleAdvancer::has_told_of(const Mark& mark, const std::set<mongo::Namespace>& inputs) {
+  return std::ranges::all_of(inputs, [&](const mongo::Namespace& input) {
+    return streams_.of(input.database).has_told_of(mark.time, [&] {
+      detect::push_oplog(connections_.source(), mark.topology,
+                         {.database = input.database, .collections = {input.collection}});
+    });
+  });
+}
+
+// The stream has told each runner of its changes up to the mark, so one that is idle now has had none.
+void IdleAdvancer::advance_to(const Mark& mark, const std::string& database,
+                              std::span<ViewRunner* const> runners, std::vector<control::Writer> writers) {
+  std::vector<control::IdleAdvance> advances;
+  std::vector<ViewRunner*> advanced;
+  for (ViewRunner* runner : runners) {
+    const config::View& view = runner->view();
+    const auto idle = runner->mailbox().idle_view();
+    if (!idle || idle->checkpoint > mark.time || mark.as_of >= idle->until) continue;
+    control::Freshness upstream;
+    for (const control::Writer& writer : writers) {
+      const bool is_read =
+          std::ranges::count(idle->inputs, writer.footprint.target, &mongo::Collection::name) > 0;
+      if (is_read && idle->reader && writer.is_upstream_of(view.record_name, *idle->reader)) {
+        upstream.limit_to(writer.freshness);
+      }
+    }
+    const control::Freshness freshness = upstream.of_reader(view, idle->strategy, mark.as_of);
+    const bool lacks_upstream = idle->reader && upstream.has_no_upstream_view();
+    if (lacks_upstream && idle->age.elapsed() > kTwoRounds) refresh_instead({&runner, 1});
+    if (lacks_upstream || freshness.as_of <= idle->as_of) continue;
+    advances.push_back({view.record_name,
+                        idle->version,
+                        {idle->checkpoint, mark.time},
+                        freshness.as_of,
+                        freshness.stale_at});
+    advanced.push_back(runner);
+    // If it has written no row since its record was read, those that read it can move on with it.
+    const auto own = std::ranges::find(writers, view.record_name, &control::Writer::view);
+    if (own != writers.end() && own->sequence == idle->version.sequence) own->freshness = freshness;
+  }
+  if (!advances.empty() && !control::advance_idle_views(connections_.target(), database, advances)) {
+    std::erase_if(advanced, [](ViewRunner* runner) { return !runner->mailbox().idle_view(); });
+    if (advanced.size() == advances.size()) refresh_instead(advanced);
+  }
+}
+
+}  // namespace viewtide::service
