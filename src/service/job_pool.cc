@@ -60,9 +60,10 @@ void JobPool::enqueue(const std::shared_ptr<Job>& job, Next next) {
 
 bool JobPool::has_room(Lane lane) const {
   constexpr size_t kKeptForPrompt = 2;
+  const size_t most_unhurried = std::max(limit_ - kKeptForPrompt, limit_ / 2 + 1);
   const auto [prompt, background, slow] = running_;
   return prompt + background + slow < limit_ &&
-         (lane == Lane::prompt || background + slow + kKeptForPrompt < limit_) &&
+         (lane == Lane::prompt || background + slow < most_unhurried) &&
          (lane != Lane::slow || slow < limit_ / 2);
 }
 

@@ -18,8 +18,8 @@ namespace viewtide::service {
 // Thread-safe.
 class JobPool {
  public:
-  // Slow turns may take half of the threads, and together with those in the background all but two. So a
-  // prompt one soon finds a thread.
+  // Slow turns may take half of the threads, and together with those in the background all but two, or one of
+  // four. So a prompt one soon finds a thread.
   enum class Lane { prompt, background, slow };
 
   struct Next {
