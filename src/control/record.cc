@@ -134,28 +134,35 @@ Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::
   return least;
 }
 
+Writer Writer::from_bson(const std::string& database, bson::Value record) {
+  const bson::Value contents = record["contents"];
+  const bool has_written = text(contents["target"]) == claimed_collection(record);
+  return {text(record["_id"]),
+          footprint_in(database, record),
+          has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
+          {optional_date(record["asOf"]).value_or(Date::max()),
+           optional_date(record["staleAt"]).value_or(Date::max())},
+          record["sequence"].as_int64()};
+}
+
+bson::Owned claims_on(const std::vector<std::string>& collections) {
+  bson::ArrayBuilder claims;
+  claims.add(doc("target", doc("$in", bson::array_of(collections))));
+  for (const std::string& name : collections)
+    claims.add(doc("target", doc({{"$gt", name + '$'}, {"$lt", name + '%'}})));
+  return doc("$or", claims.finish());
+}
+
 std::vector<Writer> writers_of(mongo::Client& client, const std::string& database,
                                const std::vector<std::string>& collections) {
-  bson::ArrayBuilder claims;
-  for (const std::string& name : collections) {
-    claims.add(doc("target", name)).add(doc("target", doc({{"$gt", name + '$'}, {"$lt", name + '%'}})));
-  }
   const bson::Owned query = doc({{"find", RecordId{database}.collection("views").collection},
-                                 {"filter", doc("$or", claims.finish())},
+                                 {"filter", claims_on(collections)},
                                  {"projection", doc("quarantine", 0)},
                                  {"readConcern", doc("level", "local")}});
   std::vector<Writer> writers;
   try {
     mongo::Cursor(client, database, query).for_each([&](bson::Value record) {
-      const bson::Value contents = record["contents"];
-      const bool has_written = text(contents["target"]) == claimed_collection(record);
-      writers.push_back(
-          {text(record["_id"]),
-           footprint_in(database, record),
-           has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
-           {optional_date(record["asOf"]).value_or(Date::max()),
-            optional_date(record["staleAt"]).value_or(Date::max())},
-           record["sequence"].as_int64()});
+      writers.push_back(Writer::from_bson(database, record));
     });
   } catch (const mongo::Error& error) {
     // A user may be allowed to read single collections only.

@@ -129,9 +129,12 @@ struct Writer {
   Freshness freshness;
   int64_t sequence = 0;
 
+  static Writer from_bson(const std::string& database, bson::Value record);
   // Of a view that reads the collection.
   bool is_upstream_of(const std::string& reader, const plan::Footprint& reads) const;
 };
+// The query for their records.
+bson::Owned claims_on(const std::vector<std::string>& collections);
 std::vector<Writer> writers_of(mongo::Client& client, const std::string& database,
                                const std::vector<std::string>& collections);
 

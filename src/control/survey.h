@@ -19,8 +19,14 @@ struct Surveyed {
   ServiceRequests requests;
 };
 
-// For any number of views in one database, by one query. Each of the views has an entry.
-std::map<std::string, Surveyed> survey(mongo::Client& client, const std::string& database,
-                                       const std::vector<std::string>& views);
+struct Survey {
+  std::map<std::string, Surveyed> views;
+  std::vector<Writer> writers;
+};
+
+// By one query: any number of views in one database, each of which gets an entry, and whichever views write
+// the collections that they read there.
+Survey survey(mongo::Client& client, const std::string& database, const std::vector<std::string>& views,
+              const std::vector<std::string>& read);
 
 }  // namespace viewtide::control

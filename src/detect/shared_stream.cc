@@ -21,6 +21,9 @@ constexpr size_t kMostBytesOfAll = size_t{128} << 20U;
 constexpr Duration kBusyWait = 3ms;
 constexpr Duration kIdleWait = 500ms;
 constexpr Duration kBusyFor = 100ms;
+// A wait cannot be cut short, and on a loaded machine a refresh may be slow to come and ask.
+constexpr Duration kAlertWait = 20ms;
+constexpr Duration kAlertFor = 2s;
 // Lets events gather, so that there is not a round trip for each.
 constexpr Duration kNap = 3ms;
 constexpr Duration kRetryPause = 500ms;
@@ -113,15 +116,16 @@ void SharedStream::read(mongo::Client& client, const StreamFilter& filter, const
   const bson::Owned start = passed_ ? doc("startAtOperationTime", *passed_) : doc();
   lock.unlock();
   mongo::Cursor cursor(client, filter.database_of_command(), filter.command(start, 0));
-  for (Stopwatch since_event; !stop.stop_requested();) {
+  while (!stop.stop_requested()) {
     lock.lock();
     hand_out(cursor, filter);
     if (wanted_ != filter || subscribers_.empty()) return;
-    if (!cursor.batch().empty()) since_event = {};
+    if (!cursor.batch().empty()) since_demand_ = {};
     if (cursor.batch().bytes().size() < kMostBytes / 1000) {
       changed_.wait_for(lock, stop, kNap, [&] { return waiting_ > 0; });
     }
-    const Duration wait = waiting_ > 0 || since_event.elapsed() < kBusyFor ? kBusyWait : kIdleWait;
+    Duration wait = since_demand_.elapsed() < kAlertFor ? kAlertWait : kIdleWait;
+    if (waiting_ > 0 || since_demand_.elapsed() < kBusyFor) wait = kBusyWait;
     lock.unlock();
     if (!cursor.fetch(
             doc({{"batchSize", static_cast<int64_t>(kMostChanges)}, {"maxTimeMS", wait.count()}}))) {
@@ -151,6 +155,7 @@ void SharedStream::hand_out(const mongo::Cursor& cursor, const StreamFilter& fil
     while (subscriber.bytes > most_bytes) subscriber.forget_through(subscriber.events.front().time);
   }
   passed_ = std::max(passed_.value_or(now_passed), now_passed);
+  ++fetches_;
   changed_.notify_all();
 }
 
@@ -187,6 +192,23 @@ bool SharedStream::has_told_of(bson::Timestamp time, const std::function<void()>
   return await(
              lock, [&] { return !is_reading() || passed_ > time; }, push) &&
          is_reading();
+}
+
+// The fetch that is under way may have begun before the writes.
+void SharedStream::let_catch_up() {
+  std::unique_lock lock(mutex_);
+  if (subscribers_.size() < 2 || !passed_) return;
+  since_demand_ = {};
+  changed_.wait_for(lock, kLongestWait,
+                    [&, before = fetches_] { return fetches_ >= before + 2 || !passed_; });
+}
+
+void SharedStreams::let_catch_up() {
+  std::unique_lock lock(mutex_);
+  if (streams_.size() != 1) return;
+  SharedStream& stream = streams_.begin()->second;
+  lock.unlock();
+  stream.let_catch_up();
 }
 
 // A service with one database needs no rights beyond it, and is not asked for any.

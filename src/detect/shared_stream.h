@@ -29,6 +29,9 @@ class SharedStream {
   // Waits a little for every subscriber to have been told of its changes up to that time, and returns whether
   // they have. `push` makes the oplog move.
   bool has_told_of(bson::Timestamp time, const std::function<void()>& push);
+  // The server reads every write in order to find a stream's events, and gives none until it has got to the
+  // last. So whoever writes in bulk calls this in between. It waits a little, for the stream to get there.
+  void let_catch_up();
 
  private:
   struct Event {
@@ -64,6 +67,8 @@ class SharedStream {
   StreamFilter wanted_;
   std::optional<bson::Timestamp> passed_;  // every event from before this time has been handed out
   int waiting_ = 0;
+  uint64_t fetches_ = 0;
+  Stopwatch since_demand_;  // since the last event, or the last bulk write
   std::jthread thread_;
 };
 
@@ -103,6 +108,8 @@ class SharedStreams {
 
   // Started when it is first asked for. Throws if it has to ask the server about rights, and gets no answer.
   SharedStream& of(const std::string& database);
+  // Where there is a single stream. To hurry one for each database would cost more than it saves.
+  void let_catch_up();
 
  private:
   bool may_watch_cluster(const std::string& database) const;

@@ -36,6 +36,9 @@ struct Permit {
   control::Fence* fence = nullptr;  // null for a standby, which brings only its local state up to date
   // Called between the steps that precede publishing. It may throw Stopped or HeldElsewhere.
   std::function<void()> check;
+  // Set where the rows of a build have to leave room for other views. It is called after each few, and may
+  // wait.
+  std::function<void()> make_room;
   bool takes_over_warm = false;  // local state that the target was not written from is as good as any
 };
 

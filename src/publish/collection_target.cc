@@ -180,8 +180,9 @@ void CollectionTarget::publish(dataflow::Outbox& outbox, const std::string& vers
   OutboxWriter writer(client, checkpointer_.fence(), view_, outbox, format(), quarantine_, counts_);
   if (!exists()) {
     if (!checked_.owns.inserts) return checkpointer_.fence().set(publication.finished());
-    return create_target(client, checkpointer_.fence(), view_, checked_.source.plan.target_collation,
-                         publication, [&](const mongo::Namespace& staging) { writer.fill(staging); });
+    return create_target(
+        client, checkpointer_.fence(), view_, checked_.source.plan.target_collation, publication,
+        [&](const mongo::Namespace& staging) { writer.fill(staging, checkpointer_.permit().make_room); });
   }
   if (mongo::describe_collection(client, view_.target).uuid != collection_.uuid) {
     throw ConcurrentChange("the target was dropped or replaced during the refresh");

@@ -121,14 +121,15 @@ void OutboxWriter::leave_out_refused(std::vector<dataflow::Row>& rows) {
   }
 }
 
-void OutboxWriter::fill(const mongo::Namespace& staging) {
+void OutboxWriter::fill(const mongo::Namespace& staging, const std::function<void()>& make_room) {
   Progress progress(view_.name + ": writing", "rows", outbox_.size());
   // The server has nothing to do until the first page is ready.
   constexpr size_t kFirstPage = 4000;
-  for (Page page = outbox_.page("", std::min(kFirstPage, rows_per_transaction_)); !page.rows.empty();) {
-    auto next = std::async(std::launch::async, [&, after = page.rows.back().key] {
-      return outbox_.page(after, rows_per_transaction_);
-    });
+  constexpr size_t kSharingPage = 2000;
+  const size_t most_rows = make_room ? std::min(kSharingPage, rows_per_transaction_) : rows_per_transaction_;
+  for (Page page = outbox_.page("", std::min(kFirstPage, most_rows)); !page.rows.empty();) {
+    auto next = std::async(std::launch::async,
+                           [&, after = page.rows.back().key] { return outbox_.page(after, most_rows); });
     fence_.lease().check();
     for (bool untouched = true;; untouched = false) {
       leave_out_refused(page.rows);
@@ -149,6 +150,7 @@ void OutboxWriter::fill(const mongo::Namespace& staging) {
     progress.advance(static_cast<int64_t>(page.rows.size()));
     pause_point("staged");
     page = next.get();
+    if (make_room && !page.rows.empty()) make_room();
   }
   // Afterwards, since the pages were read by another thread.
   if (const auto note = document_noter()) {

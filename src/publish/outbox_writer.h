@@ -21,7 +21,8 @@ class OutboxWriter {
   void publish(const mongo::Collection& target, const Publication& publication);
 
   // Copies an outbox that holds every row into a new collection, and leaves the outbox as it is.
-  void fill(const mongo::Namespace& staging);
+  // `make_room` is the Permit's.
+  void fill(const mongo::Namespace& staging, const std::function<void()>& make_room);
 
  private:
   enum class Pass { deletes_only, all_but_deletes, all };

@@ -201,7 +201,10 @@ publish::Permit Refresher::permit(const control::Request& request) {
   };
   const bool is_warm = hooks_ && config_.standby == config::Standby::warm &&
                        checked_.value().source.plan.sweeps_every_watermark();
-  return {&fence_.value(), check, is_warm || request.has_spare_state};
+  std::function<void()> make_room;
+  if (hooks_ && hooks_->views > 1)
+    make_room = [this] { hooks_.value().shares.of_target.let_streams_catch_up(); };
+  return {&fence_.value(), check, make_room, is_warm || request.has_spare_state};
 }
 
 // Other workers' state may have drifted in the same way.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <stop_token>
 
@@ -22,6 +23,7 @@ struct ServiceHooks {
   std::shared_ptr<control::Heartbeat> heartbeat;
   std::function<void()> on_lease;  // called as soon as it is taken, since a build may follow
   BetweenSteps between_steps;
+  const std::atomic<size_t>& views;  // of the whole service
   std::stop_token stop;
 };
 

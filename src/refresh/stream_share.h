@@ -23,6 +23,8 @@ class StreamShare {
   std::unique_ptr<detect::Tracker> follow(const detect::Following& following,
                                           std::unique_ptr<detect::Tracker> own, std::function<void()> push);
 
+  void let_streams_catch_up() { streams_.let_catch_up(); }
+
   // For each refresh, once its point is fixed. Rather than wait for the stream to reach the latest write, a
   // view that is `busy` moves the point back to the changes that have arrived since its checkpoint. It is
   // then as of the moment at which the refresh before it began.

@@ -70,16 +70,27 @@ void DatabaseSurvey::set_members(std::vector<Member> members) {
 void DatabaseSurvey::take(config::Connections& connections, Duration lease,
                           std::optional<bson::Timestamp> oplog_start) {
   std::vector<std::string> names;
+  std::set<std::string> read;
   Listing inputs;
   Listing own_cluster;
   Listing& targets = connections.same_cluster() ? inputs : own_cluster;
   for (const Member& member : members_) {
     names.push_back(member.view->record_name);
     targets.want(member.view->target);
-    for (const mongo::Namespace& input : member.view->reads) inputs.want(input);
+    for (const mongo::Namespace& input : member.view->reads) {
+      inputs.want(input);
+      read.insert(input.collection);
+    }
+    // These include what is beneath a MongoDB view.
+    if (const auto idle = member.runner ? member.runner->mailbox().idle_view() : std::nullopt;
+        idle && idle->reader) {
+      for (const mongo::Collection& input : idle->inputs) read.insert(input.name.collection);
+    }
   }
   // The records come first, so that a target which has just been built is not taken for missing.
-  const auto found = control::survey(connections.target(), database_, names);
+  auto [found, writers] = control::survey(connections.target(), database_, names, {read.begin(), read.end()});
+  advanced_.writers = std::move(writers);
+  advanced_.since_writers = {};
   inputs.read(connections.source());
   own_cluster.read(connections.target());
   read_histories(connections.target(), found);
@@ -99,13 +110,12 @@ void DatabaseSurvey::take(config::Connections& connections, Duration lease,
   offer_to_hold(connections.target(), found, lease);
 }
 
-// A history is read once its record has changed, and only a few in each survey.
+// A history is read once its record has changed. It is only for the page, so it gets few requests.
 void DatabaseSurvey::read_histories(mongo::Client& client,
                                     const std::map<std::string, control::Surveyed>& found) {
   constexpr int64_t kRecentRefreshes = 5;
-  constexpr size_t kViewsPerRead = 20;
-  size_t reads = 1 + members_.size() / kViewsPerRead;
-  for (size_t seen = 0; seen < members_.size() && reads > 0; ++seen) {
+  constexpr Duration kBetweenReads{400};
+  for (size_t seen = 0; seen < members_.size() && since_history_.elapsed() >= kBetweenReads; ++seen) {
     const config::View& view = *members_[next_history_++ % members_.size()].view;
     const auto& record = found.at(view.record_name).record;
     History& history = histories_.at(view.record_name);
@@ -117,7 +127,7 @@ void DatabaseSurvey::read_histories(mongo::Client& client,
     if (history.reads_due == 0) continue;
     --history.reads_due;
     history.entries = control::read_history(client, control::RecordId::of(view), kRecentRefreshes);
-    --reads;
+    since_history_ = {};
   }
 }
 

@@ -16,8 +16,9 @@ class DatabaseSurvey {
     std::shared_ptr<ViewRunner> runner;  // null for a manual view
   };
 
-  DatabaseSurvey(ServiceState& shared, std::string database)
-      : shared_(shared), database_(std::move(database)) {}
+  // `since_history` is shared with the surveys of the other databases.
+  DatabaseSurvey(ServiceState& shared, Stopwatch& since_history, std::string database)
+      : shared_(shared), since_history_(since_history), database_(std::move(database)) {}
 
   const std::string& database() const { return database_; }
 
@@ -45,6 +46,7 @@ class DatabaseSurvey {
                      Duration lease);
 
   ServiceState& shared_;
+  Stopwatch& since_history_;
   std::string database_;
   std::vector<Member> members_;
   std::vector<std::shared_ptr<ViewRunner>> runners_;

@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 // Longer than a lone view's idle interval, which therefore never needs this.
 constexpr Duration kAdvanceAfter = 5s;
 constexpr Duration kMarkLife = 2s;
-// By then the records of its upstream views have been read, unless they are gone.
-constexpr Duration kTwoRounds = 35s;
 
 void refresh_instead(std::span<ViewRunner* const> runners) {
   for (ViewRunner* runner : runners) {
@@ -29,15 +27,12 @@ void IdleAdvancer::advance(const std::string& database, std::span<const std::sha
   if (known.since_advance.elapsed() < kAdvanceAfter) return;
   std::vector<ViewRunner*> idle;
   std::set<mongo::Namespace> inputs;
-  std::set<std::string> read_from_views;
+
   for (const auto& runner : runners) {
     const auto view = runner->mailbox().idle_view();
     if (!view || view->age.elapsed() < kAdvanceAfter) continue;
     idle.push_back(runner.get());
-    for (const mongo::Collection& input : view->inputs) {
-      inputs.insert(input.name);
-      if (view->reader) read_from_views.insert(input.name.collection);
-    }
+    for (const mongo::Collection& input : view->inputs) inputs.insert(input.name);
   }
   if (idle.empty()) return;
   known.since_advance = {};
@@ -48,11 +43,7 @@ void IdleAdvancer::advance(const std::string& database, std::span<const std::sha
     const Duration life = is_sharded ? std::max(kMarkLife, period) : kMarkLife;
     const Mark& mark = mark_for(inputs, std::min(life, known.since_writers.elapsed()));
     has_told_of(mark, inputs) ? advance_to(mark, database, idle, known.writers) : refresh_instead(idle);
-    known.writers = read_from_views.empty()
-                        ? std::vector<control::Writer>()
-                        : control::writers_of(connections_.target(), database,
-                                              {read_from_views.begin(), read_from_views.end()});
-    known.since_writers = {};
+
   } catch (const mongo::Error&) {
     connections_.reconnect();
     refresh_instead(idle);
@@ -104,8 +95,9 @@ void IdleAdvancer::advance_to(const Mark& mark, const std::string& database,
       }
     }
     const control::Freshness freshness = upstream.of_reader(view, idle->strategy, mark.as_of);
+    // Its upstream view may have been dropped.
     const bool lacks_upstream = idle->reader && upstream.has_no_upstream_view();
-    if (lacks_upstream && idle->age.elapsed() > kTwoRounds) refresh_instead({&runner, 1});
+    if (lacks_upstream) refresh_instead({&runner, 1});
     if (lacks_upstream || freshness.as_of <= idle->as_of) continue;
     advances.push_back({view.record_name,
                         idle->version,

@@ -18,7 +18,7 @@ class IdleAdvancer {
   // What it remembers of one database.
   struct Database {
     Stopwatch since_advance;
-    std::vector<control::Writer> writers;  // of what its views read
+    std::vector<control::Writer> writers;  // of what its views read, as last surveyed
     Stopwatch since_writers;
   };
 

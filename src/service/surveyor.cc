@@ -40,7 +40,7 @@ class Rounds {
     }
     std::erase_if(surveys_, [&](const auto& entry) { return !members.contains(entry.first); });
     for (auto& [database, some] : members) {
-      const auto [entry, is_new] = surveys_.try_emplace(database, shared_, database);
+      const auto [entry, is_new] = surveys_.try_emplace(database, shared_, since_history_, database);
       entry->second.set_members(std::move(some));
       if (is_new) unseen_.insert(database);
     }
@@ -104,6 +104,7 @@ class Rounds {
   std::shared_ptr<const Fleet> fleet_;
   config::Connections connections_;
   IdleAdvancer advancer_;
+  Stopwatch since_history_;
   std::map<std::string, DatabaseSurvey> surveys_;
   std::set<std::string> unseen_;
   std::string last_;

@@ -268,7 +268,8 @@ bool ViewRunner::hold() {
     refresher_.emplace(
         connections_, *settings_, view_,
         refresh::ServiceHooks{shares_.value(), clusters_->heartbeat, [this] { note_holding(); },
-                              [this](control::Mode mode) { postpone_if_slow(mode); }, stop_.get_token()});
+                              [this](control::Mode mode) { postpone_if_slow(mode); }, shared_.views,
+                              stop_.get_token()});
   }
   if (held_ && reconciler_ && !schedule_.goes_by_record()) return true;
   const preflight::Preflight& checked = refresher_->hold();

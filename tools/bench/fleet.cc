@@ -81,7 +81,8 @@ void measure_latency(Report& report, const Tenants& tenants, const Service& serv
     tenants.change(write % kTenants);
     const Stopwatch watch;
     while (tenant.find("v0") == before) {
-      if (watch.elapsed() > 1min) throw Error("the row of a write never came");
+      if (watch.elapsed() > 1min)
+        throw Error("the row of a write never came: " + service.process->errors_so_far());
       std::this_thread::sleep_for(2ms);
     }
     delays.push_back(1000 * watch.seconds());
