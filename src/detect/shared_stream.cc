@@ -197,7 +197,7 @@ bool SharedStream::has_told_of(bson::Timestamp time, const std::function<void()>
 // The fetch that is under way may have begun before the writes.
 void SharedStream::let_catch_up() {
   std::unique_lock lock(mutex_);
-  if (subscribers_.size() < 2 || !passed_) return;
+  if (subscribers_.empty() || !passed_) return;
   since_demand_ = {};
   changed_.wait_for(lock, kLongestWait,
                     [&, before = fetches_] { return fetches_ >= before + 2 || !passed_; });

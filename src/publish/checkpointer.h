@@ -36,8 +36,8 @@ struct Permit {
   control::Fence* fence = nullptr;  // null for a standby, which brings only its local state up to date
   // Called between the steps that precede publishing. It may throw Stopped or HeldElsewhere.
   std::function<void()> check;
-  // Set where the rows of a build have to leave room for other views. It is called after each few, and may
-  // wait.
+  // Set where a build has to leave room for other views. It then reads through one connection, and calls this
+  // after each few rows that it writes.
   std::function<void()> make_room;
   bool takes_over_warm = false;  // local state that the target was not written from is as good as any
 };

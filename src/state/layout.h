@@ -22,7 +22,7 @@ enum class Table : char {
   pending = 'p',   // round, key -> key values: changed, and not yet passed on. The last step's is the outbox
   failures = 'q',  // an input or a partition -> the failures met in it
   versions = 'V',  // origin -> digest of a document that fails, under a watermark
- consequences = 'j',  // round, a root or a binding whose failure has come or gone
+  consequences = 'j',  // round, a root or a binding whose failure has come or gone
   dirty = 'd',         // round, origin -> _id of a document that has to be read again
   probers = 'k',       // join key, step, origin -> the origin's _id
   deferred = 'x',      // origin -> _id of an input on which a join's side fails

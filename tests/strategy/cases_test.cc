@@ -31,7 +31,8 @@ class CaseTest : public testing::Test {
       GTEST_SKIP() << case_["before_8"].as_string();
     }
     constexpr int kWireVersionOf70 = 21;
-    if (case_["since_7"].present() && wire_version() < kWireVersionOf70) GTEST_SKIP() << case_["since_7"].as_string();
+    if (case_["since_7"].present() && wire_version() < kWireVersionOf70)
+      GTEST_SKIP() << case_["since_7"].as_string();
     scenario_ = std::make_unique<Scenario>(on_standalone_ ? standalone() : replica_set());
     scenario_->ignored_fields = words_of(case_["ignore"]);
     if (case_["numbers"].as_string() == "by value") scenario_->numbers = Numbers::by_value;
@@ -72,7 +73,9 @@ class CaseTest : public testing::Test {
       return static_cast<void>(scenario_->refresh_and_confirm(bson::to_text(step.first())));
     }
     if (verb == "reads_at_most") return expect_reads(step.first());
-    for (const auto& [name, count] : {std::pair("examined_at_most", &Work::input_reads), std::pair("sent_at_most", &Work::rows_evaluated), std::pair("inserted_at_most", &Work::own_inserts)}) {
+    for (const auto& [name, count] :
+         {std::pair("examined_at_most", &Work::input_reads), std::pair("sent_at_most", &Work::rows_evaluated),
+          std::pair("inserted_at_most", &Work::own_inserts)}) {
       if (verb != name) continue;
       EXPECT_LE(scenario_->last_work.*count, step.first().as_int64());
       return;

@@ -2,7 +2,8 @@
 
 #include "support/scenario.h"
 
-// TPC-H's queries as views, after a few changes to every table. `./dev bench tpch` does the same on more data.
+// TPC-H's queries as views, after a few changes to every table. `./dev bench tpch` does the same on more
+// data.
 namespace viewtide::test {
 namespace {
 
@@ -72,7 +73,9 @@ TEST(TpchLayouts, GiveTheSameRows) {
     return tpch_data(layout).database().aggregate(query.source, query.pipeline);
   };
   for (size_t index = 0; index < 22; ++index) {
-    EXPECT_EQ(difference(rows(Tpch::Layout::tables, index), rows(Tpch::Layout::embedded, index), Numbers::by_value), "")
+    EXPECT_EQ(
+        difference(rows(Tpch::Layout::tables, index), rows(Tpch::Layout::embedded, index), Numbers::by_value),
+        "")
         << "query " << index + 1;
   }
 }

@@ -41,9 +41,9 @@ void add(Work& work, bson::Value entry) {
     work.target_writes +=
         entry["ninserted"].as_int64() + entry["nMatched"].as_int64() + entry["ndeleted"].as_int64();
   } else if (collection.starts_with("_viewtide.")) {
- work.own_inserts += entry["ninserted"].as_int64();
- } else {
- work.rows_evaluated += first_stage.first_name() == "$documents" ? entry["nreturned"].as_int64() : 0;
+    work.own_inserts += entry["ninserted"].as_int64();
+  } else {
+    work.rows_evaluated += first_stage.first_name() == "$documents" ? entry["nreturned"].as_int64() : 0;
     work.input_reads += examined;
     work.scans += evaluates_unlisted_documents(first_stage) ? 1 : 0;
     work.source_reads += collection == "src" ? examined : 0;

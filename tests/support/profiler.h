@@ -15,8 +15,8 @@ struct Work {
   int64_t scans = 0;          // queries that evaluate other documents than a list of _ids
   int64_t target_writes = 0;  // rows of `v` inserted, changed or deleted
   int64_t streams_opened = 0;
- int64_t rows_evaluated = 0;  // results for rows that were sent from local state
- int64_t own_inserts = 0;  // into collections of its own
+  int64_t rows_evaluated = 0;  // results for rows that were sent from local state
+  int64_t own_inserts = 0;     // into collections of its own
 };
 
 // Profiles one database for as long as it lives: on its server, or behind a router on each shard.

@@ -192,8 +192,9 @@ void Tpch::change() const {
 }
 
 void Tpch::undo() const {
-  std::for_each(changes_.rbegin(), changes_.rend(),
-                [&](const Change& change) { apply({change.table, change.after, change.before}); });
+  std::for_each(changes_.rbegin(), changes_.rend(), [&](const Change& change) {
+    apply({change.table, change.after, change.before});
+  });
 }
 
 void Tpch::apply(const Change& change) const {
@@ -202,7 +203,8 @@ void Tpch::apply(const Change& change) const {
   if (embeds && table == "lineitem") {
     apply_to_order(change);
   } else if (!before.present()) {
-    database_.insert(table, array({embeds && table == "orders" ? bson::with(after, "lines", array()) : after}));
+    database_.insert(table,
+                     array({embeds && table == "orders" ? bson::with(after, "lines", array()) : after}));
   } else if (!after.present()) {
     database_.remove(table, doc("_id", before["_id"]));
   } else {
@@ -224,7 +226,9 @@ void Tpch::apply_to_order(const Change& change) const {
 }
 
 int64_t Tpch::examined_by(const std::function<void()>& work) const {
-  const auto counters = [&] { return Owned(database_.run(doc("serverStatus", 1))["metrics"]["queryExecutor"]); };
+  const auto counters = [&] {
+    return Owned(database_.run(doc("serverStatus", 1))["metrics"]["queryExecutor"]);
+  };
   const Owned before = counters();
   work();
   const Owned after = counters();

@@ -28,14 +28,15 @@ struct Nation {
 constexpr auto kRegionNames =
     std::to_array<std::string_view>({"AFRICA", "AMERICA", "ASIA", "EUROPE", "MIDDLE EAST"});
 constexpr auto kNationList = std::to_array<Nation>(
-    {{"ALGERIA", 0}, {"ARGENTINA", 1}, {"BRAZIL", 1}, {"CANADA", 1}, {"EGYPT", 4}, {"ETHIOPIA", 0},
-     {"FRANCE", 3}, {"GERMANY", 3}, {"INDIA", 2}, {"INDONESIA", 2}, {"IRAN", 4}, {"IRAQ", 4}, {"JAPAN", 2},
-     {"JORDAN", 4}, {"KENYA", 0}, {"MOROCCO", 0}, {"MOZAMBIQUE", 0}, {"PERU", 1}, {"CHINA", 2},
-     {"ROMANIA", 3}, {"SAUDI ARABIA", 4}, {"VIETNAM", 2}, {"RUSSIA", 3}, {"UNITED KINGDOM", 3},
-     {"UNITED STATES", 1}});
+    {{"ALGERIA", 0},      {"ARGENTINA", 1},  {"BRAZIL", 1},  {"CANADA", 1},         {"EGYPT", 4},
+     {"ETHIOPIA", 0},     {"FRANCE", 3},     {"GERMANY", 3}, {"INDIA", 2},          {"INDONESIA", 2},
+     {"IRAN", 4},         {"IRAQ", 4},       {"JAPAN", 2},   {"JORDAN", 4},         {"KENYA", 0},
+     {"MOROCCO", 0},      {"MOZAMBIQUE", 0}, {"PERU", 1},    {"CHINA", 2},          {"ROMANIA", 3},
+     {"SAUDI ARABIA", 4}, {"VIETNAM", 2},    {"RUSSIA", 3},  {"UNITED KINGDOM", 3}, {"UNITED STATES", 1}});
 constexpr auto kColours = std::to_array<std::string_view>(
-    {"almond", "azure", "beige", "black", "blue", "brown", "coral", "cream", "cyan", "forest", "green", "grey",
-     "ivory", "khaki", "lemon", "lime", "navy", "olive", "peach", "pink", "plum", "red", "rose", "white"});
+    {"almond", "azure",  "beige", "black", "blue",  "brown", "coral", "cream",
+     "cyan",   "forest", "green", "grey",  "ivory", "khaki", "lemon", "lime",
+     "navy",   "olive",  "peach", "pink",  "plum",  "red",   "rose",  "white"});
 constexpr auto kGrades =
     std::to_array<std::string_view>({"STANDARD", "SMALL", "MEDIUM", "LARGE", "ECONOMY", "PROMO"});
 constexpr auto kFinishes =
@@ -54,8 +55,9 @@ constexpr auto kShipModes =
     std::to_array<std::string_view>({"REG AIR", "AIR", "RAIL", "SHIP", "TRUCK", "MAIL", "FOB"});
 constexpr auto kReturned = std::to_array<std::string_view>({"R", "A"});
 // Queries 13 and 16 look for pairs of the first four.
-constexpr auto kRemarks = std::to_array<std::string_view>({"special", "requests", "Customer", "Complaints",
-     "pending", "deposits", "final", "accounts", "express", "packages", "regular", "ideas"});
+constexpr auto kRemarks =
+    std::to_array<std::string_view>({"special", "requests", "Customer", "Complaints", "pending", "deposits",
+                                     "final", "accounts", "express", "packages", "regular", "ideas"});
 
 int64_t retail_price(int part) { return 90'000 + part / 10 % 20'001 + 100 * (part % 1000); }
 

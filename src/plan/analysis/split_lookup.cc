@@ -95,7 +95,7 @@ class LookupSplitter {
           .push_back(std::move(condition));
     }
     has_lone_key_ = has_one_tie && left.empty();
- rest_.insert(rest_.begin(), left.begin(), left.end());
+    rest_.insert(rest_.begin(), left.begin(), left.end());
   }
 
   bool take_comparison(Value expression, bool is_only_tie) {
@@ -137,7 +137,7 @@ class LookupSplitter {
     const auto failing = std::find_if_not(movable, before.end(), never_fails);
     rest_.insert(rest_.begin(), failing, before.end());
     has_lone_key_ = has_lone_key_ && failing == before.end();
- before.erase(failing, before.end());
+    before.erase(failing, before.end());
     while (!rest_.empty() && keeps_key(rest_.front()) && never_fails(rest_.front()) &&
            !correlated(rest_.front().document())) {
       take_before_key();
@@ -196,7 +196,7 @@ class LookupSplitter {
   const Stage& lookup_;
   Value let_;
   std::vector<Stage> rest_;
- bool has_lone_key_ = false;  // no condition that we take after the key may come before it on the server
+  bool has_lone_key_ = false;  // no condition that we take after the key may come before it on the server
   SplitLookup split_;
 };
 

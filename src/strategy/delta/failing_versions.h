@@ -8,12 +8,13 @@
 
 namespace viewtide::strategy {
 
-// Whoever mends a document in quarantine, or deletes it, may not move its stamp. So under a watermark each such
-// document is read at every refresh, and evaluated again only if its digest has changed.
+// Whoever mends a document in quarantine, or deletes it, may not move its stamp. So under a watermark each
+// such document is read at every refresh, and evaluated again only if its digest has changed.
 class FailingVersions {
  public:
   // Both must outlive this object.
-  FailingVersions(const StepContext& context, const plan::Watermarks& watermarks) : context_(context), watermarks_(watermarks) {}
+  FailingVersions(const StepContext& context, const plan::Watermarks& watermarks)
+      : context_(context), watermarks_(watermarks) {}
 
   // Calls `dirty` for those that differ from what was last noted.
   void find_changed(const std::function<void(size_t step, bson::Value id)>& dirty);

@@ -170,8 +170,10 @@ void SourceStep::scan(const Pass& pass) {
   SecondReader second(context_, step_);
   // An error discards the pages that were read ahead, and tends to come again, so one reader goes on after
   // it.
-  for (bool doubled = documents >= kWorthTwoReaders && !context_.view.max_documents_per_second;
-       is_scanning() && pass.is_current(); doubled = false) {
+  const bool is_unhurried =
+      context_.view.max_documents_per_second || context_.checkpointer.permit().make_room;
+  for (bool doubled = documents >= kWorthTwoReaders && !is_unhurried; is_scanning() && pass.is_current();
+       doubled = false) {
     evaluate::ReadAhead pages(checkpoint.scan_from, reader_, doubled ? &second.reader : nullptr);
     while (auto page = pages.next()) {
       if (page->point_moved && !step_.probes.empty()) break;
