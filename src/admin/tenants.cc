@@ -56,8 +56,9 @@ config::Config with_tenants(config::Connections& connections, config::Config con
 }
 
 bool has_left(config::Connections& connections, const config::View& view) {
-  if (view.source.collection.empty())
+  if (view.source.collection.empty()) {
     return mongo::collections_starting_with(connections.source(), view.source).empty();
+  }
   return !mongo::describe_collection(connections.source(), view.source).exists() &&
          !mongo::describe_collection(connections.source(), view.target).exists();
 }

@@ -229,65 +229,72 @@ struct LeftOut {
   int64_t size() const { return std::ssize(omissions) + std::ssize(buckets) + std::ssize(rows); }
 };
 
+// `target_time` is the scope's, until that has expired.
+Verification verify_once(config::Connections& connections, const config::View& view, const Scope& scope,
+                         std::optional<bson::Timestamp>& target_time) {
+  Verification verification;
+  const preflight::SourceInfo source = preflight::inspect_source(connections.source(), view);
+  preflight::validate_pipeline(connections.source(), view, source);
+  detect::ReadPoint point(connections.source(), source.catalog, source.plan);
+  if (scope.time) point.go_back_to(*scope.time, point.as_of());
+  preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
+  if (scope.record) target_info.record = scope.record;
+  const auto& record = target_info.record;
+  const LeftOut left_out(view, source.plan, record);
+  const plan::Plan& plan = source.plan;
+  point.set_instant(instant_of_rows(plan, record).value_or(point.instant()));
+  const plan::WholePipeline whole =
+      plan::omitting(plan, source.catalog, left_out.omissions, left_out.buckets);
+  const auto evaluator = evaluate::make_server_evaluator(connections, point, source.catalog, plan);
+  // Frozen rows are history, which the source may no longer have.
+  const auto cutoff = preflight::Freezing::of(view, plan, record, point.as_of()).cutoff;
+  const auto unfrozen = [&](std::string_view at) {
+    return bson::doc("$expr", cutoff ? plan.row_period.value().ends_after(*cutoff, at) : bson::Owned());
+  };
+  const publish::RowMerger merger(preflight::ownership_so_far(connections.target(), plan, target_info),
+                                  source.row_key(), view.when_absent, plan.writes);
+
+  control::Quarantine quarantine(view.on_error);
+  for (const control::Rejection& document : left_out.documents) quarantine.add(document);
+  evaluate::WholeRun::until_done([&] {
+    Comparison comparison(merger, plan, scope, left_out.rows);
+    evaluate::WholeRun(*evaluator, view.name, whole, quarantine,
+                       cutoff ? matching(unfrozen(whole.wraps_rows ? "row." : "")) : bson::array())
+        .for_each_row(merger.key(), [&](Value /*origin*/, Value row) { comparison.expect(row); });
+    pause_point("expected");
+    preflight::check_not_replaced(connections.source(), source);
+    const int64_t stored = mongo::estimate_count(connections.target(), view.target);
+    Progress progress(view.name + ": comparing", "rows", stored);
+    const bson::Owned projection = publish::RowFormat{comparison.merger()}.projection();
+    const bson::Owned stages = bson::concatenated(
+        matching(mongo::all_of({view.owns_rows, unfrozen("")})),
+        bson::array({projection.present() ? bson::doc("$project", projection) : bson::Owned()}));
+    read_target(connections.target(), view.target, stages, target_time, [&](Value batch) {
+      merger.key().expect(bson::elements_of(batch));
+      for (const bson::Field& row : batch) comparison.observe(row.value);
+      progress.advance(static_cast<int64_t>(batch.count()));
+    });
+    verification = comparison.finish();
+    verification.at_given_time =
+        scope.time && point.reads_snapshots() && point.generation() == 0 && (target_time || !scope.record);
+    if (cutoff) {
+      const bson::Owned frozen =
+          mongo::all_of({comparison.merger().scope(), bson::doc("$nor", bson::array({unfrozen("")}))});
+      verification.frozen = count(connections.target(), view.target, frozen);
+    }
+    verification.quarantined = static_cast<int64_t>(quarantine.size()) + left_out.size();
+    if (plan.full() != nullptr) verification.unrepeatable = plan.full()->unrepeatable;
+  });
+  return verification;
+}
+
 }  // namespace
 
 Verification verify_view(config::Connections& connections, const config::View& view, const Scope& scope) {
   Verification verification;
   std::optional<bson::Timestamp> target_time = scope.target_time;
-  refresh::with_retries(connections, view.name, [&] {
-    const preflight::SourceInfo source = preflight::inspect_source(connections.source(), view);
-    preflight::validate_pipeline(connections.source(), view, source);
-    detect::ReadPoint point(connections.source(), source.catalog, source.plan);
-    if (scope.time) point.go_back_to(*scope.time, point.as_of());
-    preflight::TargetInfo target_info = preflight::inspect_target(connections.target(), view);
-    if (scope.record) target_info.record = scope.record;
-    const auto& record = target_info.record;
-    const LeftOut left_out(view, source.plan, record);
-    const plan::Plan& plan = source.plan;
-    point.set_instant(instant_of_rows(plan, record).value_or(point.instant()));
-    const plan::WholePipeline whole =
-        plan::omitting(plan, source.catalog, left_out.omissions, left_out.buckets);
-    const auto evaluator = evaluate::make_server_evaluator(connections, point, source.catalog, plan);
-    // Frozen rows are history, which the source may no longer have.
-    const auto cutoff = preflight::Freezing::of(view, plan, record, point.as_of()).cutoff;
-    const auto unfrozen = [&](std::string_view at) {
-      return bson::doc("$expr", cutoff ? plan.row_period.value().ends_after(*cutoff, at) : bson::Owned());
-    };
-    const publish::RowMerger merger(preflight::ownership_so_far(connections.target(), plan, target_info),
-                                    source.row_key(), view.when_absent, plan.writes);
-
-    control::Quarantine quarantine(view.on_error);
-    for (const control::Rejection& document : left_out.documents) quarantine.add(document);
-    evaluate::WholeRun::until_done([&] {
-      Comparison comparison(merger, plan, scope, left_out.rows);
-      evaluate::WholeRun(*evaluator, view.name, whole, quarantine,
-                         cutoff ? matching(unfrozen(whole.wraps_rows ? "row." : "")) : bson::array())
-          .for_each_row(merger.key(), [&](Value /*origin*/, Value row) { comparison.expect(row); });
-      pause_point("expected");
-      preflight::check_not_replaced(connections.source(), source);
-      const int64_t stored = mongo::estimate_count(connections.target(), view.target);
-      Progress progress(view.name + ": comparing", "rows", stored);
-      const bson::Owned projection = publish::RowFormat{comparison.merger()}.projection();
-      const bson::Owned stages = bson::concatenated(
-          matching(mongo::all_of({view.owns_rows, unfrozen("")})),
-          bson::array({projection.present() ? bson::doc("$project", projection) : bson::Owned()}));
-      read_target(connections.target(), view.target, stages, target_time, [&](Value batch) {
-        merger.key().expect(bson::elements_of(batch));
-        for (const bson::Field& row : batch) comparison.observe(row.value);
-        progress.advance(static_cast<int64_t>(batch.count()));
-      });
-      verification = comparison.finish();
-      verification.at_given_time =
-          scope.time && point.reads_snapshots() && point.generation() == 0 && (target_time || !scope.record);
-      if (cutoff) {
-        const bson::Owned frozen =
-            mongo::all_of({comparison.merger().scope(), bson::doc("$nor", bson::array({unfrozen("")}))});
-        verification.frozen = count(connections.target(), view.target, frozen);
-      }
-      verification.quarantined = static_cast<int64_t>(quarantine.size()) + left_out.size();
-      if (plan.full() != nullptr) verification.unrepeatable = plan.full()->unrepeatable;
-    });
-  });
+  refresh::with_retries(connections, view.name,
+                        [&] { verification = verify_once(connections, view, scope, target_time); });
   return verification;
 }
 

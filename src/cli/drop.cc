@@ -16,8 +16,9 @@ namespace {
 std::optional<control::RecordId> find_on_record(mongo::Client& client, const std::string& database,
                                                 const std::string& name) {
   std::vector<control::RecordId> places{{database, name}};
-  if (const size_t at = name.rfind('@'); at != std::string::npos)
+  if (const size_t at = name.rfind('@'); at != std::string::npos) {
     places.push_back({name.substr(at + 1), name.substr(0, at)});
+  }
   const auto found = std::ranges::find_if(places, [&](const control::RecordId& id) {
     return !id.database.empty() && control::read_record(client, id);
   });

@@ -303,8 +303,9 @@ void check_defaults(const Setting& table) {
   if (!table) return;
   check_keys(table);
   for (const std::string_view key : kKeysOfOneView) {
-    if (table[key])
+    if (table[key]) {
       table[key].fail(fmt::format("`{}` differs from view to view; move it to a [views.NAME] table", key));
+    }
   }
 }
 

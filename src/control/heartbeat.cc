@@ -31,8 +31,9 @@ void Heartbeat::keep_beating(const std::stop_token& stop) {
     std::map<std::string, Entries> by_database;
     {
       std::unique_lock lock(mutex_);
-      if (stopping_.wait_for(lock, stop, lease_length_ / 3 - spent, [&] { return stop.stop_requested(); }))
+      if (stopping_.wait_for(lock, stop, lease_length_ / 3 - spent, [&] { return stop.stop_requested(); })) {
         return;
+      }
       std::erase_if(entries_, std::mem_fn(&std::weak_ptr<Entry>::expired));
       for (const auto& known : entries_) {
         if (const auto entry = known.lock()) by_database[entry->id.database].push_back(entry);

@@ -82,8 +82,9 @@ Lease::~Lease() {
   try {
     // After a failure, a transaction of ours may still be open on the server.
     const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
-    if (!client_.was_unreachable())
+    if (!client_.was_unreachable()) {
       change(doc({{"expiresAt", Date()}, {"token", ""}, {"sessions", sessions}}));
+    }
   } catch (const std::exception&) {  // the lease ends by itself
   }
 }

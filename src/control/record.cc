@@ -148,8 +148,9 @@ Writer Writer::from_bson(const std::string& database, bson::Value record) {
 bson::Owned claims_on(const std::vector<std::string>& collections) {
   bson::ArrayBuilder claims;
   claims.add(doc("target", doc("$in", bson::array_of(collections))));
-  for (const std::string& name : collections)
+  for (const std::string& name : collections) {
     claims.add(doc("target", doc({{"$gt", name + '$'}, {"$lt", name + '%'}})));
+  }
   return doc("$or", claims.finish());
 }
 

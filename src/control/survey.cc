@@ -29,8 +29,9 @@ Survey survey(mongo::Client& client, const std::string& database, const std::vec
   for (const std::string& view : views) found.views[view];
   mongo::Cursor(client, database, mongo::aggregate_command(any.collection("leases"), pipeline, options))
       .for_each([&](bson::Value entry) {
-        if (entry["writer"].present())
+        if (entry["writer"].present()) {
           return found.writers.push_back(Writer::from_bson(database, entry["writer"]));
+        }
         Surveyed& view = found.views[std::string(entry["view"].as_string())];
         view.now = entry["now"].as_date();
         if (entry["lease"].present()) view.lease = Holding::from_bson(entry["lease"], view.now);

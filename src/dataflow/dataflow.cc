@@ -74,8 +74,9 @@ Dataflow::Dataflow(const plan::Steps& plan, RowKey key, state::Store& store, bso
     dirty_.push_back(std::make_unique<state::Queue>(store, prefix));
     if (!step.input) changed[step.upstream] = dirty_.back().get();
   }
-  for (size_t op = 0; op + 1 < plan.operators.size(); ++op)
+  for (size_t op = 0; op + 1 < plan.operators.size(); ++op) {
     operators_.push_back(make_operator(op, changed[op]));
+  }
   operators_.push_back(std::make_unique<Output>(std::move(key), store, operators_.size(), changed_rows_));
   for (const plan::Clock& clock : plan.clocks) {
     clocks_.push_back(std::make_unique<Clock>(clock, collation_, store, clocks_.size()));
@@ -88,19 +89,24 @@ Dataflow::~Dataflow() = default;
 // `changed` is the queue of the step that reads the operator, if one does.
 std::unique_ptr<Operator> Dataflow::make_operator(size_t op, state::Queue* changed) {
   const auto& kind = plan_.operators[op].kind;
-  if (const auto* group = std::get_if<plan::Group>(&kind))
+  if (const auto* group = std::get_if<plan::Group>(&kind)) {
     return make_group(*group, collation_, store_, op, *changed);
+  }
   if (const auto* partitions = std::get_if<plan::Partitions>(&kind)) {
     return std::make_unique<Partitions>(*partitions, collation_, store_, op, *changed);
   }
-  if (const auto* window = std::get_if<plan::Window>(&kind))
+  if (const auto* window = std::get_if<plan::Window>(&kind)) {
     return std::make_unique<Window>(*window, store_, op, *changed);
-  if (const auto* skip = std::get_if<plan::Skip>(&kind))
+  }
+  if (const auto* skip = std::get_if<plan::Skip>(&kind)) {
     return std::make_unique<Skip>(*skip, store_, op, *changed);
-  if (const auto* facets = std::get_if<plan::Facets>(&kind))
+  }
+  if (const auto* facets = std::get_if<plan::Facets>(&kind)) {
     return make_facets(*facets, store_, op, *changed);
-  if (const auto* input = std::get_if<plan::JoinInput>(&kind))
+  }
+  if (const auto* input = std::get_if<plan::JoinInput>(&kind)) {
     return std::make_unique<JoinInput>(*input, collation_, store_, op);
+  }
   if (const auto* planned = std::get_if<plan::Join>(&kind)) {
     auto join = std::make_unique<Join>(*planned, collation_, store_, op, *changed, failures_);
     static_cast<JoinInput&>(*operators_.at(planned->left)).connect(*join, planned->gives);

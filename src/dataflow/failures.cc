@@ -76,8 +76,9 @@ void Failures::note(Failure failure) {
 }
 
 void Failures::note_in_partition(size_t op, std::string_view partition, std::vector<Failure> failures) {
-  if (!by_site_.empty() || !failures.empty())
+  if (!by_site_.empty() || !failures.empty()) {
     replace(tagged(Tag::partition, op, partition), std::move(failures));
+  }
 }
 
 void Failures::replace(const std::string& site, std::vector<Failure> failures) {
@@ -85,8 +86,9 @@ void Failures::replace(const std::string& site, std::vector<Failure> failures) {
   if (!former && failures.empty()) return;
   const auto count_all = [&](std::span<const Failure> all, int change) {
     for (const Failure& failure : all) {
-      if (const std::string key = count(failure, change); !key.empty())
+      if (const std::string key = count(failure, change); !key.empty()) {
         changed_.push(key, bson::pack(failure.id));
+      }
     }
   };
   count_all(failures, 1);

@@ -51,8 +51,9 @@ bool UpdateFilter::takes(bson::Value event) const {
   if (!event["paths"].is(bson::Type::array)) return true;
   for (const auto& [index, value] : event["paths"]) {
     const std::string_view path = value.as_string();
-    if (plan::is_touched(touching, path) && !plan::covers(outside, path) && !other_than.contains(path))
+    if (plan::is_touched(touching, path) && !plan::covers(outside, path) && !other_than.contains(path)) {
       return true;
+    }
   }
   return any_removal && event["removes"].is_truthy();
 }
@@ -143,8 +144,9 @@ bool StreamFilter::takes(bson::Value event) const {
   }
   // A stream of one collection does not name it.
   const std::string_view collection = named.present() ? named.as_string() : *collections.begin();
-  if (const auto filter = updates.find(collection); filter != updates.end())
+  if (const auto filter = updates.find(collection); filter != updates.end()) {
     return filter->second.takes(event);
+  }
   return one_of(collection, collections) || one_of(event["to"]["coll"].as_string(), collections);
 }
 

@@ -44,8 +44,9 @@ Pool::~Pool() {
 
 std::unique_ptr<Pool::Loan> Pool::lend() {
   const std::lock_guard lock(mutex_);
-  if (idle_.empty())
+  if (idle_.empty()) {
     return std::make_unique<Loan>(Loan{.client = {mongoc_client_pool_pop(pool_.get()), {pool_.get()}}});
+  }
   std::unique_ptr<Loan> loan = std::move(idle_.back());
   idle_.pop_back();
   return loan;

@@ -113,16 +113,16 @@ void Checkpointer::note(std::string_view field, const bson::Owned& value) {
   notes_ = bson::with(notes_, field, value);
 }
 
-void Checkpointer::announce_build() { fence().set(doc({{"state", "building"}, {"error", nullptr}})); }
+void Checkpointer::announce_build() const { fence().set(doc({{"state", "building"}, {"error", nullptr}})); }
 
 int64_t Checkpointer::announce_repair() {
   fence().set(doc("repairs", record_.repairs + 1));
   return ++record_.repairs;
 }
 
-void Checkpointer::mark_unfinished() { fence().set(publication("", {}).unfinished()); }
+void Checkpointer::mark_unfinished() const { fence().set(publication("", {}).unfinished()); }
 
-void Checkpointer::commit(const Checkpoint& checkpoint) {
+void Checkpointer::commit(const Checkpoint& checkpoint) const {
   fence().set(publication(record_.contents.version, checkpoint).finished());
 }
 

@@ -96,12 +96,12 @@ class Checkpointer {
   void note(std::string_view field, const bson::Owned& value);
 
   // These write the record at once.
-  void announce_build();
+  void announce_build() const;
   // Returns the new number of repairs.
   int64_t announce_repair();
   // From here until `commit`, a crash means a rescan.
-  void mark_unfinished();
-  void commit(const Checkpoint& checkpoint);
+  void mark_unfinished() const;
+  void commit(const Checkpoint& checkpoint) const;
 
   // For a target that writes the record in the same transaction as its rows.
   Publication publication(const std::string& version, const Checkpoint& checkpoint) const;

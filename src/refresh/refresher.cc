@@ -45,9 +45,10 @@ Refresher::Refresher(config::Connections& connections, const config::Config& con
 control::Outcome Refresher::refresh(const control::Request& request) {
   outcome_ = {.drift = request.drift};
   attempt([&] { refresh_once(request); });
-  if (hooks_)
+  if (hooks_) {
     idle_view_ =
         IdleView::of(view_, checked_.value(), outcome_, {fence_.value().epoch(), fence_->sequence()});
+  }
   unrecorded_.absorb(outcome_);
   const bool routine = request.pace != Pace::single &&
                        (outcome_.mode == control::Mode::idle || outcome_.mode == control::Mode::incremental);
@@ -202,8 +203,9 @@ publish::Permit Refresher::permit(const control::Request& request) {
   const bool is_warm = hooks_ && config_.standby == config::Standby::warm &&
                        checked_.value().source.plan.sweeps_every_watermark();
   std::function<void()> make_room;
-  if (hooks_ && hooks_->views > 1)
+  if (hooks_ && hooks_->views > 1) {
     make_room = [this] { hooks_.value().shares.of_target.let_streams_catch_up(); };
+  }
   return {&fence_.value(), check, make_room, is_warm || request.has_spare_state};
 }
 

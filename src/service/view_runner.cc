@@ -99,8 +99,9 @@ void ViewRunner::finish() {
   shares_.reset();
   clusters_.reset();
   try {
-    if (fate_ == LocalState::remove)
+    if (fate_ == LocalState::remove) {
       state::Folder(settings_->state_dir, view_.target.database, view_.record_name).remove();
+    }
   } catch (const std::exception& error) {
     log::warn(fmt::format("{}: its local state stays: {}", view_.name, error.what()));
   }
@@ -132,31 +133,38 @@ Duration ViewRunner::try_to_work() {
   }
 }
 
-Duration ViewRunner::work() {
-  const Mailbox::News news = mailbox_.take_news();
+// Nothing if there may be something to do. It sends no request.
+std::optional<Duration> ViewRunner::time_to_wait(const Mailbox::News& news) {
+  const Mailbox::Interests interests = mailbox_.interests();
   if (stood_down_) return kNever;
   if (standby_ && news.was_published) {
     standby_->note_publication(settings_->lease);
     due_ = std::min(due_, now() + standby_->time_left(now()));
   }
-  if (mailbox_.interests().is_working && reconciler_)
-    due_ = std::min(due_, now() + reconciler_->time_left(now()));
-  const bool has_news = news.needs_look || !news.survey_error.empty();
-  const bool has_change = mailbox_.interests().changes && mailbox_.has_change();
-  if (!has_news && !has_change && now() < due_) return due_ - now();
-  // Waiting for the slow lane takes no request.
-  if (!has_news && mailbox_.interests().is_working &&
-      schedule_.time_left(now(), has_change) > Duration::zero() && !turn_->enter_slow_lane()) {
-    return std::min(kRetry, schedule_.time_left(now(), false));
+  if (interests.is_working && reconciler_) due_ = std::min(due_, now() + reconciler_->time_left(now()));
+  if (news.needs_look || !news.survey_error.empty() || (interests.changes && mailbox_.has_change())) {
+    return std::nullopt;
   }
+  if (now() < due_) return due_ - now();
+  // If no refresh is due, what is needs the slow lane.
+  const Duration until_refresh = schedule_.time_left(now(), false);
+  if (interests.is_working && until_refresh > Duration::zero() && !turn_->enter_slow_lane()) {
+    return std::min(kRetry, until_refresh);
+  }
+  return std::nullopt;
+}
+
+Duration ViewRunner::work() {
+  const Mailbox::News news = mailbox_.take_news();
+  if (const auto wait = time_to_wait(news)) return *wait;
 
   const auto seen = look(news);
   if (!seen) {
-    if (news.needs_check) mailbox_.ask_for_check();
+    news.needs_check ? mailbox_.ask_for_check() : mailbox_.ask_for_look();
     return kRetry;
   }
   if (news.needs_check && has_left()) return kNever;
-  if (has_news && refresher_) refresher_->confirm_lease();
+  if (news.needs_look && refresher_) refresher_->confirm_lease();
   if (news.needs_check && (schedule_.is_continuous() || !error_.empty())) schedule_.bring_forward(now());
   // Built too early, a view would join nothing, and then need a rescan.
   if (!unbuilt_upstream_.empty()) return kNever;
@@ -230,8 +238,9 @@ bool ViewRunner::yields_to_standby(const Mailbox::News& news) {
 
 // A tenant that is gone is no failure. The service soon retires its runners.
 bool ViewRunner::has_left() try {
-  if (!view_.is_tenants() || poller_.source().was_unreachable() || !admin::has_left(poller_, view_))
+  if (!view_.is_tenants() || poller_.source().was_unreachable() || !admin::has_left(poller_, view_)) {
     return false;
+  }
   let_go();
   standby_.reset();
   error_.clear();
@@ -345,8 +354,9 @@ Duration ViewRunner::idle_interval_of(const plan::Plan& plan) const {
 void ViewRunner::note_holding() {
   const bool held = refresher_ && refresher_->lease() != nullptr;
   if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
-  if (held && std::exchange(standby_, std::nullopt))
+  if (held && std::exchange(standby_, std::nullopt)) {
     log::info(fmt::format("{}: took the view over", view_.name));
+  }
   failing_ = !error_.empty();
   const bool is_working = held && !paused_ && error_.empty() && failures_ == 0;
   mailbox_.set_interests(

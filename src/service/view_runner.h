@@ -39,6 +39,7 @@ class ViewRunner {
   std::optional<JobPool::Next> take_turn(JobPool::Turn& turn);
   // Does what is due, and returns how long nothing more is.
   Duration try_to_work();
+  std::optional<Duration> time_to_wait(const Mailbox::News& news);
   Duration work();
   void rest();
   void finish();

@@ -60,8 +60,9 @@ TEST(Config, ASyntaxErrorShowsFileLineColumnAndTheLine) {
 config::Config load_files(const std::string& main, const std::map<std::string, std::string>& others) {
   const harness::Project project;
   std::filesystem::create_directories(project.path() + "/[odd] name/views");
-  for (const auto& [name, text] : others)
+  for (const auto& [name, text] : others) {
     harness::write_file(project.path() + "/[odd] name/views/" + name, text);
+  }
   harness::write_file(project.path() + "/[odd] name/main.toml", kTop + main);
   return config::load(project.path() + "/[odd] name/main.toml");
 }

@@ -216,8 +216,9 @@ TEST(Fleet, LongBuildsLeaveThreadsForOtherViews) {
   }
   EXPECT_TRUE(view.db.find("slow0").empty());
   EXPECT_TRUE(ended(service.stop(), 0));
-  for (const bson::Owned& lease : view.db.find("_viewtide.leases"))
+  for (const bson::Owned& lease : view.db.find("_viewtide.leases")) {
     EXPECT_EQ(lease["expiresAt"].as_date(), Date());
+  }
 }
 
 }  // namespace

@@ -31,8 +31,9 @@ class CaseTest : public testing::Test {
       GTEST_SKIP() << case_["before_8"].as_string();
     }
     constexpr int kWireVersionOf70 = 21;
-    if (case_["since_7"].present() && wire_version() < kWireVersionOf70)
+    if (case_["since_7"].present() && wire_version() < kWireVersionOf70) {
       GTEST_SKIP() << case_["since_7"].as_string();
+    }
     scenario_ = std::make_unique<Scenario>(on_standalone_ ? standalone() : replica_set());
     scenario_->ignored_fields = words_of(case_["ignore"]);
     if (case_["numbers"].as_string() == "by value") scenario_->numbers = Numbers::by_value;

@@ -13,6 +13,12 @@ constexpr std::string_view kWholeNumber =
 constexpr std::string_view kInnerJoin =
     "{ $lookup: { from: 'third', localField: 'j', foreignField: 'j', as: 't' } }, { $set: { n: { $sum: "
     "'$t.n' } } }, { $unset: 't' }, ";
+constexpr std::string_view kInnerGroup =
+    "{ $unwind: '$items' }, { $group: { _id: { $isNumber: '$items.k' }, n: { $sum: '$n' }, k: { $min: "
+    "'$j' } } }, ";
+constexpr std::string_view kRunningWindow =
+    "sortBy: { _id: -1 }, output: { m: { $sum: '$n', window: { documents: ['unbounded', "
+    "0] } }, t: { $min: '$t', window: { documents: ['unbounded', 0] } } } } }";
 constexpr std::string_view kTimeWindow =
     "sortBy: { when: 1 }, output: { m: { $count: {}, window: { range: [-2, 0], unit: 'hour' } } } } }";
 
@@ -107,9 +113,7 @@ class Composer {
     const std::string timed = uses_clock() ? clock_stages(random_) + ", " : "";
     const std::string rest = random_.pick(
         {"", "{ $project: { k: 1, n: 1 } }, ", "{ $sort: { n: -1, _id: 1 } }, { $limit: 2 }, ",
-         "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin,
-         "{ $unwind: '$items' }, { $group: { _id: { $isNumber: '$items.k' }, n: { $sum: '$n' }, k: { $min: "
-         "'$j' } } }, ",
+         "{ $group: { _id: null, n: { $sum: '$n' }, k: { $max: '$k' } } }, ", kInnerJoin, kInnerGroup,
          start == match ? "{ $set: { k: '$$j' } }, { $sort: { _id: -1 } }, { $skip: 1 }, { $limit: 2 }, "
                         : "{ $unset: 'j' }, ",
          start == match ? "{ $lookup: { from: 'third', as: 't', pipeline: [{ $match: { $expr: { $eq: ['$j', "
@@ -140,8 +144,9 @@ class Composer {
       }
       if (use == 6) add("{ $set: { m: { $size: '$o' }, n: { $sum: '$o.n' } } }, { $unset: 'o' }");
       if (use == 7) add("{ $match: { 'o.0': { $exists: true } } }, { $set: { o: { $size: '$o' } } }");
-      if (use == 8)
+      if (use == 8) {
         add("{ $unwind: { path: '$o', preserveNullAndEmptyArrays: true } }, { $set: { k: '$o.k' } }");
+      }
       unique_ = unique_ && use != 3 && use != 4 && use != 8;
     }
   }
@@ -253,10 +258,7 @@ class Composer {
           random_.pick({"sortBy: { t: -1 }, output: { m: { $rank: {} }, dense: { $denseRank: {} } } } }",
                         "sortBy: { _id: 1 }, output: { m: { $documentNumber: {} } } } }",
                         "sortBy: { t: 1 }, output: { m: { $sum: '$t', window: { range: [-1, 1] } } } } }",
-                        kTimeWindow,
-                        "sortBy: { _id: -1 }, output: { m: { $sum: '$n', window: { documents: ['unbounded', "
-                        "0] } }, t: { $min: '$t', window: { documents: ['unbounded', 0] } } } } }",
-                        "output: { m: { $max: '$t' } } } }"}));
+                        kTimeWindow, kRunningWindow, "output: { m: { $max: '$t' } } } }"}));
     }
     in_id_order_ = false;
   }

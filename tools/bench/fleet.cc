@@ -70,8 +70,9 @@ void measure_idle_fleet(Bench& bench, Report& report, const Project& project) {
 void measure_latency(Report& report, const Tenants& tenants, const Service& service) {
   const auto count_builds = [&](std::string_view text) {
     int count = 0;
-    for (int view = 0; view < kBuilds; ++view)
+    for (int view = 0; view < kBuilds; ++view) {
       count += service.has_logged(fmt::format("large{}: {}", view, text)) ? 1 : 0;
+    }
     return count;
   };
   std::vector<double> delays;
@@ -81,8 +82,9 @@ void measure_latency(Report& report, const Tenants& tenants, const Service& serv
     tenants.change(write % kTenants);
     const Stopwatch watch;
     while (tenant.find("v0") == before) {
-      if (watch.elapsed() > 1min)
+      if (watch.elapsed() > 1min) {
         throw Error("the row of a write never came: " + service.process->errors_so_far());
+      }
       std::this_thread::sleep_for(2ms);
     }
     delays.push_back(1000 * watch.seconds());
@@ -119,8 +121,9 @@ void measure_busy_fleet(Bench& bench, Report& report, const Project& project) {
   measure_latency(report, tenants, service);
   await_all(tenants);
   report.at_most("peak memory, MB", static_cast<double>(service.stop().peak_bytes) / 1e6, 1000);
-  for (int view = 0; view < kBuilds; ++view)
+  for (int view = 0; view < kBuilds; ++view) {
     project.must_run({"drop", "--delete-target", fmt::format("large{}", view)});
+  }
 }
 
 }  // namespace

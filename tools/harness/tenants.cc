@@ -45,8 +45,9 @@ bool Tenants::is_exact(int tenant) const {
   for (int view = 0; view < views_; ++view) {
     const bson::Owned sorted = bson::concatenated(bson::parse_value(pipeline_of_view(view)),
                                                   bson::parse_value("[{ $sort: { _id: 1 } }]"));
-    if (database.aggregate(source_of_view(view), sorted) != database.find(fmt::format("v{}", view)))
+    if (database.aggregate(source_of_view(view), sorted) != database.find(fmt::format("v{}", view))) {
       return false;
+    }
   }
   return true;
 }

@@ -117,8 +117,9 @@ void Join::remove_left(std::string_view place, std::string_view keys, std::strin
 }
 
 void Join::note_left(std::string_view place, std::string_view keys, std::string_view packed_id) {
-  if (gives_lone_rows() || failures_.has_any_in_side_of(number_))
+  if (gives_lone_rows() || failures_.has_any_in_side_of(number_)) {
     changed_.push(JoinPlace{place}.bytes(), packed_id);
+  }
   if (!gives_pairs()) return;
   // A build stores the left side first, and then meets each pair from the right alone.
   if (!right_is_empty_) right_is_empty_ = !right_.index().valid() && right_.unmet().empty();
@@ -220,8 +221,9 @@ bson::Owned Join::result(std::string_view key, std::string_view stored_left) con
   }
   if (place.empty()) {
     bool is_alone = gives_lone_rows();
-    for (ByteReader keys(left.keys); is_alone && !keys.done();)
+    for (ByteReader keys(left.keys); is_alone && !keys.done();) {
       is_alone = !right_.index(keys.sized()).valid();
+    }
     return is_alone ? with_path(left.row, plan_.as, bson::array()) : bson::Owned();
   }
   const std::string_view stored = cached(std::string(place), [&] { return right_.get(place).value_or(""); });
@@ -257,7 +259,7 @@ bson::Owned Join::matches_of(std::string_view keys) const {
   return matches.finish();
 }
 
-std::string_view Join::cached(std::string key, const std::function<std::string()>& read) const {
+std::string_view Join::cached(const std::string& key, const std::function<std::string()>& read) const {
   constexpr size_t kMostBytes = size_t{32} << 20U;
   constexpr size_t kBytesPerEntry = 100;
   if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
@@ -267,7 +269,7 @@ std::string_view Join::cached(std::string key, const std::function<std::string()
   }
   std::string value = read();
   cached_bytes_ += kBytesPerEntry + key.size() + value.size();
-  return cache_.emplace(std::move(key), std::move(value)).first->second;
+  return cache_.emplace(key, std::move(value)).first->second;
 }
 
 void Join::finish_reading() {

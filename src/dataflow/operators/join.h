@@ -56,7 +56,7 @@ class Join final : public InnerOperator {
   bson::Owned result(std::string_view key, std::string_view stored_left) const;
   bson::Owned matches_of(std::string_view keys) const;
   // Its result is good until the next call.
-  std::string_view cached(std::string key, const std::function<std::string()>& read) const;
+  std::string_view cached(const std::string& key, const std::function<std::string()>& read) const;
 
   const plan::Join& plan_;
   bson::Collation collation_;

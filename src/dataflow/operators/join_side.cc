@@ -33,8 +33,9 @@ void JoinSide::put(std::string_view place, const Entry& entry) {
     append_sized(stored, part);
   }
   store_.batch().put({rows_, place}, stored);
-  for (ByteReader keys(entry.keys); !keys.done();)
+  for (ByteReader keys(entry.keys); !keys.done();) {
     store_.batch().put({index_, keys.sized(), place}, entry.packed_id);
+  }
 }
 
 void JoinSide::erase(std::string_view place, std::string_view keys) {

@@ -76,8 +76,9 @@ ServerJoin::ServerJoin(const plan::ServerJoin& plan, bson::Collation collation, 
       store_(store),
       probers_(state::prefix(state::Table::probers, number)),
       changed_(store, state::prefix(state::Table::pending, number)) {
-  for (const auto& bound : plan.bounds)
+  for (const auto& bound : plan.bounds) {
     probe_bytes_ = std::max(probe_bytes_, kKeyBytes + (bound.operand + 1) * kValueBytes);
+  }
 }
 
 // The document's digest, then its keys.
@@ -104,8 +105,9 @@ void ServerJoin::dirty_every_row() { changed_.push(kAnyKey, ""); }
 
 void ServerJoin::note_changed(std::string_view contribution) {
   const size_t length = kKeyBytes + plan_.bounds.size() * kValueBytes;
-  for (size_t at = kDigestBytes; at < contribution.size(); at += length)
+  for (size_t at = kDigestBytes; at < contribution.size(); at += length) {
     changed_.push(contribution.substr(at, length), "");
+  }
 }
 
 std::set<std::string> ServerJoin::keys_probed_by(Value probe) const {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <memory>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/hash.h"
@@ -124,14 +125,24 @@ bool Window::load_totals(std::string_view partition, std::string_view place, Run
   return run.has_seeds;
 }
 
+bool Window::Work::pass_changes_through(std::string_view key) {
+  const size_t before = changes.size();
+  while (!changes.empty() && changes.front() <= key) changes.pop_front();
+  return changes.size() < before;
+}
+
+// The key of the first row whose result may have changed.
+std::string Window::take_first_stale(Work& work) const {
+  if (const auto resume = std::exchange(work.resume, std::nullopt))
+    return work.changes.emplace_front(*resume);
+  return reach_back(work.partition, work.is_whole ? "" : work.changes.front());
+}
+
 Window::Run Window::take_run(Work& work) const {
   constexpr size_t kRunBytes = size_t{2} << 20U;
   Run run{.totals = RunningTotals(plan_.running), .is_new = work.is_whole};
   const bool goes_to_end = work.is_whole || !plan_.running.empty();
-  if (work.resume) work.changes.push_front(*work.resume);
-  const std::string first =
-      work.resume ? *work.resume : reach_back(work.partition, work.is_whole ? "" : work.changes.front());
-  work.resume.reset();
+  const std::string first = take_first_stale(work);
   std::string start = reach_back(work.partition, first);
   // Without totals to go on from, the run is all of the partition.
   const bool can_be_cut = load_totals(work.partition, start, run);
@@ -144,8 +155,7 @@ Window::Run Window::take_run(Work& work) const {
     const bson::Value row = row_in(member.value());
     if (member.key() < first) bytes_before += row.bytes().size();
     if (member.key() >= first && !of_last_stale) {
-      for (; !work.changes.empty() && work.changes.front() <= member.key(); work.changes.pop_front())
-        of_change.emplace(plan_);
+      if (work.pass_changes_through(member.key())) of_change.emplace(plan_);
       const bool is_stale = goes_to_end || !of_change || of_change->covers(row);
       const bool is_cut = is_stale && can_be_cut && run.bytes > kRunBytes + 2 * bytes_before;
       if (is_cut) work.resume = member.key();

@@ -41,6 +41,8 @@ class Window final : public InnerOperator {
     std::optional<std::string> resume;  // where a run was cut short
 
     bool is_done() const { return changes.empty() && !resume; }
+    // Takes out those up to `key`, and returns whether there were any.
+    bool pass_changes_through(std::string_view key);
   };
 
   // Neighbouring members of one partition.
@@ -66,6 +68,7 @@ class Window final : public InnerOperator {
   void touch(std::string_view partition, std::string_view place, std::string_view packed_id);
   // The place of the furthest member that is within reach before `place`.
   std::string reach_back(std::string_view partition, std::string place) const;
+  std::string take_first_stale(Work& work) const;
   // False if they cannot be had.
   bool load_totals(std::string_view partition, std::string_view place, Run& run) const;
 

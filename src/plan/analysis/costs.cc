@@ -27,8 +27,9 @@ class CostOfOperator {
                                   static_cast<uint64_t>(partitions.limit->skip) +
                                       static_cast<uint64_t>(partitions.limit->most))};
     }
-    if (partitions.identity == Identity::value)
+    if (partitions.identity == Identity::value) {
       return {.text = "all rows that it takes, recomputed", .is_cliff = true};
+    }
     return {.text = fmt::format("all rows of its old and its new {}, recomputed",
                                 partitions.identity == Identity::partition ? "group" : "partition"),
             .is_cliff = true};
@@ -48,8 +49,9 @@ class CostOfOperator {
 
   Cost operator()(const Join& join) const {
     if (join.gives == Join::Gives::matches) return {};
-    if (join.is_uncorrelated)
+    if (join.is_uncorrelated) {
       return {.text = "every row, from local state, if the result of its pipeline changes", .is_cliff = true};
+    }
     return {.text = join.gives == Join::Gives::arrays
                         ? "the rows that it matches, each with its array, from local state"
                         : "the pairs that it is part of, from local state"};
@@ -80,8 +82,9 @@ std::vector<Cost> costs_of(const Steps& steps, const Catalog& catalog) {
   };
   for (const Step& step : steps.steps) {
     for (const std::string& stage : step.stages) {
-      if (std::ranges::count(steps.operators, stage, &Operator::stage) == 0)
+      if (std::ranges::count(steps.operators, stage, &Operator::stage) == 0) {
         add({stage, step.input ? "that document" : "the rows that it has changed"});
+      }
     }
     const Operator& op = steps.operators[step.op];
     Cost cost = std::visit(CostOfOperator(catalog), op.kind);

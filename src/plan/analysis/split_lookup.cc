@@ -182,8 +182,9 @@ class LookupSplitter {
       return (text.starts_with("$$") ? let_[text.substr(2)].as_string() : text) == "$_id";
     };
     for (const SplitLookup::Operands* side : {&split_.local, &split_.foreign}) {
-      if ((is_id(side->any) && side->key.path.empty()) || std::ranges::any_of(side->exact, is_id))
+      if ((is_id(side->any) && side->key.path.empty()) || std::ranges::any_of(side->exact, is_id)) {
         return false;
+      }
     }
     const auto filters = std::span(rest_.begin(), std::ranges::find(rest_, "$group", &Stage::name));
     return std::ranges::any_of(filters, [&](const Stage& stage) {

@@ -143,8 +143,9 @@ void warn_about_queries(std::span<const Stage> stages, Warnings& warnings) {
 void warn_about_cliffs(const Catalog& catalog, const Plan& plan, Warnings& warnings) {
   if (plan.delta() == nullptr) return;
   for (const Cost& cost : costs_of(plan.delta()->dataflow, catalog)) {
-    if (cost.is_cliff)
+    if (cost.is_cliff) {
       warnings.push_back(fmt::format("in {}, one changed document costs {}", cost.stage, cost.text));
+    }
   }
 }
 

@@ -76,8 +76,9 @@ class JoinPlanner {
 
   void plan_right(std::span<const Stage> view) {
     plan_.input = catalog_.resolve_joined(lookup()).input;
-    if (split_.meets_every_document && (view.empty() || !split_.has_key()))
+    if (split_.meets_every_document && (view.empty() || !split_.has_key())) {
       plan_.met_by = Step::Side::MetBy::every_row;
+    }
     plan_.right_key = split_.foreign.key;
     plan_.is_uncorrelated = !split_.has_key();
     append(plan_.right_stages, view);
@@ -159,8 +160,9 @@ std::optional<JoinPlan> plan_join(std::span<Stage> from_join, size_t own, std::s
                                   const Catalog& catalog) {
   const Stage& lookup = from_join.front();
   auto split = split_lookup(lookup);
-  if (!split || runs_into_limit(from_join) || refills_a_position(split->before_key, split->after_key))
+  if (!split || runs_into_limit(from_join) || refills_a_position(split->before_key, split->after_key)) {
     return std::nullopt;
+  }
 
   // The server decides the order within a MongoDB view that could not be expanded. Its rows come by _id.
   std::vector<Stage> view = simplify(catalog.resolve_joined(lookup).stages, catalog);

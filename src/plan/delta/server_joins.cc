@@ -61,8 +61,9 @@ class LookupPlanner {
       side.push_back(rest.front());
     }
     for (; !rest.empty() && rest.front().name == "$match"; rest = rest.subspan(1)) {
-      for (const Owned& condition : conditions_of(rest.front().body))
+      for (const Owned& condition : conditions_of(rest.front().body)) {
         take_expression(condition["$expr"], plan.join);
+      }
     }
 
     plan.probe = local_.finish();
@@ -117,8 +118,9 @@ class LookupPlanner {
   // A search asks for the documents that connect to its start, and to each document that it reaches.
   std::vector<ServerJoinPlan> plan_graph(ServerJoinPlan plan, Stages side) {
     const std::string_view from = lookup_.body["connectFromField"].as_string();
-    if (has_position(from) || moves(lookup_.body["startWith"]))
+    if (has_position(from) || moves(lookup_.body["startWith"])) {
       return dirtying_every_row(catalog_.inputs_joined_by({&lookup_, 1}));
+    }
     std::tie(foreign_.any, plan.join.foreign_path) = split_at_top(lookup_.body["connectToField"].as_string());
     plan.key = foreign_.finish();
     plan.probe = doc("any", lookup_.body["startWith"]);

@@ -79,8 +79,9 @@ Owned encoded(const Join& join) {
 Owned encoded(const ServerJoin& join) {
   const auto& [local_path, foreign_path, bounds, dirties_every_row, input] = join;
   bson::ArrayBuilder all;
-  for (const auto& [operand, is_upper, is_strict] : bounds)
+  for (const auto& [operand, is_upper, is_strict] : bounds) {
     all.add(tuple({static_cast<int64_t>(operand), is_upper, is_strict}));
+  }
   return tuple({"server join", local_path, foreign_path, all.finish(), dirties_every_row,
                 static_cast<int64_t>(input)});
 }

@@ -19,8 +19,9 @@ Owned reading_binding(Value expression, Value let) {
   if (text.starts_with("$$") && let[top_level(text.substr(2))].present()) {
     return fmt::format("$$ROOT.{}.vars.{}", kBindingField, text.substr(2));
   }
-  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"}))
+  if (!expression.is_container() || one_of(expression.first_name(), {"$literal", "$const"})) {
     return expression;
+  }
   return map_children(expression,
                       [&](std::string_view /*name*/, Value child) { return reading_binding(child, let); });
 }
@@ -47,8 +48,9 @@ Owned for_all_bindings(const Stage& stage, Value let) {
         {doc("$group", bson::with(body, "_id", key)),
          doc("$set", doc({{"_id", "$_id.key"}, {kBindingField, fmt::format("$_id.{}", kBindingField)}}))});
   }
-  if (stage.name == "$lookup")
+  if (stage.name == "$lookup") {
     return carrying_hidden({stage.name, passing_variables_on(stage, let)}, kBindingField);
+  }
   const Owned body = stage.name == "$match" ? map_expressions_of_query(stage.body, in_expression)
                                             : in_expression(stage.body);
   return carrying_hidden({stage.name, body}, kBindingField);

@@ -120,8 +120,9 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
   } else if (!checkpointer_.is_first()) {
     log_rescan(view_, reason);
   }
-  if (reason.cause == RescanCause::requested || reason.cause == RescanCause::drift)
+  if (reason.cause == RescanCause::requested || reason.cause == RescanCause::drift) {
     checkpointer_.announce_repair();
+  }
   prefetched_ = {};
   workspace_.erase_state();
   backlog_.restart();

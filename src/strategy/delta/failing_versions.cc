@@ -18,8 +18,9 @@ FailingVersions::Versions FailingVersions::list_failing() const {
   context_.state.dataflow().failures().for_each([&](const dataflow::Failure& failure) {
     const size_t root = context_.plan.steps[failure.step].root;
     const auto input = context_.plan.steps[root].input;
-    if (input && watermarks_.at(*input) && !failure.is_of_partition)
+    if (input && watermarks_.at(*input) && !failure.is_of_partition) {
       versions[version_key(root, failure.id)] = {root, failure.id};
+    }
   });
   return versions;
 }

@@ -52,8 +52,9 @@ class Columns {
     for (const bson::Field& field : row) {
       if (other == Value::end() || other->name != field.name) return false;
       if (field.name == plan::kOriginField &&
-          !(field.value.is_number() && field.value.as_int64() == other->value.as_int64() + 1))
+          !(field.value.is_number() && field.value.as_int64() == other->value.as_int64() + 1)) {
         return false;
+      }
       ++other;
     }
     return other == Value::end();
@@ -64,8 +65,9 @@ class Columns {
     for (const bson::Field& first : rows_.front()) {
       std::vector<Value> values(rows_.size());
       std::ranges::transform(rows_, values.begin(), [&](Value row) { return row[first.name]; });
-      if (first.name == plan::kOriginField || std::ranges::count(values, first.value) == std::ssize(values))
+      if (first.name == plan::kOriginField || std::ranges::count(values, first.value) == std::ssize(values)) {
         values.resize(1);
+      }
       columns.add(doc({{"k", first.name}, {"v", bson::array_of(values)}}));
     }
     const Owned block = doc({{"count", static_cast<int32_t>(rows_.size())}, {"columns", columns.finish()}});

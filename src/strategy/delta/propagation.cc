@@ -49,8 +49,9 @@ class StepRunner {
           std::async(changed.keys.size() < kWorthAThread ? std::launch::deferred : std::launch::async, [&] {
             return unseen_ ? std::vector<std::string>() : dataflow_.read_ledger(number_, changed.keys);
           });
-      for (size_t done = 0; done < changed.keys.size() && pass_.is_current();)
+      for (size_t done = 0; done < changed.keys.size() && pass_.is_current();) {
         done += pass_on(changed, ledger, done);
+      }
       progress.advance(static_cast<int64_t>(changed.keys.size()));
     }
     if (pass_.is_current()) queue_.start_next_round();
@@ -108,8 +109,9 @@ class StepRunner {
     while (end < changed.keys.size() && !(follows_join && changed.error_at(end).present())) ++end;
     if (end == first) return {.inputs = 1, .error = std::string(changed.error_at(first).as_string())};
     if (!step_.pipeline.present()) return wrap(changed, first, end);
-    if (changed.bytes_at(first) <= dataflow::kLargestRow - kRowBytesAtOnce / 16)
+    if (changed.bytes_at(first) <= dataflow::kLargestRow - kRowBytesAtOnce / 16) {
       return on_server(changed, first, end);
+    }
     if (follows_join) throw dataflow::NeedsServerJoins("a row with its matches takes about 16 MiB or more");
     return {
         .inputs = 1,

@@ -179,8 +179,9 @@ class Recomputation {
       dataflow::Partitions::Members(op_).for_each(partition,
                                                   [&](std::string_view result_key, bson::Value row) {
                                                     visit(bson::with(row, plan::kOriginField, number++));
-                                                    if (op_.plan().identity == Identity::member)
+                                                    if (op_.plan().identity == Identity::member) {
                                                       member_keys.emplace_back(result_key);
+                                                    }
                                                     return true;
                                                   });
       std::ranges::for_each(extra_rows_, visit);

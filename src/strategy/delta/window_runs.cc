@@ -66,8 +66,9 @@ class WindowRuns {
     }
     for (; entry.valid() && entry.key().starts_with(work.partition); entry.next()) {
       work.is_whole = work.is_whole || entry.key() == work.partition;
-      if (!work.is_whole || work.changes.empty())
+      if (!work.is_whole || work.changes.empty()) {
         work.changes.emplace_back(entry.key().substr(work.partition.size()));
+      }
     }
     return work;
   }
@@ -82,8 +83,9 @@ class WindowRuns {
         visit(bson::joined(row, bson::doc({{plan::kOriginField, number++},
                                            {plan::kRunField, bson::doc({{"run", run}, {"seeds", seeds}})}})));
       };
-      for (size_t i = 0; i < waiting.seeds(); ++i)
+      for (size_t i = 0; i < waiting.seeds(); ++i) {
         give(waiting.run.rows.front(), waiting.run.totals.seeds().at(i));
+      }
       for (const bson::Owned& row : waiting.run.rows) give(row, {});
     }
   }
@@ -161,8 +163,9 @@ class WindowRuns {
 }  // namespace
 
 void recompute_window(const StepContext& context, size_t last) {
-  if (!context.state.dataflow().window(context.plan.steps[last].op).stale().empty())
+  if (!context.state.dataflow().window(context.plan.steps[last].op).stale().empty()) {
     WindowRuns(context, last).run();
+  }
 }
 
 }  // namespace viewtide::strategy
