@@ -1,5 +1,7 @@
 #include "admin/reconcile.h"
 
+#include "base/hash.h"
+
 namespace viewtide::admin {
 namespace {
 
@@ -70,12 +72,14 @@ Reconciliation::Look Reconciliation::look_by_query(refresh::Refresher& refresher
 }
 
 Reconciliation::Look Reconciliation::look_by_spare_state(const refresh::Refresher& refresher) {
-  spare_ = std::make_shared<state::ScratchDirectory>(refresher.spare_path());
+  // A look that was abandoned may still have its own.
+  spare_ = std::make_shared<state::ScratchDirectory>(refresher.spare_path() + "/" + random_token());
   return start_look([settings = settings_, view = view_, spare = spare_,
                      stop = stop_.get_token()](config::Connections& connections) {
     // The second time is for the changes that came during the scan.
     for (int times = 0; times < 2; ++times) {
-      if (!refresh::catch_up(connections, *settings, view, {.state_dir = spare->path(), .stop = stop})) {
+      if (!refresh::catch_up(connections, *settings, view,
+                             {.state_dir = spare->path(), .stop = stop, .is_for_reconciliation = true})) {
         throw Error(
             "the source or the target was replaced during a reconciliation, which is tried again later");
       }

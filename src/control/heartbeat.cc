@@ -61,7 +61,10 @@ void Heartbeat::renew(mongo::Client& client, const std::string& database, const 
     tokens.add(entry->token);
   }
   const mongo::Namespace leases = RecordId{database}.collection("leases");
-  const bson::Owned ours = doc({{"_id", doc("$in", views.finish())}, {"token", doc("$in", tokens.finish())}});
+  // One that has been given up since this beat began must not come back.
+  const bson::Owned ours = doc({{"_id", doc("$in", views.finish())},
+                                {"token", doc("$in", tokens.finish())},
+                                {"expiresAt", doc("$gt", Date())}});
   const bson::Owned update = doc(
       {{"q", ours}, {"u", array({doc("$set", doc("expiresAt", from_now(lease_length_)))})}, {"multi", true}});
   // One database that is locked must not cost the leases in all others.

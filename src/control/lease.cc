@@ -77,13 +77,12 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner,
   entry_ = heartbeat_->add(std::move(id), token);
 }
 
-// A beat that is under way must not bring it back, so it loses its token.
 Lease::~Lease() {
   try {
     // After a failure, a transaction of ours may still be open on the server.
     const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
     if (!client_.was_unreachable()) {
-      change(doc({{"expiresAt", Date()}, {"token", ""}, {"sessions", sessions}}));
+      change(doc({{"expiresAt", Date()}, {"sessions", sessions}}));
     }
   } catch (const std::exception&) {  // the lease ends by itself
   }

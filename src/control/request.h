@@ -31,8 +31,8 @@ struct Request {
   bool retries_quarantine = false;  // also the entries for which nothing has changed
   std::optional<BackfillRange> backfill;
   std::optional<Drift> drift;  // it ends a reconciliation, which found this
-  // Local state has just been replaced by one that was built apart. If the snapshot of the refresh before is
-  // read again, what this one writes is drift.
+  // A reconciliation builds this local state apart, or has just put it in place. If the snapshot of the
+  // refresh before is read again, what this one writes is drift.
   bool has_spare_state = false;
   std::optional<bson::Timestamp> read_at;
   // One of many that follow each other closely. They share an epoch, and an entry in the history.

@@ -17,6 +17,9 @@ struct Surveyed {
   bool is_unreadable = false;  // a newer release has written the record
   std::optional<Holding> lease;
   ServiceRequests requests;
+
+  // Its token, or empty.
+  std::string running_lease() const { return lease && !lease->ended ? lease->token : ""; }
 };
 
 struct Survey {

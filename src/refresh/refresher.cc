@@ -174,7 +174,9 @@ void Refresher::refresh_once(const control::Request& request) {
                          strategy->publish();
                        });
 
-  if (request.has_spare_state) count_drift(point, request, checkpointer);
+  if (request.read_at && point.time() == request.read_at) {
+    outcome_.drift = {.extra = outcome_.rows.deleted, .different = outcome_.rows.written};
+  }
 
   // Only `delta` follows a point that advances.
   if (source.plan.delta() != nullptr) note_slice_end(point, trackers.get());
@@ -207,16 +209,6 @@ publish::Permit Refresher::permit(const control::Request& request) {
     make_room = [this] { hooks_.value().shares.of_target.let_streams_catch_up(); };
   }
   return {&fence_.value(), check, make_room, is_warm || request.has_spare_state};
-}
-
-// Other workers' state may have drifted in the same way.
-void Refresher::count_drift(const detect::ReadPoint& point, const control::Request& request,
-                            publish::Checkpointer& checkpointer) {
-  if (outcome_.rows.written + outcome_.rows.deleted == 0) return;
-  checkpointer.announce_repair();
-  if (request.read_at && point.time() == request.read_at) {
-    outcome_.drift = {.extra = outcome_.rows.deleted, .different = outcome_.rows.written};
-  }
 }
 
 bool Refresher::may_skip_checks(const control::Request& request) const {

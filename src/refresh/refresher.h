@@ -71,8 +71,7 @@ class Refresher {
   void refresh_once(const control::Request& request);
   void fix_point(detect::ReadPoint& point, const control::Request& request);
   publish::Permit permit(const control::Request& request);
-  void count_drift(const detect::ReadPoint& point, const control::Request& request,
-                   publish::Checkpointer& checkpointer);
+
   const preflight::Preflight& check(const control::Request& request);
   // Whether this is one of a run of refreshes that may skip what the one before it has just done.
   bool may_skip_checks(const control::Request& request) const;

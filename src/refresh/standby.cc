@@ -29,7 +29,7 @@ bool catch_up_once(config::Connections& connections, const config::Config& confi
                    const SpareState& spare) {
   strategy::Workspace workspace(spare.state_dir, control::RecordId::of(view),
                                 strategy::Workspace::Use::many_refreshes);
-  const control::Request request;
+  const control::Request request{.has_spare_state = spare.is_for_reconciliation};
   const Duration configured_for = config.since_loaded.elapsed();
   const preflight::Preflight checked = preflight::run_preflight(
       connections, view, preflight::inspect_target(connections.target(), view), request, configured_for);

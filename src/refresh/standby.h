@@ -19,6 +19,7 @@ struct SpareState {
   StreamShare* share = nullptr;
   BetweenSteps between_steps;
   std::stop_token stop;
+  bool is_for_reconciliation = false;
 };
 
 // Builds it, or brings it up to date. Takes no lease and writes nothing to MongoDB. Returns false, and does

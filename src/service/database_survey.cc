@@ -48,12 +48,6 @@ class Listing {
   std::map<std::string, std::string> views_;
 };
 
-std::string control_of(const control::Surveyed& found) {
-  const control::Job* job = found.requests.next_job();
-  return fmt::format("{}/{}/{}", found.requests.paused, job != nullptr ? job->id : "",
-                     found.lease && !found.lease->ended ? found.lease->token : "");
-}
-
 }  // namespace
 
 void DatabaseSurvey::set_members(std::vector<Member> members) {
@@ -139,8 +133,13 @@ void DatabaseSurvey::tell_runner(const Member& member, const control::Surveyed& 
                                 ? found.lease->standby_load
                                 : std::nullopt;
   layout += record ? record->definition : std::to_string(static_cast<int>(found.is_unreadable));
-  const Sighting sighting{control_of(found), digest(layout), record ? record->contents.version : "",
-                          standby_load};
+  const control::Job* job = found.requests.next_job();
+  const Sighting sighting{.paused = found.requests.paused,
+                          .job = job != nullptr ? job->id : "",
+                          .lease = found.running_lease(),
+                          .layout = digest(layout),
+                          .version = record ? record->contents.version : "",
+                          .standby_load = standby_load};
   const bool may_yield = standby_load && shared_.balancer.may_yield(*standby_load);
   if (member.runner->mailbox().note_sighting(sighting, may_yield)) member.runner->wake();
 }

@@ -25,8 +25,8 @@ class DatabaseSurvey {
   // In the configuration's order.
   void set_members(std::vector<Member> members);
 
-  void advance_idle_views(IdleAdvancer& advancer) {
-    advancer.advance(database_, runners_, advanced_, shared_.survey_period);
+  IdleAdvancer::Pending prepare_advance(IdleAdvancer& advancer) {
+    return advancer.prepare(runners_, advanced_, shared_.survey_period);
   }
   // Tells the status cache and the runners what it finds. `oplog_start` is the source's, if it is known.
   void take(config::Connections& connections, Duration lease, std::optional<bson::Timestamp> oplog_start);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mongo/error.h"
+#include "base/error.h"
 
 namespace viewtide::service {
 namespace {
@@ -22,9 +22,9 @@ void refresh_instead(std::span<ViewRunner* const> runners) {
 
 }  // namespace
 
-void IdleAdvancer::advance(const std::string& database, std::span<const std::shared_ptr<ViewRunner>> runners,
-                           Database& known, Duration period) {
-  if (known.since_advance.elapsed() < kAdvanceAfter) return;
+IdleAdvancer::Pending IdleAdvancer::prepare(std::span<const std::shared_ptr<ViewRunner>> runners,
+                                            Database& known, Duration period) {
+  if (known.since_advance.elapsed() < kAdvanceAfter) return {};
   std::vector<ViewRunner*> idle;
   std::set<mongo::Namespace> inputs;
 
@@ -34,23 +34,33 @@ void IdleAdvancer::advance(const std::string& database, std::span<const std::sha
     idle.push_back(runner.get());
     for (const mongo::Collection& input : view->inputs) inputs.insert(input.name);
   }
-  if (idle.empty()) return;
+  if (idle.empty()) return {};
   known.since_advance = {};
 
   try {
     // What upstream views had written by then is in the oplog before the mark.
     const bool is_sharded = mark_ && mark_->topology == mongo::Topology::sharded;
     const Duration life = is_sharded ? std::max(kMarkLife, period) : kMarkLife;
-    const Mark& mark = mark_for(inputs, std::min(life, known.since_writers.elapsed()));
-    has_told_of(mark, inputs) ? advance_to(mark, database, idle, known.writers) : refresh_instead(idle);
-
-  } catch (const mongo::Error&) {
+    fix_mark(inputs, std::min(life, known.since_writers.elapsed()));
+    if (has_told_of(mark_.value(), inputs)) return {std::move(idle), known.writers};
+  } catch (const Error&) {
     connections_.reconnect();
-    refresh_instead(idle);
+  }
+  refresh_instead(idle);
+  return {};
+}
+
+void IdleAdvancer::advance(const std::string& database, Pending pending) {
+  if (pending.runners.empty()) return;
+  try {
+    advance_to(mark_.value(), database, pending.runners, std::move(pending.writers));
+  } catch (const Error&) {
+    connections_.reconnect();
+    refresh_instead(pending.runners);
   }
 }
 
-const IdleAdvancer::Mark& IdleAdvancer::mark_for(const std::set<mongo::Namespace>& inputs, Duration oldest) {
+void IdleAdvancer::fix_mark(const std::set<mongo::Namespace>& inputs, Duration oldest) {
   mongo::Client& client = connections_.source();
   if (!mark_ || mark_->age.elapsed() >= oldest) {
     mark_.reset();
@@ -65,7 +75,6 @@ const IdleAdvancer::Mark& IdleAdvancer::mark_for(const std::set<mongo::Namespace
     mark_->time = std::max(mark_->time, detect::time_of_latest_write(client, input));
     mark_->inputs.insert(input);
   }
-  return *mark_;
 }
 
 bool IdleAdvancer::has_told_of(const Mark& mark, const std::set<mongo::Namespace>& inputs) {

@@ -22,10 +22,17 @@ class IdleAdvancer {
     Stopwatch since_writers;
   };
 
-  // `runners` have their records in `database`, and are in the configuration's order. `period` is how often
-  // this is called for it. A view that it cannot advance is refreshed instead.
-  void advance(const std::string& database, std::span<const std::shared_ptr<ViewRunner>> runners,
-               Database& known, Duration period);
+  // An advance that is about to be made.
+  struct Pending {
+    std::vector<ViewRunner*> runners;
+    std::vector<control::Writer> writers;
+  };
+  // Fixes the point to advance to. `runners` have their records in one database, and are in the
+  // configuration's order. `period` is how often this is called for it.
+  Pending prepare(std::span<const std::shared_ptr<ViewRunner>> runners, Database& known, Duration period);
+  // Only after a survey of the database, which shows what no stream does, such as an edited MongoDB view. A
+  // view that cannot be advanced is refreshed instead.
+  void advance(const std::string& database, Pending pending);
 
  private:
   // Every write to the inputs that was acknowledged before `as_of` is in the oplog at `time` or before.
@@ -37,7 +44,7 @@ class IdleAdvancer {
     Stopwatch age;
   };
 
-  const Mark& mark_for(const std::set<mongo::Namespace>& inputs, Duration oldest);
+  void fix_mark(const std::set<mongo::Namespace>& inputs, Duration oldest);
   bool has_told_of(const Mark& mark, const std::set<mongo::Namespace>& inputs);
   void advance_to(const Mark& mark, const std::string& database, std::span<ViewRunner* const> runners,
                   std::vector<control::Writer> writers);

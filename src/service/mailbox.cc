@@ -10,6 +10,13 @@ Mailbox::News Mailbox::take_news() {
   return std::exchange(news_, {});
 }
 
+void Mailbox::note_look(bool paused, const std::optional<std::string>& lease) {
+  const std::lock_guard lock(mutex_);
+  if (!last_sighting_) return;
+  last_sighting_->paused = paused;
+  if (lease) last_sighting_->lease = *lease;
+}
+
 bool Mailbox::begin_refresh() {
   const std::lock_guard lock(mutex_);
   idle_.reset();
@@ -40,12 +47,13 @@ bool Mailbox::note_change() {
 // The first may differ from what the runner has seen for itself.
 bool Mailbox::note_sighting(Sighting sighting, bool may_yield) {
   const std::lock_guard lock(mutex_);
-  const auto differs = [&](std::string Sighting::*part) {
+  const auto differs = [&](auto Sighting::*part) {
     return !last_sighting_ || (*last_sighting_).*part != sighting.*part;
   };
   const bool yields = may_yield && interests_.is_working;
   const bool needs_check = differs(&Sighting::layout);
-  const bool needs_look = needs_check || differs(&Sighting::control) || yields;
+  const bool needs_look = needs_check || differs(&Sighting::paused) || differs(&Sighting::job) ||
+                          differs(&Sighting::lease) || yields;
   const bool was_published = differs(&Sighting::version);
   news_.needs_check |= needs_check;
   news_.needs_look |= needs_look;

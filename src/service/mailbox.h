@@ -10,7 +10,9 @@ namespace viewtide::service {
 
 // What a survey has shown of one view. The texts are only compared with those of the survey before.
 struct Sighting {
-  std::string control;  // its requests and its lease
+  bool paused = false;
+  std::string job;      // the next that has been handed over
+  std::string lease;    // the token of one that runs
   std::string layout;   // its definition on record, and what the collections that it reads and writes are
   std::string version;  // of the rows in its target
   std::optional<int64_t> standby_load;
@@ -29,6 +31,9 @@ class Mailbox {
 
   // For the runner.
   News take_news();
+  // What it has read for itself. A survey then wakes it also if that has changed back before any survey saw
+  // it.
+  void note_look(bool paused, const std::optional<std::string>& lease);
   // Before a refresh. Returns whether a change was waiting.
   bool begin_refresh();
   void end_refresh(std::optional<refresh::IdleView> idle);

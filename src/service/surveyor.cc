@@ -64,21 +64,23 @@ class Rounds {
     const auto after = surveys_.upper_bound(last_);
     DatabaseSurvey& survey = (after == surveys_.end() ? surveys_.begin() : after)->second;
     last_ = survey.database();
-    survey.advance_idle_views(advancer_);
-    take(survey);
+    IdleAdvancer::Pending pending = survey.prepare_advance(advancer_);
+    if (take(survey)) advancer_.advance(survey.database(), std::move(pending));
     // Time that one database has overrun is made up by the next few.
     behind_ = std::clamp(behind_ + watch.elapsed() - period / std::ssize(surveys_), -period, period / 4);
     return -std::exchange(behind_, std::max(behind_, Duration::zero()));
   }
 
  private:
-  void take(DatabaseSurvey& survey) {
+  // Returns whether it has succeeded.
+  bool take(DatabaseSurvey& survey) {
     try {
       if (!since_oplog_start_ || since_oplog_start_->elapsed() > 2s) {
         oplog_start_ = admin::start_of_oplog(connections_.source());
         since_oplog_start_.emplace();
       }
       survey.take(connections_, fleet_->config->lease, oplog_start_);
+      return true;
     } catch (const Error& error) {
       // Waiting for the same server once for each database would only make the news slow.
       if (connections_.source().was_unreachable() || connections_.target().was_unreachable()) {
@@ -86,6 +88,7 @@ class Rounds {
       }
       survey.report_failure(error.what());
       connections_.reconnect();
+      return false;
     }
   }
 

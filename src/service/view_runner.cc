@@ -170,7 +170,7 @@ Duration ViewRunner::work() {
   if (!unbuilt_upstream_.empty()) return kNever;
   if (yields_to_standby(news)) return standby_.value().time_left(now());
   // A try that is refused shows whether the holder has another definition by now, and ends a failure of ours.
-  const bool checks = (news.needs_check || failures_ > 0) && seen->lease && !seen->lease->ended;
+  const bool checks = (news.needs_check || failures_ > 0) && !seen->running_lease().empty();
   if (standby_ && !checks && !standby_->should_try(seen->lease, now())) return stand_by();
   return keep_view(seen->requests);
 }
@@ -181,6 +181,7 @@ std::optional<control::Surveyed> ViewRunner::look(const Mailbox::News& news) try
   const control::RecordId id = control::RecordId::of(view_);
   control::Surveyed seen{.lease = standby_ ? control::read_lease(poller_.target(), id) : std::nullopt,
                          .requests = control::read_requests(poller_.target(), id)};
+  mailbox_.note_look(seen.requests.paused, standby_ ? std::optional(seen.running_lease()) : std::nullopt);
   std::erase_if(unbuilt_upstream_, [&](const mongo::Namespace& target) {
     return mongo::describe_collection(poller_.source(), target).exists();
   });

@@ -71,6 +71,8 @@ void Folder::open() {
     if (errno != EWOULDBLOCK) fail_to_use(path_, std::strerror(errno));
     throw HeldElsewhere(fmt::format("another process is using {}; wait for it to end", path_));
   }
+  std::error_code ignored;
+  fs::remove_all(spare_path(), ignored);  // left by a process that was killed
   identity_.resize(64);
   identity_.resize(std::fread(identity_.data(), 1, identity_.size(), lock_.get()));
   if (identity_.empty()) {

@@ -118,6 +118,8 @@ TEST(Tenants, BadDataStopsOnlyItsOwn) {
 
 TEST(Fleet, TakesNoThreadOrConnectionForEachView) {
   const TenantFleet fleet(20);
+  // Services that earlier tests have killed leave their cursors behind.
+  const std::string start = format_date(mongo::describe_deployment(replica_set().client()).now);
   const Service service = fleet.project.serve_with_open_files(400);
   fleet.await_exact(0, 20);
   for (int tenant = 0; tenant < 20; ++tenant) fleet.tenants.change(tenant, 2);
@@ -135,7 +137,8 @@ TEST(Fleet, TakesNoThreadOrConnectionForEachView) {
   poll_until("its helper threads have ended", [&] { return service.process->count_of("task") <= 40; });
   EXPECT_LE(count_operations("{ appName: 'viewtide' }"), 40);
   poll_until("one stream is left", [&] {
-    return count_operations("{ 'cursor.originatingCommand.pipeline.$changeStream': { $exists: true } }") == 1;
+    return count_operations("{ 'cursor.tailable': true, 'cursor.createdDate': { $gte: ISODate('" + start +
+                            "') } }") == 1;
   });
   EXPECT_FALSE(service.has_logged("error")) << service.process->errors_so_far();
 }
@@ -195,6 +198,20 @@ TEST(Fleet, AnIdleViewNoticesThatItsTargetIsGone) {
   fleet.tenants[7].run(js("{ drop: 'v2' }"));
   poll_until(
       "it is back", [&] { return fleet.tenants.is_exact(7); }, std::chrono::seconds(25));
+}
+
+// The runner sees the pause for itself, and most likely no survey does.
+TEST(Fleet, APauseThatEndsBetweenTwoSurveysIsNotForGood) {
+  const TenantFleet fleet(30);
+  const Service service = fleet.project.serve();
+  fleet.await_exact(0, 30);
+  for (int tenant = 0; tenant < 3; ++tenant) {
+    fleet.project.must_run({"pause", fleet.name("v2", tenant)});
+    fleet.tenants.change(tenant, 2);
+    poll_until("it has paused", [&] { return service.has_logged(fleet.name("v2", tenant) + ": paused"); });
+    fleet.project.must_run({"resume", fleet.name("v2", tenant)});
+  }
+  fleet.await_exact(0, 3);
 }
 
 TEST(Fleet, LongBuildsLeaveThreadsForOtherViews) {

@@ -148,6 +148,7 @@ TEST(Reconcile, IsThrottledAndFindsDriftInTheTargetAndInLocalState) {
   poll_until("the view is refreshed", [&] { return view.db.find("v").size() == 12; });
   poll_until("drift is found", [&] { return service.has_logged("0 missing, 1 extra, 2 different"); });
   EXPECT_GE(watch.seconds(), 3);
+  EXPECT_EQ(view.db.find("_viewtide.views").at(0)["repairs"].as_int64(), 1) << "which tells standbys";
   EXPECT_TRUE(view.exact());
   view.insert("[{ _id: 'newer', k: 4, n: 1001 }]");
   EXPECT_TRUE(catches_up(view));

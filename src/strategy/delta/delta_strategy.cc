@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -137,7 +138,8 @@ void DeltaStrategy::start_rescan(const RescanReason& reason) {
                           .reason = reason,
                           .since = tracker_.position(),
                           .read_through = tracker_.position(),
-                          .repairs = checkpointer_.record().repairs};
+                          .repairs = checkpointer_.record().repairs,
+                          .is_from_reconciliation = request_.has_spare_state};
   checkpointer_.note_sweep();
   state().dataflow().start();
   state().commit();
@@ -408,6 +410,13 @@ void DeltaStrategy::publish_outbox(const publish::Checkpoint& checkpoint) {
   target_.publish(outbox, local.version, checkpoint);
 
   saving.get();
+
+  // Other workers' state may have the drift that has been mended. After a crash it is not known whether any
+  // has.
+  if (std::exchange(local.is_from_reconciliation, false) &&
+      (!request_.has_spare_state || outcome_.rows.written + outcome_.rows.deleted > 0)) {
+    local.repairs = checkpointer_.announce_repair();
+  }
   local.phase = Phase::following;
   if (!is_taking_over_ || outcome_.mode != Mode::incremental) backlog_.measure(outcome_, local);
   local_state.commit();

@@ -28,7 +28,8 @@ std::optional<LocalCheckpoint> LocalCheckpoint::read(const state::Store& store) 
       .seconds_per_change = stored["secondsPerChange"].as_double(),
       .version_before = text("versionBefore"),
       .version = text("version"),
-      .repairs = stored["repairs"].as_int64()};
+      .repairs = stored["repairs"].as_int64(),
+      .is_from_reconciliation = stored["fromReconciliation"].is_truthy()};
 }
 
 void LocalCheckpoint::write(state::Store& store) const {
@@ -50,7 +51,8 @@ void LocalCheckpoint::write(state::Store& store) const {
                                         {"secondsPerChange", seconds_per_change},
                                         {"versionBefore", version_before},
                                         {"version", version},
-                                        {"repairs", repairs}});
+                                        {"repairs", repairs},
+                                        {"fromReconciliation", is_from_reconciliation}});
   store.batch().put({state::prefix(state::Table::checkpoint)}, stored.bytes());
 }
 

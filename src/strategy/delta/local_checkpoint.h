@@ -41,7 +41,8 @@ struct LocalCheckpoint {
   // a new version, makes it durable here, and then writes it to the record along with its rows.
   std::string version_before;
   std::string version;
-  int64_t repairs = 0;  // the record's, when the source was last read whole
+  int64_t repairs = 0;                  // the record's, when the source was last read whole
+  bool is_from_reconciliation = false;  // and has yet to be compared with the target
 
   static std::optional<LocalCheckpoint> read(const state::Store& store);
   // Puts it into the store's batch.
