@@ -133,8 +133,9 @@ bool Window::Work::pass_changes_through(std::string_view key) {
 
 // The key of the first row whose result may have changed.
 std::string Window::take_first_stale(Work& work) const {
-  if (const auto resume = std::exchange(work.resume, std::nullopt))
+  if (const auto resume = std::exchange(work.resume, std::nullopt)) {
     return work.changes.emplace_front(*resume);
+  }
   return reach_back(work.partition, work.is_whole ? "" : work.changes.front());
 }
 
@@ -153,8 +154,9 @@ Window::Run Window::take_run(Work& work) const {
   size_t bytes_before = 0;
   for (state::Scan member = store_.scan({members_, work.partition}, start); member.valid(); member.next()) {
     const bson::Value row = row_in(member.value());
-    if (member.key() < first) bytes_before += row.bytes().size();
-    if (member.key() >= first && !of_last_stale) {
+    if (member.key() < first) {
+      bytes_before += row.bytes().size();
+    } else if (!of_last_stale) {
       if (work.pass_changes_through(member.key())) of_change.emplace(plan_);
       const bool is_stale = goes_to_end || !of_change || of_change->covers(row);
       const bool is_cut = is_stale && can_be_cut && run.bytes > kRunBytes + 2 * bytes_before;
