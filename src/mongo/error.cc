@@ -186,6 +186,11 @@ bool Error::is_about_a_written_document() const {
   }
 }
 
+bool is_cut_short(const viewtide::Error& error) {
+  const auto* from_server = dynamic_cast<const Error*>(&error);
+  return from_server != nullptr && from_server->fault() == Fault::read_expired;
+}
+
 void check_reply(const std::string& database, bson::Value command, bson::Value reply) {
   const auto fail = [&](bson::Value failure, std::optional<size_t> write_index) {
     const auto code = static_cast<int>(failure["code"].as_int64());

@@ -5,6 +5,7 @@
 #include "admin/status.h"
 #include "service/database_survey.h"
 #include "service/idle_advancer.h"
+#include "mongo/error.h"
 
 namespace viewtide::service {
 namespace {
@@ -82,6 +83,7 @@ class Rounds {
       survey.take(connections_, fleet_->config->lease, oplog_start_);
       return true;
     } catch (const Error& error) {
+            if (mongo::is_cut_short(error)) return false;  // as when a tenant is dropped
       // Waiting for the same server once for each database would only make the news slow.
       if (connections_.source().was_unreachable() || connections_.target().was_unreachable()) {
         for (const auto& [database, other] : surveys_) other.report_failure(error.what());

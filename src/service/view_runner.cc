@@ -120,6 +120,7 @@ Duration ViewRunner::try_to_work() {
     report_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
     return kNever;
   } catch (const HeldElsewhere& error) {
+        if (has_left()) return kNever;  // its lease has gone with its database
     if (!standby_) log::info(fmt::format("{}: standing by, because {}", view_.name, error.what()));
     standby_ = refresher_ && refresher_->checked() ? Standby::refused(*settings_, *refresher_->checked())
                                                    : Standby::locked_out(now() + settings_->lease / 3);
@@ -191,6 +192,7 @@ std::optional<control::Surveyed> ViewRunner::look(const Mailbox::News& news) try
   if (std::exchange(error_is_pollers_, false)) report_recovery();
   return seen;
 } catch (const Error& error) {
+  if (mongo::is_cut_short(error)) return std::nullopt;
   poller_.reconnect();
   refresher_ ? refresher_->reconnect() : connections_.reconnect();
   error_is_pollers_ = error_is_pollers_ || error_.empty();
