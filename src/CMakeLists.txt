@@ -35,7 +35,7 @@ add_layer(state ONLY base USES rocksdb)
 # No server is in sight, so its tests need none.
 add_layer(dataflow ONLY base bson state plan/delta/steps.h plan/join_key.h plan/accumulators.def USES abseil Boost::headers)
 add_layer(detect)
-add_layer(control USES Threads::Threads)
+add_layer(control USES abseil Threads::Threads)
 add_layer(evaluate)
 add_layer(preflight)
 add_layer(publish)

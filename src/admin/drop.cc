@@ -1,6 +1,7 @@
 #include "admin/drop.h"
 
 #include "bson/builder.h"
+#include "control/feed.h"
 #include "control/history.h"
 #include "control/lease.h"
 #include "control/scratch.h"
@@ -36,6 +37,7 @@ Dropped drop_view(config::Connections& connections, const config::Config& config
     control::drop_scratch_collections(client, id, INT64_MAX);
 
     control::delete_requests(client, id);
+    control::drop_feed(client, id);
     control::delete_record(client, id);
     lease.forget();
   }

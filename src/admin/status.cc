@@ -21,7 +21,40 @@ std::optional<Duration> allowed_lag(const config::View& view, const control::Rec
   return stale_at == Date::max() ? std::nullopt : std::optional(stale_at - *record.as_of);
 }
 
+// JSON has every field on every line, so what is absent is null.
+bson::Owned or_null(const bson::Owned& value) { return value.present() ? value : nullptr; }
+bson::Owned text_or_null(const std::string& text) { return text.empty() ? bson::Owned(nullptr) : text; }
+bson::Owned date_or_null(std::optional<Date> date) { return text_or_null(date ? format_date(*date) : ""); }
+bson::Owned seconds_or_null(std::optional<Duration> duration) {
+  return duration ? bson::Owned(std::chrono::duration<double>(*duration).count()) : nullptr;
+}
+
 }  // namespace
+
+bson::Owned Status::to_bson(const config::View& view) const {
+  bson::ArrayBuilder entries;
+  for (const control::Rejection& rejection : quarantine) entries.add(rejection.to_bson());
+  // Beyond the lag. Nothing for no limit.
+  const std::optional<Duration> hard_delete_delay =
+      is_by_watermark(view) ? view.watermark.value().sweep : Duration::zero();
+  return bson::doc({{"state", state},
+                    {"strategy", text_or_null(strategy)},
+                    {"as_of", date_or_null(as_of)},
+                    {"lag_seconds", seconds_or_null(lag)},
+                    {"max_lag_seconds", seconds_or_null(max_lag)},
+                    {"oplog_headroom_seconds", seconds_or_null(oplog_headroom)},
+                    {"checkpoint", or_null(checkpoint)},
+                    {"holder", text_or_null(holder.value_or(""))},
+                    {"quarantined", static_cast<int64_t>(quarantine.size())},
+                    {"quarantine", entries.finish()},
+                    {"hard_delete_unseen_seconds", seconds_or_null(hard_delete_delay)},
+                    {"swept_at", date_or_null(swept_at)},
+                    {"reconciled_at", date_or_null(reconciled_at)},
+                    {"odd_stamps", or_null(odd_stamps)},
+                    {"late_changes", late_changes},
+                    {"last_feed_id", last_feed_id ? bson::Owned(*last_feed_id) : nullptr},
+                    {"error", text_or_null(error)}});
+}
 
 std::optional<bson::Timestamp> start_of_oplog(mongo::Client& client) {
   const auto oldest = mongo::find_in_oplog(client, bson::doc());
@@ -63,7 +96,10 @@ Status status_of(const config::View& view, const control::Surveyed& found, const
                 .reconciled_at = record->reconciled_at,
                 .odd_stamps = record->odd_stamps,
                 .late_changes = record->late_changes,
-                .backfill_next = record->backfill["next"]};
+                .backfill_next = record->backfill["next"],
+                .strategy_reason = record->strategy_reason,
+                .last_rescan = record->last_rescan};
+  if (record->feed) status.last_feed_id = record->feed->last;
   if (record->as_of) status.lag = std::max(Duration::zero(), found.now - *record->as_of);
   status.max_lag = allowed_lag(view, *record);
   const bool late = status.is_late() || (!view.upstream_views.empty() && record->stale_at < found.now);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,10 @@
 #include "control/survey.h"
 
 namespace viewtide::admin {
+
+// The one that needs a person most comes first.
+constexpr auto kStates = std::to_array<const char*>(
+    {"failed", "blocked", "stale", "incomplete", "paused", "building", "new", "fresh"});
 
 struct Status {
   std::string state = "new";
@@ -27,8 +32,15 @@ struct Status {
   bson::Owned odd_stamps;
   int64_t late_changes = 0;
   bson::Owned backfill_next;  // where an unfinished backfill goes on
+  std::string strategy_reason;
+  std::optional<control::PastRescan> last_rescan;
+  std::optional<int64_t> last_feed_id;
 
   bool is_late() const { return max_lag && lag > max_lag; }
+  bool is_by_watermark(const config::View& view) const { return view.watermark && strategy != "full"; }
+
+  // As `status --json` and /status.json have it.
+  bson::Owned to_bson(const config::View& view) const;
 };
 
 // `history` has the latest entries, and is needed only where there is no record.

@@ -14,6 +14,7 @@ Exit run_rebuild(Invocation& invocation);
 Exit run_verify(Invocation& invocation);
 Exit run_status(Invocation& invocation);
 Exit run_history(Invocation& invocation);
+Exit run_tail(Invocation& invocation);
 Exit run_backfill(Invocation& invocation);
 Exit run_drop(Invocation& invocation);
 Exit run_wait(Invocation& invocation);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 
 #include "admin/tenants.h"
@@ -109,15 +110,8 @@ void Invocation::report(const std::string& view, bson::Value fields, std::string
   } else if (!text.empty()) {
     fmt::print("{}\n", text);
   }
-  std::fflush(stdout);
-}
-
-bson::Owned text_or_null(const std::string& text) {
-  return text.empty() ? bson::Owned(nullptr) : bson::Owned(text);
-}
-
-bson::Owned seconds_or_null(std::optional<Duration> duration) {
-  return duration ? bson::Owned(std::chrono::duration<double>(*duration).count()) : bson::Owned(nullptr);
+  // A reader of `tail` must not lose a line unawares.
+  if (std::fflush(stdout) != 0) throw Error(fmt::format("cannot print: {}", std::strerror(errno)));
 }
 
 std::string tabulate(const std::vector<std::vector<std::string>>& lines) {

@@ -24,6 +24,8 @@ struct Arguments {
   bool delete_target = false;
   bool thaw = false;
   bool retry = false;
+  bool follow = false;
+  std::optional<int64_t> after;
   std::string from;
   std::string to;
   int64_t limit = 20;
@@ -60,10 +62,6 @@ class Invocation {
   config::Connections connections_;
   std::optional<config::Config> config_;
 };
-
-// JSON has every field on every line, so what is absent is null.
-bson::Owned text_or_null(const std::string& text);
-bson::Owned seconds_or_null(std::optional<Duration> duration);
 
 // Lines of cells, padded into columns.
 std::string tabulate(const std::vector<std::vector<std::string>>& lines);

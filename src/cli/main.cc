@@ -49,6 +49,12 @@ class CommandLine {
     add("history", "Show past refreshes with their slices", run_history)
         .add_option("--limit", arguments_.limit, "How many, newest first (default: 20)")
         ->check(CLI::PositiveNumber);
+    CLI::App& tail = add("tail", "Print the feed of a view's changes, from its oldest entry", run_tail);
+    tail.add_option("--after", arguments_.after,
+                    "Start after this entry; fails if any that follow have expired")
+        ->type_name("ID")
+        ->check(CLI::Range(int64_t{0}, int64_t{1} << 62U).description(""));
+    tail.add_flag("--follow", arguments_.follow, "Go on printing entries as they come");
     CLI::App& backfill =
         add("backfill", "Read the documents with FROM <= time_field < TO again", run_backfill);
     backfill

@@ -15,15 +15,6 @@ std::string duration_cell(std::optional<Duration> duration) {
   return *duration < Duration::zero() ? "none" : format_duration(*duration);
 }
 
-bool by_watermark(const config::View& view, const admin::Status& status) {
-  return view.watermark && status.strategy != "full";
-}
-
-// Beyond the lag. Nothing for no limit.
-std::optional<Duration> hard_delete_delay(const config::View& view, const admin::Status& status) {
-  return by_watermark(view, status) ? view.watermark->sweep : Duration::zero();
-}
-
 std::string describe_deletes(const config::Watermark& watermark, const admin::Status& status) {
   const std::string_view subject = watermark.tombstones ? "a hard delete with no tombstone" : "a hard delete";
   if (!watermark.sweep) return fmt::format("{} goes unseen until `verify --repair`", subject);
@@ -40,7 +31,7 @@ std::string notes_on(const config::View& view, const admin::Status& status) {
   for (const control::Rejection& rejection : status.quarantine) {
     note("in quarantine: " + rejection.describe());
   }
-  if (by_watermark(view, status)) note(describe_deletes(*view.watermark, status));
+  if (status.is_by_watermark(view)) note(describe_deletes(*view.watermark, status));
   for (const auto& [kind, count] : status.odd_stamps) {
     if (count.as_int64() > 0) {
       note(fmt::format("{} with an odd stamp: {}", counted(count.as_int64(), "document"), kind));
@@ -56,12 +47,6 @@ std::string notes_on(const config::View& view, const admin::Status& status) {
   return notes.empty() ? "" : fmt::format("\n{}\n{}", view.name, notes);
 }
 
-bson::Owned quarantine_of(const admin::Status& status) {
-  bson::ArrayBuilder entries;
-  for (const control::Rejection& rejection : status.quarantine) entries.add(rejection.to_bson());
-  return entries.finish();
-}
-
 }  // namespace
 
 Exit run_status(Invocation& invocation) {
@@ -71,26 +56,7 @@ Exit run_status(Invocation& invocation) {
   const Exit exit = invocation.for_each_view([&](const config::View& view) {
     const admin::Status status = admin::read_status(invocation.connections(), view);
     const std::string as_of = status.as_of ? format_date(*status.as_of) : "";
-    invocation.report(
-        view.name,
-        bson::doc(
-            {{"state", status.state},
-             {"strategy", text_or_null(status.strategy)},
-             {"as_of", text_or_null(as_of)},
-             {"lag_seconds", seconds_or_null(status.lag)},
-             {"max_lag_seconds", seconds_or_null(status.max_lag)},
-             {"oplog_headroom_seconds", seconds_or_null(status.oplog_headroom)},
-             {"checkpoint", status.checkpoint.present() ? status.checkpoint : nullptr},
-             {"holder", text_or_null(status.holder.value_or(""))},
-             {"quarantined", static_cast<int64_t>(status.quarantine.size())},
-             {"quarantine", quarantine_of(status)},
-             {"hard_delete_unseen_seconds", seconds_or_null(hard_delete_delay(view, status))},
-             {"swept_at", text_or_null(status.swept_at ? format_date(*status.swept_at) : "")},
-             {"reconciled_at", text_or_null(status.reconciled_at ? format_date(*status.reconciled_at) : "")},
-             {"odd_stamps", status.odd_stamps.present() ? status.odd_stamps : nullptr},
-             {"late_changes", status.late_changes},
-             {"error", text_or_null(status.error)}}),
-        "");
+    invocation.report(view.name, status.to_bson(view), "");
     table.push_back({view.name, status.state, status.strategy.empty() ? "-" : status.strategy,
                      as_of.empty() ? "-" : as_of, duration_cell(status.lag), duration_cell(status.max_lag),
                      duration_cell(status.oplog_headroom), status.holder.value_or("-")});

@@ -50,7 +50,7 @@ Exit run_wait(Invocation& invocation) {
     const control::Record& record = waiter.wait_for(view);
     const int64_t quarantined = std::ssize(record.quarantine);
     invocation.report(
-        view.name, bson::doc({{"as_of", format_date(record.as_of.value())}, {"quarantined", quarantined}}),
+        view.name, admin::describe_coverage(record),
         fmt::format("{}: up to date{}", view.name,
                     quarantined > 0 ? fmt::format(", but for {} in quarantine", quarantined) : ""));
     return quarantined > 0 ? Exit::quarantined : Exit::done;

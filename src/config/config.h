@@ -104,6 +104,7 @@ struct View {
   std::map<mongo::Namespace, Watermark> joined_watermarks;
   std::optional<std::string> time_field;
   std::optional<Duration> freeze_after;
+  std::optional<Duration> feed;  // how long its entries are kept
   size_t batch_size = 1'000'000;
   std::optional<int64_t> max_documents_per_second;
 

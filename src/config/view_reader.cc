@@ -25,7 +25,8 @@ constexpr auto kKeysOfOneView =
     std::to_array<std::string_view>({"pipeline", "pipeline_file", "target", "owns_rows"});
 constexpr auto kKeysWithDefaults = std::to_array<std::string_view>(
     {"source", "databases", "key", "strategy", "indexes", "max_lag", "max_delete", "on_error", "batch_size",
-     "max_documents_per_second", "time_field", "freeze_after", "refresh", "reconcile", "when_absent"});
+     "max_documents_per_second", "time_field", "freeze_after", "refresh", "reconcile", "when_absent",
+     "feed"});
 
 void check_keys(const Setting& table) {
   for (const Setting& entry : table.entries()) {
@@ -200,6 +201,19 @@ void read_strategy(const Setting& table, const Config& common, View& view) {
   }
 }
 
+void read_feed(const Setting& setting, View& view) {
+  if (!setting || (setting.is_text() && setting.text() == "off")) return;
+  view.feed = parse_duration(setting.is_text() ? setting.text() : "");
+  if (!view.feed || *view.feed < std::chrono::seconds(1) || *view.feed > std::chrono::days(3650)) {
+    setting.fail(R"(`feed` must be how long to keep its entries, from "1s" to "3650d", or "off")");
+  }
+  if (view.strategy == Strategy::bucket) {
+    setting.fail(fmt::format(
+        R"(`{}` cannot have a feed: `bucket` writes with $merge, which shows no old row and is no part of a transaction. Use strategy = "auto", or feed = "off")",
+        view.name));
+  }
+}
+
 bson::Owned read_document(const Setting& setting, std::string_view usage) {
   const bool is_braced = setting.is_text() && setting.text().find('{') != std::string::npos;
   bson::Owned document = is_braced ? parse_inline(setting, bson::parse_value) : bson::Owned();
@@ -322,6 +336,7 @@ View read_view(const Setting& table, const Config& common) {
   read_definition(table, common, view);
   read_strategy(table, common, view);
   read_schedule(table, common, view);
+  read_feed(table["feed"], view);
   if (const Setting when_absent = table["when_absent"]) view.when_absent = read_when_absent(when_absent);
   if (const Setting owns_rows = table["owns_rows"]) {
     view.owns_rows =

@@ -43,14 +43,15 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
       epoch_(seen ? seen->epoch + 1 : 1),
       sequence_(seen ? seen->sequence : 0) {
   const bool redefined = !seen || seen->definition != claim.definition;
-  const bool is_shared =
-      !claim.footprint.owns.is_whole_collection() || (seen && !seen->contents.owns.is_whole_collection());
-  const bson::Owned fields = doc({{"format", is_shared ? kSharedRecordFormat : kRecordFormat},
+  const bool is_extended = !claim.footprint.owns.is_whole_collection() || claim.has_feed ||
+                           (seen && (!seen->contents.owns.is_whole_collection() || seen->feed));
+  const bson::Owned fields = doc({{"format", is_extended ? kExtendedRecordFormat : kRecordFormat},
                                   {"epoch", epoch_},
                                   {"token", lease.token()},
                                   {"target", claim_on(id_.view, claim.footprint)},
                                   {"footprint", claim.footprint.to_bson()},
                                   {"strategy", claim.strategy},
+                                  {"strategyReason", claim.strategy_reason},
                                   {"definition", claim.definition},
                                   {"asWritten", claim.as_written},
                                   {"definedAt", redefined ? claim.configured_at : seen->defined_at},

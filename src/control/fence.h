@@ -19,6 +19,8 @@ struct Claim {
   bool merging = false;
   std::string as_written;
   Date configured_at;  // when the worker read this definition, so that the later of two wins
+  std::string strategy_reason;
+  bool has_feed = false;
 };
 
 // Sends a write command to the target's database.

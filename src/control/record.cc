@@ -46,6 +46,17 @@ bson::Owned Contents::to_bson() const {
               {"owns", owns.is_whole_collection() ? bson::Owned() : owns.to_bson()}});
 }
 
+bson::Owned FeedState::to_bson() const {
+  return doc({{"start", start}, {"last", last}, {"key", bson::array_of(key)}});
+}
+
+std::optional<FeedState> FeedState::from_bson(bson::Value stored) {
+  if (stored.is_nullish()) return std::nullopt;
+  FeedState feed{stored["start"].as_int64(), stored["last"].as_int64()};
+  for (const bson::Field& field : stored["key"]) feed.key.push_back(text(field.value));
+  return feed;
+}
+
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
   const bson::Owned stored = find_record(client, id, doc("_id", id.view));
   if (!stored.present()) return std::nullopt;
@@ -59,6 +70,7 @@ std::optional<Record> read_record(mongo::Client& client, const RecordId& id) {
 
 Record Record::from_bson(const std::string& database, bson::Value stored) {
   const bson::Value contents = stored["contents"];
+  const bson::Value rescan = stored["lastRescan"];
   const std::vector<bson::Value> indexes = bson::elements_of(stored["indexes"]);
   std::vector<Rejection> quarantine;
   for (const bson::Field& entry : stored["quarantine"]) {
@@ -76,6 +88,7 @@ Record Record::from_bson(const std::string& database, bson::Value stored) {
       .sequence = stored["sequence"].as_int64(),
       .target = claimed_collection(stored),
       .strategy = text(stored["strategy"]),
+      .strategy_reason = text(stored["strategyReason"]),
       .footprint = footprint_in(database, stored),
       .definition = text(stored["definition"]),
       .as_written = text(stored["asWritten"]),
@@ -104,7 +117,11 @@ Record Record::from_bson(const std::string& database, bson::Value stored) {
       .freezing = stored["freezing"],
       .late_changes = stored["lateChanges"].as_int64(),
       .backfill = stored["backfill"],
-      .repairs = stored["repairs"].as_int64()};
+      .repairs = stored["repairs"].as_int64(),
+      .last_rescan = rescan.present()
+                         ? std::optional(PastRescan{rescan["at"].as_date(), text(rescan["reason"])})
+                         : std::nullopt,
+      .feed = FeedState::from_bson(stored["feed"])};
 }
 
 // A view that sets no limit of its own may lag as much as what it reads.

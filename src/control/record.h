@@ -16,8 +16,9 @@ namespace viewtide::control {
 
 // Raise this with any change to a _viewtide.* document that an older release would misread, and migrate.
 constexpr int32_t kRecordFormat = 1;
-// Of the record of a view that owns only a part of its target. A release that knows only 1 would take it all.
-constexpr int32_t kSharedRecordFormat = 2;
+// Of the record of a view that owns only a part of its target, or has a feed. A release that knows only 1
+// would take the whole target, and add no entries.
+constexpr int32_t kExtendedRecordFormat = 2;
 
 // Which view's records: they are found by the view's name, in its target's database.
 struct RecordId {
@@ -52,6 +53,22 @@ struct IdleSpan {
   bson::Timestamp to;
 };
 
+// How far a view's feed has come. Every change of a row since it began has an entry.
+struct FeedState {
+  int64_t start = 0;  // what its first entry has as `previous`
+  int64_t last = 0;   // the id of its latest entry, or else `start`
+  std::vector<std::string> key;
+
+  bson::Owned to_bson() const;
+  static std::optional<FeedState> from_bson(bson::Value stored);
+};
+
+// The last time that a view which had been built read its whole source again.
+struct PastRescan {
+  Date at;
+  std::string reason;
+};
+
 struct Record {
   std::string state;  // as last written; a "fresh" view is stale once stale_at has passed
   std::string error;
@@ -66,6 +83,7 @@ struct Record {
 
   std::string target;
   std::string strategy;
+  std::string strategy_reason;
   plan::Footprint footprint;  // as last tried
   std::string definition;     // the one last tried, which the contents may not have reached
   std::string as_written;
@@ -90,8 +108,10 @@ struct Record {
   // How often the source has been read again for changes that may have been missed. Local state that was
   // built before the last time may still lack them.
   int64_t repairs = 0;
+  std::optional<PastRescan> last_rescan;
+  std::optional<FeedState> feed;
 
-  static bool is_readable(bson::Value stored) { return stored["format"].as_int64() <= kSharedRecordFormat; }
+  static bool is_readable(bson::Value stored) { return stored["format"].as_int64() <= kExtendedRecordFormat; }
   static Record from_bson(const std::string& database, bson::Value stored);
 
   // By name, so that a view still owns a target that was restored from a backup.

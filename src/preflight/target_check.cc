@@ -137,6 +137,12 @@ Occupancy check_target(mongo::Client& client, const config::View& view, const So
                        const TargetInfo& target_info) {
   const mongo::Collection& target = target_info.target;
   check_is_no_hidden_input(view, source, target_info);
+  if (view.feed && !target_info.deployment.has_oplog()) {
+    throw UsageError(fmt::format(
+        "{}: `feed` needs transactions, so that an entry exists exactly when its change does, and the target "
+        "is on a standalone server. Make that a replica set, which may have one member, or remove `feed`",
+        view.defined_at));
+  }
   if (target.exists() && (target.kind != mongo::Kind::collection || target.capped())) {
     throw Error(
         fmt::format("the target {} is a view, a time-series or a capped collection, so its rows cannot be "

@@ -15,15 +15,19 @@ using control::RescanReason;
 bson::Owned Publication::unfinished() const {
   control::Contents now = contents;
   now.owns = owns();
-  return doc(
-      {{"contents", now.to_bson()}, {"adopting", adopting}, {"settled", false}, {"freezing", freezing}});
+  return doc({{"contents", now.to_bson()},
+              {"adopting", adopting},
+              {"settled", false},
+              {"freezing", freezing},
+              {"feed", feed->unfinished()}});
 }
 
 bson::Owned Publication::finished() const {
   control::Contents now = contents;
   now.owns = owns_at_end.value_or(owns());
-  return bson::joined(doc({{"contents", now.to_bson()}, {"adopting", false}, {"settled", true}}),
-                      checkpoint());
+  return bson::joined(
+      doc({{"contents", now.to_bson()}, {"adopting", false}, {"settled", true}, {"feed", feed->finished()}}),
+      checkpoint());
 }
 
 Checkpointer::Checkpointer(config::Connections& connections, const config::View& view,
@@ -113,7 +117,11 @@ void Checkpointer::note(std::string_view field, const bson::Owned& value) {
   notes_ = bson::with(notes_, field, value);
 }
 
-void Checkpointer::announce_build() const { fence().set(doc({{"state", "building"}, {"error", nullptr}})); }
+void Checkpointer::announce_build(const std::optional<RescanReason>& rescan) const {
+  const bson::Owned last_rescan =
+      rescan ? doc({{"at", point_.as_of()}, {"reason", rescan->text}}) : bson::Owned();
+  fence().set(doc({{"state", "building"}, {"error", nullptr}, {"lastRescan", last_rescan}}));
+}
 
 int64_t Checkpointer::announce_repair() {
   fence().set(doc("repairs", record_.repairs + 1));
@@ -141,7 +149,8 @@ Publication Checkpointer::publication(const std::string& version, const Checkpoi
           .owns_at_end = clears_others ? std::optional(planned) : std::nullopt,
           .freezing = is_adopting() ? checked_.freezing.for_record : bson::Owned(),
           .adopting = must_lose_nothing(),
-          .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); }};
+          .checkpoint = [this, checkpoint] { return checkpoint_fields(checkpoint); },
+          .feed = feed_.get()};
 }
 
 bson::Owned Checkpointer::checkpoint_fields(const Checkpoint& checkpoint) const {

@@ -8,6 +8,7 @@
 #include "control/quarantine.h"
 #include "detect/read_point.h"
 #include "preflight/preflight.h"
+#include "publish/feed_writer.h"
 
 namespace viewtide::publish {
 
@@ -26,6 +27,7 @@ struct Publication {
   bson::Owned freezing;   // adopted rows are frozen from the first write on, also if the refresh is cut short
   bool adopting = false;  // until the last write, no row may be deleted
   std::function<bson::Owned()> checkpoint;
+  FeedWriter* feed = nullptr;
 
   bson::Owned unfinished() const;
   bson::Owned finished() const;
@@ -61,6 +63,7 @@ class Checkpointer {
   // Throws NeedsLease for a standby.
   control::Fence& fence() const;
 
+  const FeedWriter& feed() const { return *feed_; }
   const plan::Ownership& owns() const { return owns_; }
   // These go on record with the next write of rows.
   void note_owned(const plan::Paths& fields) { owns_.paths.insert(fields.begin(), fields.end()); }
@@ -96,7 +99,7 @@ class Checkpointer {
   void note(std::string_view field, const bson::Owned& value);
 
   // These write the record at once.
-  void announce_build() const;
+  void announce_build(const std::optional<control::RescanReason>& rescan) const;
   // Returns the new number of repairs.
   int64_t announce_repair();
   // From here until `commit`, a crash means a rescan.
@@ -121,6 +124,7 @@ class Checkpointer {
   std::optional<control::RescanReason> restored_ = checked_.restored;
   plan::Ownership owns_ = checked_.owns;
   bson::Owned notes_;
+  std::unique_ptr<FeedWriter> feed_ = std::make_unique<FeedWriter>(view_, checked_, point_);
 };
 
 }  // namespace viewtide::publish

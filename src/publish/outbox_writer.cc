@@ -87,7 +87,8 @@ void OutboxWriter::commit(Pass pass, Page page, const Publication& publication) 
                  .at_end = [&] { return finished ? publication.finished() : publication.unfinished(); },
                  .review = review,
                  .on_document = document_noter(),
-                 .unique = unique_keys_.value_or(UniqueKeys())},
+                 .unique = unique_keys_.value_or(UniqueKeys()),
+                 .feed = publication.feed->takes_entries() ? publication.feed : nullptr},
                 counts_);
   pause_point(finished ? "checkpointed" : "rows_committed");
 

@@ -60,11 +60,7 @@ bool RowWriter::write_at_once(RowComparison::Rows rows, bool are_last, const Opt
   const bool ends = are_last && options.at_end;
   if (!writes.empty()) {
     pause_point("rows_compared");
-    fence_.set_with(
-        ends ? options.at_end() : options.along(),
-        [&](const control::Send& send) { writes.send(collection_.collection, send); },
-        is_shared_ ? Fence::Order::record_last : Fence::Order::record_first,
-        are_last ? Fence::Commit::durable : Fence::Commit::unconfirmed);
+    commit(writes, ends ? options.at_end() : options.along(), are_last, options.feed);
   } else if (ends) {
     fence_.set(
         options.at_end());  // also tells us that we still held the view when we found these rows to be right
@@ -73,6 +69,23 @@ bool RowWriter::write_at_once(RowComparison::Rows rows, bool are_last, const Opt
   counts.deleted += writes.counts().deleted;
   counts.frozen += comparison.frozen();
   return true;
+}
+
+// The rows go first, since a transaction fails if the application writes one between its start and ours.
+
+void RowWriter::commit(const RowWrites& writes, bson::Value fields, bool are_last, FeedWriter* feed) {
+  std::optional<FeedWriter::Batch> batch;
+  if (feed != nullptr) batch = feed->describe(writes.effects(), format_.merger);
+
+  fence_.set_with(
+      batch ? bson::with(fields, "feed", batch->state.to_bson()) : bson::Owned(fields),
+      [&](const control::Send& send) {
+        writes.send(collection_.collection, send);
+        if (batch) control::add_to_feed(fence_.id(), batch->entries, send);
+      },
+      is_shared_ ? Fence::Order::record_last : Fence::Order::record_first,
+      are_last ? Fence::Commit::durable : Fence::Commit::unconfirmed);
+  if (batch) feed->note_commit(*batch);
 }
 
 // A duplicate key is one the first time: the application may have just inserted the row's document, or have

@@ -23,6 +23,7 @@ class RowWriter {
     std::function<void(RowWrites&)> review;  // may throw, or drop some
     RowComparison::OnDocument on_document;
     UniqueKeys unique;
+    FeedWriter* feed = nullptr;  // null unless the changes get entries
   };
 
   // The rows must be in the order of their keys. Adds to `counts` as each transaction commits. Throws
@@ -33,6 +34,7 @@ class RowWriter {
   // False if they are too many for one transaction.
   bool write_at_once(RowComparison::Rows rows, bool are_last, const Options& options,
                      control::RowCounts& counts);
+  void commit(const RowWrites& writes, bson::Value fields, bool are_last, FeedWriter* feed);
   bool is_race(const Error& error);
 
   control::Fence& fence_;

@@ -110,11 +110,13 @@ bool UniqueKeys::differ(Value before, Value after) const {
 }
 
 RowWrites::RowWrites(std::vector<RowChange> changes, const RowFormat& format, const UniqueKeys& unique)
-    : format_(format) {
-  for (RowChange& change : changes) add(change, unique);
+    : format_(format), changes_(std::move(changes)) {
+  effects_.reserve(changes_.size());
+  for (RowChange& change : changes_) add(change, unique);
 }
 
 void RowWrites::add(RowChange& change, const UniqueKeys& unique) {
+  effects_.push_back({change.existing, change.wanted});
   ++(change.loses_row ? counts_.deleted : counts_.written);
   if (change.row->is_refused) ++refused_rows_removed_;
   if (!change.wanted.present()) {
@@ -161,6 +163,7 @@ void RowWrites::update(const RowChange& change) {
 }
 
 void RowWrites::remove(const RowChange& change) {
+  effects_of_deletes_.push_back({.before = change.existing});
   Owned filter = filter_for(change.existing, format_);
   if (owns_.has_fields()) filter = bson::joined(filter, is_unchanged(change.existing));
   deletes_.push_back({change.row, doc({{"q", filter}, {"limit", 1}})});
@@ -170,6 +173,7 @@ void RowWrites::drop_all_but_deletes() {
   updates_.clear();
   inserts_.clear();
   corrections_.clear();
+  effects_ = effects_of_deletes_;
   counts_ = {.deleted = documents_deleted_};
 }
 

@@ -3,6 +3,7 @@
 #include "control/fence.h"
 #include "control/outcome.h"
 #include "mongo/error.h"
+#include "publish/feed_writer.h"
 #include "publish/row_changes.h"
 
 namespace viewtide::publish {
@@ -38,6 +39,9 @@ class RowWrites {
   void drop_all_but_deletes();
 
   bool empty() const { return deletes_.empty() && updates_.empty() && inserts_.empty(); }
+  // They are valid for as long as this object lives.
+  std::span<const RowEffect> effects() const { return effects_; }
+
   // A row counts as deleted if its document is, or loses the view's fields.
   const control::RowCounts& counts() const { return counts_; }
   // Also of documents that are inserted again.
@@ -65,6 +69,9 @@ class RowWrites {
 
   const RowFormat& format_;
   const plan::Ownership& owns_ = format_.merger.owns();
+  std::vector<RowChange> changes_;
+  std::vector<RowEffect> effects_;
+  std::vector<RowEffect> effects_of_deletes_;
   std::vector<Write> deletes_;
   std::vector<Write> updates_;
   std::vector<Write> inserts_;

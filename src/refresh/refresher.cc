@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/pause_point.h"
 #include "base/text.h"
+#include "control/feed.h"
 #include "control/history.h"
 #include "detect/change_stream.h"
 #include "evaluate/server_evaluator.h"
@@ -132,6 +133,8 @@ void Refresher::refresh_once(const control::Request& request) {
   // 3. Take the lease, and fence off whoever had it before.
   raise_fence(request, take_lease());
   pause_point("leased");
+  if (view_.feed && !may_skip_checks(request))
+    control::keep_feed_for(connections_.target(), id_, *view_.feed);
 
   control::Quarantine quarantine(view_.on_error);
   const auto evaluator = evaluate::make_server_evaluator(connections_, point, source.catalog, source.plan);
@@ -163,17 +166,19 @@ void Refresher::refresh_once(const control::Request& request) {
   with_rescan_fallback(request.rescan, point, checkpointer,
                        [&](std::optional<control::RescanReason>& reason) {
                          const auto strategy = make_strategy();
-                         if (!reason) reason = strategy->reason_to_rescan();
-                         if (reason) strategy->start_rescan(*reason);
-                         do {
-                           // 4. Detect what has changed.
-                           strategy->detect();
-                           // 5. Evaluate it on the server, and apply the results.
-                         } while (!strategy->evaluate_and_apply());
-                         // 6. Publish the rows, and the checkpoint with them.
+                         // 4. Detect what has changed, evaluate it on the server, and apply the results.
+                         strategy::catch_up(*strategy, reason);
+
+                         // 5. Publish the rows, and the checkpoint with them.
                          strategy->publish();
                        });
 
+  if (checkpointer.feed().begins_again()) {
+    log::warn(
+        fmt::format("{}: its feed begins again, because the target or its key is new. Whoever reads the feed "
+                    "has to copy the view again",
+                    view_.name));
+  }
   if (request.read_at && point.time() == request.read_at) {
     outcome_.drift = {.extra = outcome_.rows.deleted, .different = outcome_.rows.written};
   }
@@ -279,10 +284,10 @@ void Refresher::raise_fence(const control::Request& request, bool has_new_lease)
 
   if (!has_new_lease) lease_->renew();  // another worker may have had it since the last heartbeat
   const bool was_merging = record && record->merging;
-  fence_.emplace(
-      writer, checked.target_info.deployment, id_, *lease_, record,
-      control::Claim{plan.writes.footprint, plan.definition, name_of(plan.strategy()), checked.adopting,
-                     was_merging || plan.bucket() != nullptr, plan.as_written, checked.configured_at});
+  fence_.emplace(writer, checked.target_info.deployment, id_, *lease_, record,
+                 control::Claim{plan.writes.footprint, plan.definition, name_of(plan.strategy()),
+                                checked.adopting, was_merging || plan.bucket() != nullptr, plan.as_written,
+                                checked.configured_at, plan.reason, view_.feed.has_value()});
   epoch_ = fence_->epoch();
   if (was_merging) publish::stop_merges(writer, id_);
   // Of two views that claim the same thing at once, the later to write its record now sees the other.
@@ -291,30 +296,15 @@ void Refresher::raise_fence(const control::Request& request, bool has_new_lease)
   }
 }
 
-std::unique_ptr<detect::Tracker> Refresher::follow_stream(const detect::ReadPoint& point,
-                                                          const control::Request& request) {
-  const preflight::SourceInfo& source = checked_.value().source;
-  const detect::Following following = detect::Following::of_inputs(source.catalog, source.plan);
-  auto own = following.filter.collections.empty()
-                 ? nullptr
-                 : detect::make_input_tracker(connections_.source(), source.catalog, source.plan, point,
-                                              view_.batch_size, stop());
-  if (!hooks_) return own;
-  return hooks_->shares.of_inputs.follow(following, std::move(own),
-                                         oplog_pusher(connections_.source(), following.filter, request));
-}
-
 // A majority write of ours moves the oplog much sooner than a read does, if it goes to the same one.
-std::function<void()> Refresher::oplog_pusher(mongo::Client& client, const detect::StreamFilter& filter,
-                                              const control::Request& request) {
+void Refresher::push_oplog(mongo::Client& client, const detect::StreamFilter& filter,
+                           const control::Request& request) {
   const bool is_target = &client == &connections_.target();
   const mongo::Topology topology = is_target ? checked_.value().target_info.deployment.topology
                                              : checked_.value().source.catalog.deployment.topology;
   const bool by_writing =
       request.pace != Pace::continuous_idle && is_target && topology == mongo::Topology::replica_set;
-  return [this, &client, topology, by_writing, filter] {
-    by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(client, topology, filter);
-  };
+  by_writing ? fence_.value().set(bson::doc()) : detect::push_oplog(client, topology, filter);
 }
 
 // Null for a view that owns whole rows, and where there is no change stream.
@@ -332,8 +322,9 @@ std::unique_ptr<detect::TargetTracker> Refresher::follow_target(const detect::Re
   detect::TargetTracker::Share share;
   if (hooks_) {
     share = [&](const detect::Following& following, std::unique_ptr<detect::Tracker> own) {
-      return hooks_.value().shares.of_target.follow(following, std::move(own),
-                                                    oplog_pusher(client, following.filter, request));
+      return hooks_.value().shares.of_target.follow(
+          following, std::move(own),
+          [this, &client, &request, filter = following.filter] { push_oplog(client, filter, request); });
     };
   }
   return std::make_unique<detect::TargetTracker>(
@@ -351,9 +342,15 @@ std::unique_ptr<detect::Trackers> Refresher::follow_inputs(detect::ReadPoint& po
   // Until an edit has been published in full, the checkpoint may be of another field.
   const bool continues =
       !checkpointer.reason_to_rescan() && checkpointer.record().finished && !request.rescan;
-  return std::make_unique<detect::Trackers>(point, source.catalog, source.plan, view_.batch_size,
-                                            follow_stream(point, request),
-                                            continues ? checkpointer.record().checkpoint : bson::Owned());
+  const StreamUse use{hooks_ ? &hooks_->shares.of_inputs : nullptr,
+                      [this, &request](const detect::StreamFilter& filter) {
+                        push_oplog(connections_.source(), filter, request);
+                      },
+                      stop()};
+  return std::make_unique<detect::Trackers>(
+      point, source.catalog, source.plan, view_.batch_size,
+      follow_input_stream(connections_.source(), view_, source, point, use),
+      continues ? checkpointer.record().checkpoint : bson::Owned());
 }
 
 void Refresher::note_slice_end(const detect::ReadPoint& point, detect::Trackers* trackers) {

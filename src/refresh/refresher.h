@@ -78,14 +78,12 @@ class Refresher {
   // Returns whether it is new.
   bool take_lease();
   void raise_fence(const control::Request& request, bool has_new_lease);
-  std::unique_ptr<detect::Tracker> follow_stream(const detect::ReadPoint& point,
-                                                 const control::Request& request);
+
   std::unique_ptr<detect::Trackers> follow_inputs(detect::ReadPoint& point, const control::Request& request,
                                                   const publish::Checkpointer& checkpointer);
   std::unique_ptr<detect::TargetTracker> follow_target(const detect::ReadPoint& point,
                                                        const control::Request& request);
-  std::function<void()> oplog_pusher(mongo::Client& client, const detect::StreamFilter& filter,
-                                     const control::Request& request);
+  void push_oplog(mongo::Client& client, const detect::StreamFilter& filter, const control::Request& request);
   void note_slice_end(const detect::ReadPoint& point, detect::Trackers* trackers);
 
   void note_failure(std::string_view state, const std::exception& error);

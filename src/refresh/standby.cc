@@ -11,19 +11,6 @@
 namespace viewtide::refresh {
 namespace {
 
-std::unique_ptr<detect::Tracker> follow_stream(mongo::Client& client, const config::View& view,
-                                               const preflight::SourceInfo& source,
-                                               const detect::ReadPoint& point, const SpareState& spare) {
-  const detect::Following following = detect::Following::of_inputs(source.catalog, source.plan);
-  if (following.filter.collections.empty()) return nullptr;
-  auto own =
-      detect::make_input_tracker(client, source.catalog, source.plan, point, view.batch_size, spare.stop);
-  if (spare.share == nullptr) return own;
-  return spare.share->follow(following, std::move(own), [&client, &source, filter = following.filter] {
-    detect::push_oplog(client, source.catalog.deployment.topology, filter);
-  });
-}
-
 // The steps of a refresh, without the lease and without publishing.
 bool catch_up_once(config::Connections& connections, const config::Config& config, const config::View& view,
                    const SpareState& spare) {
@@ -49,19 +36,19 @@ bool catch_up_once(config::Connections& connections, const config::Config& confi
   const auto evaluator = evaluate::make_server_evaluator(connections, point, source.catalog, source.plan);
   publish::CollectionTarget target(connections, view, checked, request, *evaluator, checkpointer, nullptr,
                                    quarantine, outcome.rows);
-  detect::Trackers trackers(point, source.catalog, source.plan, view.batch_size,
-                            follow_stream(connections.source(), view, source, point, spare),
-                            checkpointer.record().checkpoint);
+  const auto push = [&](const detect::StreamFilter& filter) {
+    detect::push_oplog(connections.source(), source.catalog.deployment.topology, filter);
+  };
+  detect::Trackers trackers(
+      point, source.catalog, source.plan, view.batch_size,
+      follow_input_stream(connections.source(), view, source, point, {spare.share, push, spare.stop}),
+      checkpointer.record().checkpoint);
   try {
     with_rescan_fallback(
         std::nullopt, point, checkpointer, [&](std::optional<control::RescanReason>& reason) {
           strategy::DeltaStrategy delta(view, source, request, workspace, trackers, *evaluator, checkpointer,
                                         target, quarantine, outcome);
-          if (!reason) reason = delta.reason_to_rescan();
-          if (reason) delta.start_rescan(*reason);
-          do {
-            delta.detect();
-          } while (!delta.evaluate_and_apply());
+          strategy::catch_up(delta, reason);
           // A snapshot of a collection that has been replaced can come back empty.
           checkpointer.check_inputs();
           delta.keep_unpublished();

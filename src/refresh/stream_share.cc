@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "detect/change_stream.h"
+
 namespace viewtide::refresh {
 
 std::unique_ptr<detect::Tracker> StreamShare::follow(const detect::Following& following,
@@ -13,6 +15,19 @@ std::unique_ptr<detect::Tracker> StreamShare::follow(const detect::Following& fo
   if (!own) return nullptr;
   if (!subscription_) subscription_ = streams_.of(filter.database).subscribe(filter, on_change_);
   return subscription_->tracker(following, std::move(own), std::move(push));
+}
+
+std::unique_ptr<detect::Tracker> follow_input_stream(mongo::Client& client, const config::View& view,
+                                                     const preflight::SourceInfo& source,
+                                                     const detect::ReadPoint& point, const StreamUse& use) {
+  const detect::Following following = detect::Following::of_inputs(source.catalog, source.plan);
+  auto own =
+      following.filter.collections.empty()
+          ? nullptr
+          : detect::make_input_tracker(client, source.catalog, source.plan, point, view.batch_size, use.stop);
+  if (use.share == nullptr) return own;
+  return use.share->follow(following, std::move(own),
+                           [push = use.push, filter = following.filter] { push(filter); });
 }
 
 void StreamShare::rewind_if_busy(detect::ReadPoint& point, const std::optional<control::Record>& record,

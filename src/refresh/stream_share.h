@@ -42,6 +42,17 @@ class StreamShare {
   std::optional<Moment> last_fixed_;  // where the last refresh first fixed its read point
 };
 
+struct StreamUse {
+  StreamShare* share = nullptr;  // null outside a service
+  std::function<void(const detect::StreamFilter&)> push;
+  std::stop_token stop;
+};
+
+// For those of a view's inputs that a change stream follows. Null if there are none.
+std::unique_ptr<detect::Tracker> follow_input_stream(mongo::Client& client, const config::View& view,
+                                                     const preflight::SourceInfo& source,
+                                                     const detect::ReadPoint& point, const StreamUse& use);
+
 struct StreamShares {
   // The two sets of streams are the same, unless the target has a cluster of its own.
   StreamShares(detect::SharedStreams& of_source, detect::SharedStreams& of_targets,

@@ -88,14 +88,16 @@ void DatabaseSurvey::take(config::Connections& connections, Duration lease,
   inputs.read(connections.source());
   own_cluster.read(connections.target());
   read_histories(connections.target(), found);
+  shared_.statuses.note_contact();
 
   for (const Member& member : members_) {
     const config::View& view = *member.view;
     const control::Surveyed& surveyed = found.at(view.record_name);
-    const std::vector<bson::Owned>& history = histories_.at(view.record_name).entries;
+    const std::vector<bson::Owned>& history = histories_.at(view.record_name).latest;
     if (!surveyed.is_unreadable) {
       shared_.statuses.note_status(
-          view.name, admin::status_of(view, surveyed, targets[view.target], history, oplog_start), history);
+          view.name, admin::status_of(view, surveyed, targets[view.target], history, oplog_start),
+          shared_.survey_period);
     }
     std::string layout = targets.layout_of(view.target);
     for (const mongo::Namespace& input : view.reads) layout += inputs.layout_of(input);
@@ -104,25 +106,36 @@ void DatabaseSurvey::take(config::Connections& connections, Duration lease,
   offer_to_hold(connections.target(), found, lease);
 }
 
-// A history is read once its record has changed. It is only for the page, so it gets few requests.
+// A history is only for the page, so it gets few requests unless someone is looking at it.
 void DatabaseSurvey::read_histories(mongo::Client& client,
                                     const std::map<std::string, control::Surveyed>& found) {
-  constexpr int64_t kRecentRefreshes = 5;
   constexpr Duration kBetweenReads{400};
   for (size_t seen = 0; seen < members_.size() && since_history_.elapsed() >= kBetweenReads; ++seen) {
-    const config::View& view = *members_[next_history_++ % members_.size()].view;
-    const auto& record = found.at(view.record_name).record;
-    History& history = histories_.at(view.record_name);
-    // With no record, nothing shows when a failure to start is noted.
-    const std::string state =
-        record ? fmt::format("{}/{}/{}", record->epoch, record->sequence, record->error) : random_token();
-    // An entry is written after the record.
-    if (std::exchange(history.read_for, state) != state) history.reads_due = 2;
-    if (history.reads_due == 0) continue;
-    --history.reads_due;
-    history.entries = control::read_history(client, control::RecordId::of(view), kRecentRefreshes);
-    since_history_ = {};
+    read_history_if_changed(client, *members_[next_history_++ % members_.size()].view, found);
   }
+  for (const Member& member : members_) {
+    if (shared_.statuses.is_watched(member.view->name)) read_history_if_changed(client, *member.view, found);
+  }
+}
+
+void DatabaseSurvey::read_history_if_changed(mongo::Client& client, const config::View& view,
+                                             const std::map<std::string, control::Surveyed>& found) {
+  constexpr int64_t kRecentRefreshes = 20;
+  const auto& record = found.at(view.record_name).record;
+  History& history = histories_.at(view.record_name);
+  // With no record, nothing shows when a failure to start is noted.
+  const std::string state =
+      record ? fmt::format("{}/{}/{}", record->epoch, record->sequence, record->error) : random_token();
+  // An entry is written after the record.
+  if (std::exchange(history.read_for, state) != state) history.reads_due = 2;
+  if (history.reads_due == 0) return;
+
+  --history.reads_due;
+  std::vector<bson::Owned> entries =
+      control::read_history(client, control::RecordId::of(view), kRecentRefreshes);
+  history.latest.assign(entries.begin(), entries.begin() + (entries.empty() ? 0 : 1));
+  shared_.statuses.note_history(view.name, std::move(entries));
+  since_history_ = {};
 }
 
 void DatabaseSurvey::tell_runner(const Member& member, const control::Surveyed& found, std::string layout,
@@ -149,8 +162,8 @@ void DatabaseSurvey::offer_to_hold(mongo::Client& client,
   if (since_offer_ && since_offer_->elapsed() < lease / 3) return;
   std::vector<std::string> views;
   for (const auto& runner : runners_) {
-    const auto& holding = found.at(runner->view().record_name).lease;
-    if (holding && !holding->ended && runner->mailbox().interests().offers_to_hold) {
+    if (!found.at(runner->view().record_name).running_lease().empty() &&
+        runner->mailbox().interests().offers_to_hold) {
       views.push_back(runner->view().record_name);
     }
   }

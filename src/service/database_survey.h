@@ -36,10 +36,12 @@ class DatabaseSurvey {
   struct History {
     std::string read_for;  // what the record was then
     int reads_due = 0;
-    std::vector<bson::Owned> entries;
+    std::vector<bson::Owned> latest;  // one entry at most
   };
 
   void read_histories(mongo::Client& client, const std::map<std::string, control::Surveyed>& found);
+  void read_history_if_changed(mongo::Client& client, const config::View& view,
+                               const std::map<std::string, control::Surveyed>& found);
   void tell_runner(const Member& member, const control::Surveyed& found, std::string layout,
                    Duration lease) const;
   void offer_to_hold(mongo::Client& client, const std::map<std::string, control::Surveyed>& found,

@@ -32,6 +32,19 @@ Duration share_of(Duration whole, std::string_view name) {
   return std::chrono::duration_cast<Duration>(whole * share);
 }
 
+Duration idle_interval_among(size_t views, std::string_view name) {
+  const Duration others = Schedule::kIdleInterval * (static_cast<int64_t>(std::max<size_t>(views, 1)) - 1);
+  const Duration mean = std::min<Duration>(others, std::chrono::minutes(20));
+  return Schedule::kIdleInterval + mean / 2 + share_of(mean, name);
+}
+
+Duration polling_interval(const config::View& view, const plan::Plan& plan, Duration longest) {
+  // Only a refresh sees what a watermark has, or what is due in `full`.
+  if (plan.detection != plan::Detection::stream || plan.full() != nullptr) return Schedule::kIdleInterval;
+  const Duration allowed_lag = view.stale_at(plan.strategy(), Date()) - Date();
+  return std::clamp(allowed_lag / 4, Schedule::kIdleInterval, longest);
+}
+
 void Schedule::follow(const config::View& view, const preflight::Preflight& checked, Duration idle_interval) {
   const plan::Plan& plan = checked.source.plan;
   const config::Timetable times = view.timetable(plan.strategy());

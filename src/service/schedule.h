@@ -7,6 +7,10 @@
 #include "base/time.h"
 #include "config/config.h"
 
+namespace viewtide::plan {
+struct Plan;
+}
+
 namespace viewtide::preflight {
 struct Preflight;
 }
@@ -18,6 +22,13 @@ constexpr Duration kNever = std::chrono::years(1000);
 
 // A part of `whole` that is always the same for one name, and spread evenly among names.
 Duration share_of(Duration whole, std::string_view name);
+
+// How often a view is refreshed although its checkpoint moves on without that. A fleet's such refreshes
+// together come no more often than those of a single view.
+Duration idle_interval_among(size_t views, std::string_view name);
+
+// The same for a view that only a refresh can vouch for. It is at most `longest`.
+Duration polling_interval(const config::View& view, const plan::Plan& plan, Duration longest);
 
 // When one view's next refresh is due. Times are durations since any fixed moment.
 class Schedule {

@@ -18,8 +18,8 @@ Standby Standby::aside(Duration until) {
   return standby;
 }
 
-bool Standby::should_try(const std::optional<control::Holding>& lease, Duration now) const {
-  return now >= retry_at_ || (!is_aside_ && (!lease || lease->ended));
+bool Standby::should_try(const control::Surveyed& seen, Duration now) const {
+  return now >= retry_at_ || (!is_aside_ && seen.running_lease().empty());
 }
 
 Duration Standby::time_left(Duration now) const {

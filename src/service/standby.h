@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "control/lease.h"
+#include "control/survey.h"
 #include "preflight/preflight.h"
 #include "service/schedule.h"
 
@@ -21,7 +21,7 @@ class Standby {
   static Standby aside(Duration until);
 
   // Whether to try for the view now.
-  bool should_try(const std::optional<control::Holding>& lease, Duration now) const;
+  bool should_try(const control::Surveyed& seen, Duration now) const;
   // Whether it would keep the view as its holder does, and could take it over at little cost.
   bool is_ready() const { return has_same_definition_ && (!keeps_state_ || is_warm_); }
   bool keeps_state() const { return keeps_state_; }

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "admin/status.h"
+#include "mongo/error.h"
 #include "service/database_survey.h"
 #include "service/idle_advancer.h"
-#include "mongo/error.h"
 
 namespace viewtide::service {
 namespace {
@@ -72,6 +72,17 @@ class Rounds {
     return -std::exchange(behind_, std::max(behind_, Duration::zero()));
   }
 
+  // For when there is no survey to show that MongoDB answers.
+  void keep_contact() {
+    try {
+      mongo::describe_deployment(connections_.target());
+      shared_.statuses.note_contact();
+    } catch (const Error& error) {
+      shared_.statuses.note_failure(error.what());
+      connections_.reconnect();
+    }
+  }
+
  private:
   // Returns whether it has succeeded.
   bool take(DatabaseSurvey& survey) {
@@ -83,24 +94,15 @@ class Rounds {
       survey.take(connections_, fleet_->config->lease, oplog_start_);
       return true;
     } catch (const Error& error) {
-            if (mongo::is_cut_short(error)) return false;  // as when a tenant is dropped
+      if (mongo::is_cut_short(error)) return false;  // as when a tenant is dropped
       // Waiting for the same server once for each database would only make the news slow.
       if (connections_.source().was_unreachable() || connections_.target().was_unreachable()) {
         for (const auto& [database, other] : surveys_) other.report_failure(error.what());
       }
       survey.report_failure(error.what());
+      shared_.statuses.note_failure(error.what());
       connections_.reconnect();
       return false;
-    }
-  }
-
-  // A service that has no tenant yet is ready all the same.
-  void keep_contact() {
-    try {
-      mongo::describe_deployment(connections_.target());
-      shared_.statuses.note_contact();
-    } catch (const Error&) {
-      connections_.reconnect();
     }
   }
 
@@ -143,6 +145,14 @@ void Surveyor::keep_surveying(const std::stop_token& stop) {
     if (!rounds || !rounds->can_follow(*current)) rounds.emplace(shared_, *current);
     rounds->follow(current);
     pause = rounds->take_next();
+
+    // Thousands of views in one database are surveyed seldom.
+    constexpr Duration kLongestPause = Contact::kLongestSilence / 2;
+    for (; pause > kLongestPause && fleet() == current && !stop.stop_requested(); pause -= kLongestPause) {
+      alarm_.wait(stop, kLongestPause);
+      if (shared_.statuses.contact().error.empty()) rounds->keep_contact();
+    }
+    if (fleet() != current) pause = {};
   }
 }
 

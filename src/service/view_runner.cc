@@ -117,15 +117,15 @@ Duration ViewRunner::try_to_work() {
   } catch (const preflight::Redefined& error) {
     stood_down_ = true;
     let_go();
-    report_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
+    reporter_.note_failure(fmt::format("{} (SIGHUP reads it again)", error.what()));
     return kNever;
   } catch (const HeldElsewhere& error) {
-        if (has_left()) return kNever;  // its lease has gone with its database
+    if (has_left()) return kNever;  // its lease has gone with its database
     if (!standby_) log::info(fmt::format("{}: standing by, because {}", view_.name, error.what()));
     standby_ = refresher_ && refresher_->checked() ? Standby::refused(*settings_, *refresher_->checked())
                                                    : Standby::locked_out(now() + settings_->lease / 3);
     let_go();
-    error_.clear();
+    reporter_.forget_failure();
     failures_ = 0;
     // The lease may have been given up since, which no survey would show as a change.
     return kRetry;
@@ -166,13 +166,14 @@ Duration ViewRunner::work() {
   }
   if (news.needs_check && has_left()) return kNever;
   if (news.needs_look && refresher_) refresher_->confirm_lease();
-  if (news.needs_check && (schedule_.is_continuous() || !error_.empty())) schedule_.bring_forward(now());
+  if (news.needs_check && (schedule_.is_continuous() || reporter_.is_failing()))
+    schedule_.bring_forward(now());
   // Built too early, a view would join nothing, and then need a rescan.
   if (!unbuilt_upstream_.empty()) return kNever;
   if (yields_to_standby(news)) return standby_.value().time_left(now());
   // A try that is refused shows whether the holder has another definition by now, and ends a failure of ours.
   const bool checks = (news.needs_check || failures_ > 0) && !seen->running_lease().empty();
-  if (standby_ && !checks && !standby_->should_try(seen->lease, now())) return stand_by();
+  if (standby_ && !checks && !standby_->should_try(*seen, now())) return stand_by();
   return keep_view(seen->requests);
 }
 
@@ -189,14 +190,13 @@ std::optional<control::Surveyed> ViewRunner::look(const Mailbox::News& news) try
   if (seen.requests.paused != std::exchange(paused_, seen.requests.paused)) {
     log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
   }
-  if (std::exchange(error_is_pollers_, false)) report_recovery();
+  reporter_.note_look();
   return seen;
 } catch (const Error& error) {
   if (mongo::is_cut_short(error)) return std::nullopt;
   poller_.reconnect();
   refresher_ ? refresher_->reconnect() : connections_.reconnect();
-  error_is_pollers_ = error_is_pollers_ || error_.empty();
-  report_failure(error.what());
+  reporter_.note_failed_look(error.what());
   return std::nullopt;
 }
 
@@ -223,7 +223,8 @@ Duration ViewRunner::stand_by() {
     }
   }
   if (is_warm && !standby.is_ready()) log::info(fmt::format("{}: warm, and ready to take over", view_.name));
-  standby.note_catch_up(is_warm, now(), std::max<Duration>(idle_interval(), 1min));
+  standby.note_catch_up(is_warm, now(),
+                        std::max<Duration>(idle_interval_among(shared_.views, view_.name), 1min));
   return standby.time_left(now());
 }
 
@@ -246,7 +247,7 @@ bool ViewRunner::has_left() try {
   }
   let_go();
   standby_.reset();
-  error_.clear();
+  reporter_.forget_failure();
   return true;
 } catch (const mongo::Error&) {
   return false;
@@ -262,7 +263,7 @@ Duration ViewRunner::keep_view(const control::ServiceRequests& requests) {
     return {};
   }
   const auto time_to_reconcile = [&] {
-    return reconciler_ && held_ && error_.empty() ? reconciler_->time_left(now()) : kNever;
+    return reconciler_ && held_ && !reporter_.is_failing() ? reconciler_->time_left(now()) : kNever;
   };
   if (paused_) return job != nullptr ? kRetry : kNever;
   if (time_to_reconcile() <= Duration::zero() && turn_->enter_slow_lane()) {
@@ -289,7 +290,7 @@ bool ViewRunner::hold() {
   if (schedule_.resume(view_, checked, now())) return true;
   needs_slow_lane_ = false;
   failures_ = local_failures_ = 0;
-  report_recovery();
+  reporter_.note_recovery();
   return false;
 }
 
@@ -303,7 +304,9 @@ void ViewRunner::refresh() {
   const preflight::Preflight& checked = refresher_->checked().value();
   const plan::Plan& plan = checked.source.plan;
 
-  schedule_.follow(view_, checked, idle_interval_of(plan));
+  const Duration among_others = idle_interval_among(shared_.views, view_.name);
+  schedule_.follow(view_, checked,
+                   refresher_->idle_view() ? among_others : polling_interval(view_, plan, among_others));
   schedule_.succeeded(began, now());
   if (outcome.clock_due) schedule_.bring_forward(began + *outcome.clock_due);
   // `full` cannot be postponed once it has begun.
@@ -338,63 +341,27 @@ void ViewRunner::postpone_if_slow(control::Mode mode) {
   throw Stopped();
 }
 
-// So that a fleet's idle refreshes together come no more often than those of a single view.
-Duration ViewRunner::idle_interval() const {
-  const Duration others =
-      Schedule::kIdleInterval * (static_cast<int64_t>(std::max<size_t>(shared_.views, 1)) - 1);
-  const Duration mean = std::min<Duration>(others, 20min);
-  return Schedule::kIdleInterval + mean / 2 + share_of(mean, view_.name);
-}
-
-Duration ViewRunner::idle_interval_of(const plan::Plan& plan) const {
-  if (refresher_.value().idle_view()) return idle_interval();
-  // Only a refresh sees what a watermark has, or what is due in `full`.
-  if (plan.detection != plan::Detection::stream || plan.full() != nullptr) return Schedule::kIdleInterval;
-  const Duration allowed_lag = view_.stale_at(plan.strategy(), Date()) - Date();
-  return std::clamp(allowed_lag / 4, Schedule::kIdleInterval, idle_interval());
-}
-
 void ViewRunner::note_holding() {
   const bool held = refresher_ && refresher_->lease() != nullptr;
   if (held != std::exchange(held_, held)) shared_.balancer.add(held ? 1 : -1);
   if (held && std::exchange(standby_, std::nullopt)) {
     log::info(fmt::format("{}: took the view over", view_.name));
   }
-  failing_ = !error_.empty();
-  const bool is_working = held && !paused_ && error_.empty() && failures_ == 0;
+  failing_ = reporter_.is_failing();
+  const bool is_working = held && !paused_ && !reporter_.is_failing() && failures_ == 0;
   mailbox_.set_interests(
       {.changes = is_working && schedule_.is_continuous(),
        .publications = standby_ && standby_->keeps_state(),
        // One that has stepped aside takes a view back only if no one else holds it.
        .offers_to_hold = standby_ && standby_->is_ready() && local_failures_ < kMostLocalFailures,
        .is_working = is_working});
-  shared_.statuses.note_worker(view_.name, held, error_);
+  reporter_.note_holding(held);
 }
 
 void ViewRunner::report(const control::Outcome& outcome) {
-  report_recovery();
   failures_ = local_failures_ = 0;
   last_refreshed_ = now();
-
-  shared_.statuses.note_work(view_.name, outcome);
-  shared_.metrics.note_work(view_.name, outcome);
-  if (outcome.drift && outcome.drift->total() > 0) {
-    log::warn(fmt::format("{}: a reconciliation found and mended drift: {} missing, {} extra, {} different",
-                          view_.name, outcome.drift->missing, outcome.drift->extra,
-                          outcome.drift->different));
-  }
-  const bool routine = outcome.mode == control::Mode::idle ||
-                       (outcome.mode == control::Mode::incremental && schedule_.is_continuous());
-  if (!routine) log::info(fmt::format("{}: {}", view_.name, outcome.describe()));
-}
-
-void ViewRunner::report_recovery() {
-  if (!std::exchange(error_, "").empty()) log::info(fmt::format("{}: recovered", view_.name));
-}
-
-void ViewRunner::report_failure(const std::string& error) {
-  shared_.metrics.note_failure(view_.name);
-  if (std::exchange(error_, error) != error) log::error(fmt::format("{}: {}", view_.name, error));
+  reporter_.note_work(outcome, schedule_.is_continuous());
 }
 
 Duration ViewRunner::handle_failure(const std::exception& error) {
@@ -403,12 +370,12 @@ Duration ViewRunner::handle_failure(const std::exception& error) {
   // A tenant's database may be half way through being dropped.
   const bool is_quiet = failures_++ == 0 && view_.is_tenants();
   schedule_.failed(now());
-  if (!is_quiet && error_ != error.what() && !held_) {
+  if (!is_quiet && reporter_.error() != error.what() && !held_) {
     admin::note_failure_to_start(connections_.target(), view_, error.what());
   }
   connections_.reconnect();
   poller_.reconnect();
-  if (!is_quiet) report_failure(error.what());
+  if (!is_quiet) reporter_.note_failure(error.what());
   local_failures_ = is_local(error) ? local_failures_ + 1 : 0;
   if (refresher_ && refresher_->lease() == nullptr) drop_refresher();  // a command may need the state folder
   if (refresher_ && local_failures_ >= kMostLocalFailures) {

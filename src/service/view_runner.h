@@ -10,6 +10,7 @@
 #include "service/schedule.h"
 #include "service/service_state.h"
 #include "service/standby.h"
+#include "service/view_reporter.h"
 
 namespace viewtide::service {
 
@@ -57,13 +58,9 @@ class ViewRunner {
   void begin_other_work();
   void reconcile();
   void postpone_if_slow(control::Mode mode);
-  Duration idle_interval() const;
-  Duration idle_interval_of(const plan::Plan& plan) const;
 
   void note_holding();
   void report(const control::Outcome& outcome);
-  void report_recovery();
-  void report_failure(const std::string& error);
 
   Duration handle_failure(const std::exception& error);
   void drop_refresher();
@@ -94,8 +91,7 @@ class ViewRunner {
   bool needs_slow_lane_ = false;
   bool held_ = false;
   bool paused_ = false;
-  std::string error_;
-  bool error_is_pollers_ = false;
+  ViewReporter reporter_{shared_, view_.name};
   int failures_ = 0;  // since the last success
   int local_failures_ = 0;
 

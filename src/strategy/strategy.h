@@ -31,6 +31,9 @@ class Strategy {
   virtual void publish() = 0;
 };
 
+// Everything before `publish`. It rescans if it is given a reason, or finds one and sets it.
+void catch_up(Strategy& strategy, std::optional<control::RescanReason>& reason);
+
 // Says in the outcome and in the view's record that the whole source is being read. `mode` is `build` or
 // `rescan`.
 void announce_scan(control::Mode mode, const control::RescanReason& reason,

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "harness/feed_replica.h"
 #include "support/scenario.h"
 
 namespace viewtide::test {
@@ -62,6 +63,35 @@ TEST(Crash, ARowThatChangesBack) {
   kill_everywhere(
       view, kIncrementalSteps, {"refresh"}, [&] { view.update("{}", "{ $inc: { n: 1 } }"); },
       [&] { view.update("{}", "{ $inc: { n: -1 } }"); }, "{ mode: 'incremental' }");
+}
+
+// Rows go to and fro, so an entry that is lost or repeated shows in the next one's `before`.
+TEST(Crash, AFeedHasEachChangeOnce) {
+  for (const std::string strategy : {"delta", "full"}) {
+    SCOPED_TRACE(strategy);
+    Scenario view;
+    view.define(kGroups, "batch_size = 4\nfeed = '1d'\nstrategy = '" + strategy + "'");
+    view.insert_numbered(0, 10);
+    view.refresh();
+    harness::FeedReplica replica(view.db, {});
+
+    const auto write = [&](int step) {
+      return [&, step] {
+        replica.replay();
+        view.update("{}", fmt::format("{{ $inc: {{ n: {0}, k: {0} }} }}", step));
+      };
+    };
+    kill_everywhere(view, {"leased", "rows_compared", "rows_sent", "rows_committed", "checkpointed"},
+                    {"refresh"}, write(1), write(-1));
+    if (strategy == "delta") {
+      kill_everywhere(view, {"outbox_durable", "rows_committed", "outbox_cleared"}, {"rebuild", "v"},
+                      write(1), write(-1));
+    }
+    view.update("{ _id: 3 }", "{ $inc: { n: 1 } }");
+    replica.replay();
+    view.refresh();
+    EXPECT_EQ(replica.replay().size(), 1);
+  }
 }
 
 // The application writes to the same documents before and after each kill. Its `visits` must all be there at

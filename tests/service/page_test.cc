@@ -1,144 +1,215 @@
-#include <unistd.h>
+// The status pages, in a real browser.
 
-#include <sstream>
+#include <fmt/core.h>
 
-#include "bson/print.h"
+#include <csignal>
+
+#include "harness/tenants.h"
+#include "support/browser.h"
 #include "support/serving.h"
 
-// What `viewtide run` shows: its page in a real browser, its metrics and its log.
 namespace viewtide::test {
 namespace {
 
-constexpr std::string_view kMarkup = R"(<img src=x onerror="document.title='owned'">)";
+constexpr const char* kHostileName = R"(<img src=x onerror="document.title='owned'"> & #?+%)";
 
-// A sound view, one that fails with markup in its name and its error, and one with a document in quarantine.
-class Watched : public testing::Test {
+void expect_fits_the_screen(const Browser& browser) {
+  EXPECT_EQ(browser.evaluate("document.documentElement.scrollWidth").as_int64(), 375);
+}
+
+// Forty sound views and eight tenants, and among them one that fails, one that reads that one, and one with a
+// document in quarantine.
+class OnCall : public testing::Test {
  protected:
-  Watched() {
-    const std::string failing = "source = 'src'\npipeline = \"[{ $project: { x: { $toInt: '$text' } } }]\"\n";
-    view.define(kSums, "[views.partial]\non_error = 'quarantine'\n" + failing +
-                           R"([views."<img src=x onerror=\"document.title='owned'\">"])" +
-                           "\ntarget = 'marked'\n" + failing);
+  OnCall() {
+    const std::string converting =
+        "source = 'src'\npipeline = \"[{ $project: { x: { $toInt: '$text' } } }]\"\n";
+    std::string tables = "feed = '1d'\n[views.partial]\non_error = 'quarantine'\n" + converting +
+                         "[views.prices]\nmax_lag = '8s'\n" + converting +
+                         "[views.price_report]\nsource = 'prices'\npipeline = '[]'\n" +
+                         R"([views."<img src=x onerror=\"document.title='owned'\"> & #?+%"])" +
+                         "\ntarget = 'marked'\nsource = 'v'\npipeline = '[]'\n";
+    for (int i = 0; i < 38; ++i)
+      tables += fmt::format("[views.report_{:02}]\nsource = 'v'\npipeline = '[]'\n", i);
+    for (int tenant = 0; tenant < 8; ++tenant) tenants.change(tenant);
+    view.define(kSums, tables + tenants.tables());
     view.insert_numbered(0, 20);
-    view.db.insert(
-        "src",
-        bson::array({bson::doc({{"_id", "odd"}, {"text", "<script>document.title='owned'</script>"}})}));
-    service = view.project.serve({"--json"});
-    poll_until("each view has settled", [&] {
-      const std::string page = http_get(service.url);
-      return contains(page, ">fresh<") && contains(page, ">incomplete<") && contains(page, ">failed<");
-    });
+    service = view.project.serve();
+    view.project.must_run({"wait", "--timeout", "2m"});
+
+    view.db.insert("src", js(R"([{ _id: 'odd', text: "<script>document.title='owned'</script>" }])"));
+    browser.open(service.url);
+    browser.await_text("header", "3 of 51 views need attention");
+    browser.await_text("#filter", "fresh 48");
   }
 
   Scenario view;
+  harness::Tenants tenants{replica_set().client(), "shop_", 1};
   Service service;
+  Browser browser;
 };
 
-TEST_F(Watched, ThePageRendersOfflineAndKeepsMarkupAsText) {
-  const state::ScratchDirectory profile;
-  Words browser{"chromium",
-                "--headless",
-                "--disable-gpu",
-                "--disable-quic",
-                "--no-first-run",
-                "--no-proxy-server",
-                "--disable-background-networking",
-                "--disable-component-update",
-                "--disable-sync",
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--user-data-dir=" + profile.path(),
-                "--virtual-time-budget=4000",
-                "--dump-dom",
-                service.url};
-  if (geteuid() == 0) browser.emplace_back("--no-sandbox");
-  const Exited shown = harness::Process(browser).wait();
-  ASSERT_TRUE(ended(shown, 0, "<title>Viewtide</title>"));
-  EXPECT_TRUE(contains(shown.out, R"(&lt;img src=x onerror="document.title='owned'"&gt;)"));
-  EXPECT_TRUE(contains(shown.out, "&lt;script&gt;document.title='owned'&lt;/script&gt;"));
-  EXPECT_FALSE(contains(shown.out, kMarkup));
-  EXPECT_TRUE(contains(shown.out, "In quarantine"));
-  EXPECT_TRUE(contains(shown.out, "Recent refreshes"));
-  EXPECT_TRUE(contains(shown.out, view.db.name() + ".src</text>"));
-  EXPECT_FALSE(contains(shown.out, "<canvas></canvas>")) << "a chart was not drawn";
-  EXPECT_FALSE(contains(shown.out, "://"));
+TEST_F(OnCall, TroubleComesFirstAndAViewIsFoundByKeyboard) {
+  const std::string trouble = browser.text_of("section");
+  EXPECT_TRUE(trouble.starts_with("Need attention\nprices\nfailed")) << trouble;
+  EXPECT_TRUE(contains(trouble, "It reads prices, which is failed."));
+  EXPECT_TRUE(contains(trouble, "<script>document.title='owned'</script>"));
+  EXPECT_TRUE(contains(browser.text_of("#others"), kHostileName));
+  EXPECT_TRUE(contains(browser.text_of("#others"), "v0 in 8 tenants"));
+  EXPECT_FALSE(contains(browser.text_of("#others"), "v0@shop_3"));
+  EXPECT_EQ(browser.evaluate("document.title").as_string(), "Viewtide");
+  EXPECT_EQ(browser.evaluate("document.images.length").as_int64(), 0);
+  browser.save_screenshot("overview");
+
+  browser.press("/PRICE");
+  browser.await_text("#filter", "all 2");
+  EXPECT_EQ(browser.text_of("#others"), "");
+  browser.press(fmt::format("{}{}", Browser::kTab, Browser::kRight));
+  poll_until("only what has failed is left",
+             [&] { return !contains(browser.text_of("main"), "price_report"); });
+  EXPECT_EQ(browser.evaluate("location.search").as_string(), "?q=PRICE&state=failed");
+
+  browser.press(fmt::format("{}{}", Browser::kTab, Browser::kEnter));
+  browser.await_text("h1", "prices");
+  EXPECT_TRUE(contains(browser.text_of("#error"), "_id 'odd'"));
+  EXPECT_TRUE(contains(browser.text_of("#feeds"), "price_report stale"));
+  EXPECT_TRUE(contains(browser.text_of("#reads"), view.db.name() + ".src"));
+  browser.await_text("#history", "build, 20 documents read");
+  browser.save_screenshot("failed_view");
+
+  browser.open(service.url + "?q=shop_3");
+  EXPECT_TRUE(contains(browser.text_of("#others"), "v0@shop_3"));
+  browser.open(service.url + "?q=%22%3E%3Cimg%20src%3Dy%3E&state=%22%3E%3Cimg%3E");
+  EXPECT_EQ(browser.text_of("#nothing"), "No view matches.");
+  EXPECT_EQ(browser.evaluate("document.images.length").as_int64(), 0);
+
+  browser.emulate(Browser::Device::dark_phone);
+  browser.open(service.url);
+  expect_fits_the_screen(browser);
+  EXPECT_EQ(browser.evaluate("getComputedStyle(document.body).backgroundColor").as_string(),
+            "rgb(18, 23, 29)");
+  browser.save_screenshot("overview_on_a_phone");
+  browser.open(service.url + "view?name=partial");
+  EXPECT_TRUE(contains(browser.text_of("#quarantine"), "<script>document.title='owned'</script>"));
+  expect_fits_the_screen(browser);
+  browser.save_screenshot("view_on_a_phone");
 }
 
-TEST_F(Watched, MetricsAndAlertsPassPromtool) {
-  const std::string file = view.project.path() + "/metrics";
-  const std::string text = http_get(service.url + "metrics");
-  harness::write_file(file, text.substr(text.find('\n') + 1));
-  EXPECT_TRUE(ended(harness::Process({"sh", "-c", "promtool check metrics < \"$0\"", file}).wait(), 0));
-  EXPECT_EQ(metric(service, R"(viewtide_quarantined{view="partial"})"), 1);
-  EXPECT_EQ(metric(service, R"(viewtide_rows_written_total{view="v"})"), 11);
-  EXPECT_EQ(metric(service,
-                   R"(viewtide_state{state="failed",view="<img src=x onerror=\"document.title='owned'\">"})"),
-            1);
+TEST_F(OnCall, AViewsPageHasWhatTheCommandLineKnows) {
+  view.project.must_run({"rebuild", "v"});
+  browser.evaluate("document.querySelector('#others a').click()");
+  browser.await_text("h1", kHostileName);
+  EXPECT_EQ(browser.evaluate("document.images.length").as_int64(), 0);
 
-  const std::string rules = VIEWTIDE_ROOT "/deploy/alerts.yml";
-  EXPECT_TRUE(ended(harness::Process({"promtool", "check", "rules", rules}).wait(), 0, "SUCCESS"));
-  const std::string alerts = harness::read_file(rules);
-  for (size_t at = alerts.find("viewtide_"); at != std::string::npos; at = alerts.find("viewtide_", at + 1)) {
-    const size_t end = alerts.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at);
-    EXPECT_TRUE(contains(text, "\n" + alerts.substr(at, end - at) + "{"));
-  }
+  browser.evaluate("document.querySelector('#reads a').click()");
+  browser.await_text("#pipeline", "{ $group: { _id: '$k', sum: { $sum: '$n' } } }");
+  browser.await_text("#strategy", "It last rescanned at");
+  EXPECT_TRUE(contains(browser.text_of("#strategy"), "delta, because every stage can be maintained"));
+  EXPECT_TRUE(contains(browser.text_of("#strategy"), "because a rebuild was asked for"));
+  browser.await_text("#history", "rescan, 21 documents read");
+  EXPECT_GT(
+      browser.evaluate("Chart.getChart(document.querySelector('canvas')).data.labels.length").as_int64(), 1);
+  EXPECT_TRUE(browser
+                  .evaluate("performance.getEntriesByType('resource').every(({ name }) => "
+                            "name.startsWith(location.origin))")
+                  .is_truthy());
+  browser.save_screenshot("view");
+
+  EXPECT_TRUE(contains(http_get(service.url + "view?name=%3Cb%3E"), "404\n"));
+  EXPECT_TRUE(contains(http_get(service.url + "view?name=%3Cb%3E"), "&lt;b&gt;"));
 }
 
-TEST_F(Watched, NoRouteGivesMoreThanItsBody) {
-  for (const std::string route : {"", "page.css", "page.js", "metrics", "healthz", "readyz", "nowhere"}) {
-    SCOPED_TRACE(route);
-    const std::string url = service.url + route;
-    const std::string whole = http_get(url);
-    for (const std::string& range : Words{"bytes=0-999", "bytes=0-99999999", "bytes=99999999-",
-                                          "bytes=-99999999", "bytes=1-2,0-9999999,-5", "bytes=-"}) {
-      const std::string answer = http_get(url, {"--header", "Range: " + range});
-      // These two change from one moment to the next.
-      if (route.empty() || route == "metrics") {
-        EXPECT_TRUE(answer.starts_with(whole.substr(0, 20)) && answer.find('\0') == std::string::npos)
-            << range;
-      } else {
-        EXPECT_TRUE(answer == whole) << range;
-      }
-    }
-    std::string many = "bytes=0-1";
-    while (many.size() < 8000) many += ",0-1";
-    EXPECT_TRUE(http_get(url, {"--header", "Range: " + many}).starts_with(whole.substr(0, 4)));
-    for (const std::string range : {"bytes=9-1", "bytes=99999999999999999999-", "pages=1"}) {
-      EXPECT_EQ(http_get(url, {"--header", "Range: " + range}), "416\n") << range;
-    }
-    EXPECT_TRUE(http_get(url, {"--head"}).starts_with(whole.substr(0, 4)));
-    for (const std::string method : {"POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"}) {
-      EXPECT_EQ(http_get(url, {"--request", method}), "405\n") << method;
-    }
-    EXPECT_EQ(http_get(url, {"--request", "BREW"}), "400\n");
-    EXPECT_EQ(http_get(url + "?" + std::string(9000, 'x')), "414\n");
-    // The rest of these is never read, so the connection may break before the answer arrives.
-    for (const Words& options : {Words{"--header", "X: " + std::string(60'000, 'x')},
-                                 Words{"--upload-file", "/dev/zero", "--header", "Transfer-Encoding: chunked",
-                                       "--max-time", "60"}}) {
-      EXPECT_FALSE(http_get(url, options).starts_with("2"));
-    }
-  }
-  EXPECT_EQ(http_get(service.url + "healthz"), "200\nok\n");
+TEST_F(OnCall, AnUpdateKeepsTheReadersPlace) {
+  browser.evaluate(R"((() => {
+    const link = (name) => [...document.links].find((one) => one.textContent === name);
+    document.querySelector('summary').click();
+    link('report_30').scrollIntoView({ block: 'center' });
+    link('report_31').focus({ preventScroll: true });
+    getSelection().setBaseAndExtent(link('report_29').firstChild, 2, link('report_29').firstChild, 9);
+    window.topOf = () => link('report_30').getBoundingClientRect().top;
+  })())");
+  const double top = browser.evaluate("topOf()").as_double();
+
+  // Rows above leave and come, and the two that the reader holds move.
+  view.remove("{ _id: 'odd' }");
+  view.project.must_run({"pause", "report_29", "report_31"});
+  browser.await_text("header", "2 of 51 views need attention");
+  browser.await_text("#filter", "paused 2");
+
+  EXPECT_NEAR(browser.evaluate("topOf()").as_double(), top, 45);
+  EXPECT_EQ(browser.evaluate("document.activeElement.textContent").as_string(), "report_31");
+  EXPECT_EQ(browser.evaluate("getSelection().toString()").as_string(), "port_29");
+  EXPECT_TRUE(contains(browser.text_of("#others"), "v0@shop_3"));
 }
 
-TEST_F(Watched, RoutesAreReadOnlyAndLogsAreJson) {
-  EXPECT_EQ(http_get(service.url + "healthz"), "200\nok\n");
-  EXPECT_EQ(http_get(service.url + "readyz"), "200\nok\n");
-  EXPECT_TRUE(http_get(service.url, {"--data", "x"}).starts_with("4"));
-  const std::string taken = service.url.substr(std::string_view("http://").size(),
-                                               service.url.size() - std::string_view("http:///").size());
-  EXPECT_TRUE(ended(view.project.run({"run"}, {{"VIEWTIDE_LISTEN", taken}}), 1, "cannot listen on"));
+TEST(Page, SaysWhoDoesNotAnswerAndHowOldItsFiguresAre) {
+  Cluster cluster(test_server());
+  Scenario view(cluster);
+  view.define(kSums);
+  view.insert_numbered(0, 20);
+  Service service = view.project.serve();
+  const Browser browser;
+  browser.open(service.url);
+  const auto badge_prefix = [&] {
+    return std::string(
+        browser.evaluate("getComputedStyle(document.querySelector('.badge'), '::before').content")
+            .as_string());
+  };
+  const auto await_all_well = [&] {
+    browser.await_text("header", "1 of 1 view fresh");
+    poll_until("no warning is left",
+               [&] { return browser.text_of("#mongodb") + browser.text_of("#offline") == ""; });
+    EXPECT_EQ(badge_prefix(), "none");
+  };
+  const auto await_warning = [&](const std::string& banner, const std::string& text) {
+    browser.await_text(banner, text);
+    EXPECT_TRUE(contains(browser.text_of(banner), "These figures are "));
+    EXPECT_EQ(badge_prefix(), "\"was \"");
+    EXPECT_FALSE(contains(browser.text_of("header"), "fresh"));
+  };
+  await_all_well();
 
-  std::istringstream log(service.stop().err);
-  int errors = 0;
-  for (std::string line; std::getline(log, line);) {
-    const bson::Owned entry = bson::from_json(line).value_or(bson::Owned());
-    EXPECT_TRUE(entry["time"].present() && entry["message"].present()) << line;
-    errors += entry["level"].as_string() == "error" && entry["view"].as_string() == kMarkup ? 1 : 0;
-  }
-  EXPECT_EQ(errors, 1);
+  cluster.member(0).process().signal(SIGSTOP);
+  await_warning("#mongodb", "MongoDB does not answer");
+  browser.save_screenshot("mongodb_hangs");
+  cluster.member(0).process().signal(SIGCONT);
+  await_all_well();
+
+  service.process->signal(SIGSTOP);
+  await_warning("#offline", "The Viewtide service does not answer in time");
+  service.process->signal(SIGCONT);
+  await_all_well();
+
+  cluster.member(0).process().signal(SIGKILL);
+  await_warning("#mongodb", "The last request failed");
+  service.process.reset();
+  await_warning("#offline", "The Viewtide service is down");
+  browser.save_screenshot("service_is_down");
+  cluster.member(0).restart();
+}
+
+TEST(Page, WithAThousandViewsAnUpdateTouchesOnlyWhatHasChanged) {
+  Scenario view;
+  std::string tables;
+  for (int i = 1; i < 1000; ++i)
+    tables += fmt::format("[views.m{}]\nsource = 'src'\npipeline = '[]'\nrefresh = 'manual'\n", i);
+  view.define(kSums, tables);
+  view.insert_numbered(0, 20);
+  const Service service = view.project.serve();
+  const Browser browser;
+  browser.open(service.url);
+  browser.await_text("#filter", "new 999");
+  browser.await_text("#filter", "fresh 1");
+
+  browser.evaluate(
+      R"((window.moved = 0, new MutationObserver((all) => all.forEach((one) => (moved += one.addedNodes.length)))
+      .observe(document.body, { subtree: true, childList: true })))");
+  view.project.must_run({"pause", "m1"});
+  browser.await_text("#attention", "m1");
+  browser.await_update();
+  EXPECT_LT(browser.evaluate("moved").as_int64(), 20);
+  EXPECT_EQ(browser.evaluate("document.querySelectorAll('.row').length").as_int64(), 1000);
 }
 
 }  // namespace
-
 }  // namespace viewtide::test

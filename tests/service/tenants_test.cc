@@ -89,7 +89,7 @@ TEST(Tenants, ComeAndGoWithoutAnAlarm) {
   fleet.tenants.drop(0);
   poll_until("its views are let go", [&] { return folders() == 6; });
   EXPECT_FALSE(contains(http_get(service.url + "metrics"), fleet.name("v0", 0)));
-  EXPECT_FALSE(service.has_logged("error")) << service.process->errors_so_far();
+  EXPECT_FALSE(service.has_logged_error()) << service.process->errors_so_far();
   EXPECT_EQ(std::ranges::count(mongo::list_databases(replica_set().client()), fleet.tenants[0].name()), 0);
 
   fleet.tenants.change(0, 7);
@@ -140,7 +140,7 @@ TEST(Fleet, TakesNoThreadOrConnectionForEachView) {
     return count_operations("{ 'cursor.tailable': true, 'cursor.createdDate': { $gte: ISODate('" + start +
                             "') } }") == 1;
   });
-  EXPECT_FALSE(service.has_logged("error")) << service.process->errors_so_far();
+  EXPECT_FALSE(service.has_logged_error()) << service.process->errors_so_far();
 }
 
 void advance_idle_checkpoints(Cluster& cluster) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "config/config.h"
+#include "harness/feed_replica.h"
 #include "support/bucketed.h"
 #include "support/pipelines.h"
 
@@ -118,6 +120,8 @@ constexpr std::string_view kOnTop =
     "[{ $group: { _id: { $type: '$k' }, rows: { $sum: 1 } } }, { $lookup: { from: 'v', as: 'all', pipeline: "
     "[{ $count: 'rows' }] } }]";
 
+Words key_of(const Scenario& view) { return config::load(view.project.config_path()).views.at(0).key; }
+
 void check_view_on_top(const Scenario& view) {
   view.project.must_run({"refresh", "on_top"});
   EXPECT_EQ(difference(view.db.aggregate("v", js(kOnTop)), view.db.find("on_top"), Numbers::same_type), "");
@@ -161,6 +165,8 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
                                                  view.db.name(), collection)));
   }
   const bool has_view_on_top = seed % 4 == 0;
+  const bool has_feed = seed % 3 != 0 && has_stream && !bucketed;
+  if (has_feed) settings += "\nfeed = '1d'\n";
   view.define(
       pipeline,
       fmt::format("strategy = '{}'\nbatch_size = {}\n{}{}", strategy, generator.pick({"2", "5", "1000"}),
@@ -173,6 +179,8 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
   };
   move_clock();
   view.refresh("{ mode: 'build' }");
+  std::optional<harness::FeedReplica> replica;
+  if (has_feed) replica.emplace(view.db, harness::FeedReplica::Shape{.key = key_of(view)});
 
   for (int round = 0; round < 8 && !testing::Test::HasFailure(); ++round) {
     application.write(generator.below(6) + (themes.clock ? 0 : 1));
@@ -187,6 +195,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
     if (state_lost) std::filesystem::remove_all(view.project.state_path());
     EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", state_lost && !bucketed);
     if (has_view_on_top) check_view_on_top(view);
+    if (replica) replica->replay();
   }
   view.refresh_and_confirm("{ rows_written: 0, rows_deleted: 0 }");
 }

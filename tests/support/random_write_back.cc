@@ -5,6 +5,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "config/config.h"
+#include "harness/feed_replica.h"
 #include "support/generator.h"
 #include "support/timed.h"
 
@@ -80,6 +82,12 @@ Job generate_job(Generator& random, bool is_beyond_bucket) {
   }
 }
 
+harness::FeedReplica::Shape shape_of(const Scenario& view) {
+  return {.target = view.write_back.value().target,
+          .key = config::load(view.project.config_path()).views.at(0).key,
+          .owned = view.write_back->owned};
+}
+
 // Makes each write to the target to `shadow` too, which the view never sees.
 class Owner {
  public:
@@ -151,10 +159,11 @@ void write_back_at_random(int seed) {
       js(fmt::format("{{ createIndexes: 'v', indexes: [{{ key: {{ code: 1 }}, name: 'code', unique: true, "
                      "sparse: true, collation: {} }}] }}",
                      kCaseless)));
+  const bool has_feed = strategy != "bucket" && seed % 3 != 0;
   view.project.set_now(random.instant());
   view.define(fmt::format("db.src.aggregate([{}], {})", job.pipeline, job.options),
-              fmt::format("strategy = '{}'\nbatch_size = {}\n{}", strategy, random.pick({"2", "1000"}),
-                          job.settings));
+              fmt::format("strategy = '{}'\nbatch_size = {}\nfeed = '{}'\n{}", strategy,
+                          random.pick({"2", "1000"}), has_feed ? "1d" : "off", job.settings));
   view.refresh();
   Owner owner(random, view);
   for (int round = 0; round < 10 && !testing::Test::HasFailure(); ++round) {
@@ -172,7 +181,11 @@ void write_back_at_random(int seed) {
       }
     }
     if (fault == 3) std::filesystem::remove_all(view.project.state_path());
+    // The application's own writes have no entries, so the copy is made after them.
+    std::optional<harness::FeedReplica> replica;
+    if (has_feed) replica.emplace(view.db, shape_of(view));
     EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", fault == 3 && strategy == "delta");
+    if (replica) replica->replay();
     EXPECT_EQ(owner.lost_writes(), "");
   }
   // Under `full`, a pipeline on the clock runs every time.

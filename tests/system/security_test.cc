@@ -78,7 +78,7 @@ TEST(Security, WithRightsInSingleDatabasesEachHasItsOwnStream) {
   harness::poll_until("idle checkpoints move on",
                       [&] { return tenants[1].find("_viewtide.views").at(0)["idle"].present(); });
   EXPECT_TRUE(service.has_logged("may not watch the whole cluster"));
-  EXPECT_FALSE(service.has_logged("error")) << service.process->errors_so_far();
+  EXPECT_FALSE(service.has_logged_error()) << service.process->errors_so_far();
   EXPECT_TRUE(tenants[2].find("v0").empty());
 }
 

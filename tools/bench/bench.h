@@ -110,6 +110,7 @@ void write_back(Bench& bench, Report& report);
 void sliding(Bench& bench, Report& report);
 void facets(Bench& bench, Report& report);
 void collated(Bench& bench, Report& report);
+void feed(Bench& bench, Report& report);
 void tpch(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
 void fleet(Bench& bench, Report& report);

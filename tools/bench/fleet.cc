@@ -62,7 +62,7 @@ void measure_idle_fleet(Bench& bench, Report& report, const Project& project) {
     lag = std::max(lag, status["lag_seconds"].as_double());
   }
   report.at_most("greatest lag, s", lag, 60);
-  if (service.has_logged("error")) throw Error("the service has failed: " + service.process->errors_so_far());
+  if (service.has_logged_error()) throw Error("the service has failed: " + service.process->errors_so_far());
   service.stop();
 }
 

@@ -6,6 +6,7 @@
 #include "bson/builder.h"
 #include "bson/ordered_key.h"
 #include "bson/shell_parser.h"
+#include "harness/feed_replica.h"
 #include "mongo/cursor.h"
 
 // Views against $out, a hand-written $merge and the server's floor.
@@ -196,6 +197,28 @@ void window(Bench& bench, Report& report) {
   report.at_least("refresh, times as fast as $out", out / refresh, 20);
   Report::show("build, times $out", view.build_seconds() / out);
   report.at_most("peak memory, MB", view.peak_megabytes(), kMostMegabytes);
+}
+
+// Two views of one pipeline get the same changes, and take turns to go first.
+void feed(Bench& bench, Report& report) {
+  const std::string pipeline = pipeline_by("'$customer'");
+  TimedView plain(bench, "plain", pipeline);
+  TimedView fed(bench, "fed", pipeline, "feed = '7d'");
+  FeedReplica replica(bench.database(), {"fed"});
+  plain.refresh("");
+  fed.refresh("");
+  bench.settle();
+  for (int i = 0; i < 2 * kRounds + 1; ++i) {
+    bench.shop().churn(kChanges);
+    (i % 2 == 0 ? plain : fed).time_refresh();
+    (i % 2 == 0 ? fed : plain).time_refresh();
+  }
+
+  const double without = plain.take_refresh_seconds();
+  const double with = fed.take_refresh_seconds();
+  fmt::print("\nfeed: refresh {:.3f} s without it, {:.3f} s with it\n", without, with);
+  report.at_most("refresh, times one with no feed", with / without, 1.5);
+  Report::show("entries for each refresh", static_cast<double>(replica.replay().size()) / (2 * kRounds + 1));
 }
 
 void bucket(Bench& bench, Report& report) {

@@ -145,15 +145,15 @@ std::string Bank::views() {
     // failure.
     tables += fmt::format(
         "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
-        "'quarantine'\npipeline = \"db.accounts.aggregate({}, {})\"\n",
-        view.name, view.strategy, view.pipeline, view.options);
+        "'quarantine'\npipeline = \"db.accounts.aggregate({}, {})\"\nfeed = '{}'\n",
+        view.name, view.strategy, view.pipeline, view.options, view.strategy == "delta" ? "1d" : "off");
   }
   for (const WriteBack& view : kWriteBacks) {
     tables += fmt::format(
         "[views.{}]\nsource = 'accounts'\nstrategy = '{}'\nreconcile = 'never'\non_error = "
-        "'quarantine'\nmax_delete = '100%'\n"
+        "'quarantine'\nmax_delete = '100%'\nfeed = '{}'\n"
         "pipeline = \"[{}, {{ $merge: {{ into: '{}', whenNotMatched: 'discard' }} }}]\"\n",
-        view.name, view.strategy, view.rows, view.target);
+        view.name, view.strategy, view.strategy == "delta" ? "1d" : "off", view.rows, view.target);
   }
   return tables + "[sources.branches]\nwatermark = 'at'\n";
 }
@@ -207,6 +207,18 @@ void Bank::keep_reading(const std::stop_token& stop) {
       client.reconnect();
     }
   }
+}
+
+void Bank::copy_views(const Database& database) {
+  replicas_.clear();
+  for (const View& view : kViews) {
+    if (view.strategy == "delta")
+      replicas_.emplace_back(database, FeedReplica::Shape{std::string(view.name)});
+  }
+}
+
+void Bank::replay_feeds() {
+  for (FeedReplica& replica : replicas_) entries_ += std::ssize(replica.replay());
 }
 
 void Bank::check_reads() const {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "harness/database.h"
+#include "harness/feed_replica.h"
 #include "harness/server.h"
 
 namespace viewtide::harness {
@@ -14,8 +15,8 @@ namespace viewtide::harness {
 // over.
 class Bank {
  public:
-  // The tables of viewtide.toml: five `delta` views, with a join that a watermark follows, the clock, a
-  // collation and facets; a `bucket` view; and three that write into the accounts and the branches.
+  // The tables of viewtide.toml: `delta` views with feeds, among them joins, the clock, a collation, facets
+  // and a window; a `bucket` view; and three that write into the accounts and the branches.
   static std::string views();
 
   Bank(Cluster& cluster, uint64_t seed);
@@ -28,6 +29,11 @@ class Bank {
   // Compares each target with the server's own result. Throws if one differs.
   void check_rows(const Database& database) const;
 
+  // Keeps a copy of each `delta` view by its feed. The second throws unless each copy then equals its target.
+  void copy_views(const Database& database);
+  void replay_feeds();
+
+  int64_t entries() const { return entries_; }
   int64_t transactions() const { return transactions_; }
   int64_t reads() const { return reads_; }
 
@@ -41,6 +47,8 @@ class Bank {
   std::atomic<int64_t> transactions_ = 0;
   std::atomic<int64_t> reads_ = 0;
   std::atomic<int64_t> imbalance_ = 0;
+  std::vector<FeedReplica> replicas_;
+  int64_t entries_ = 0;
   std::jthread writer_;
   std::jthread reader_;
 };

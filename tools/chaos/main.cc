@@ -33,17 +33,24 @@ void run_campaign(int faults, uint64_t seed) {
                                 tenants.tables("reconcile = 'never'"), Bank::views()),
                     seed);
   try {
+    const Database database(cluster.client(), "bank");
+    bank.hold_writes();
     saboteur.project().must_run({"wait"});
+    bank.copy_views(database);
+    bank.release_writes();
     for (int done = 0; done < faults;) {
+      const int restores = saboteur.restores();
       for (const int end = std::min(faults, done + kFaultsPerRound); done < end; ++done) saboteur.strike();
       saboteur.heal();
       bank.hold_writes();
       saboteur.project().must_run({"wait", "--timeout", "2m"});
-      eventually([&] { bank.check_rows(Database(cluster.client(), "bank")); });
+      eventually([&] { bank.check_rows(database); });
+      // Servers that are put back take their feeds back with them.
+      eventually([&] { saboteur.restores() == restores ? bank.replay_feeds() : bank.copy_views(database); });
       eventually([&] { check_tenants(tenants); });
       bank.release_writes();
-      fmt::print("exact after {} faults, {} transactions and {} reads\n", done, bank.transactions(),
-                 bank.reads());
+      fmt::print("exact after {} faults, {} transactions, {} reads and {} feed entries\n", done,
+                 bank.transactions(), bank.reads(), bank.entries());
       std::fflush(stdout);
     }
   } catch (const Error& error) {

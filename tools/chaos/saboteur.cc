@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "bson/builder.h"
 #include "bson/shell_parser.h"
@@ -197,7 +198,7 @@ void Saboteur::put_collection_back() {
 // Every other time, it only takes the copy.
 void Saboteur::put_servers_back() {
   thaw_servers();
-  has_backup_ = !has_backup_;
+  if (std::exchange(has_backup_, !has_backup_)) ++restores_;
   cluster_.while_stopped(has_backup_ ? &Server::back_up : &Server::put_back);
 }
 

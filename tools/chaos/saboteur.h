@@ -28,6 +28,8 @@ class Saboteur {
   std::string logs() const;
   // How often a worker has taken a view over with state that it had kept warm.
   int warm_takeovers() const;
+  // Of all servers, from a backup.
+  int restores() const { return restores_; }
 
  private:
   struct Worker {
@@ -65,6 +67,7 @@ class Saboteur {
   bool is_debug_build_;        // of the server
   std::map<std::string, Dump> dumps_;
   bool has_backup_ = false;
+  int restores_ = 0;
   std::mt19937_64 random_;
   std::array<Worker, 2> workers_;
   std::map<std::string, int> tally_;

@@ -16,6 +16,9 @@ struct Service {
   bool has_logged(std::string_view text) const {
     return process->errors_so_far().find(text) != std::string::npos;
   }
+  // Goes by the level. A server's message in a warning may have the word too.
+  bool has_logged_error() const { return has_logged("Z error: "); }
+
   // Ends it with SIGTERM.
   Exited stop() const;
 };

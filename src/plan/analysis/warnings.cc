@@ -192,6 +192,12 @@ Warnings warnings_about(const config::View& view, const Catalog& catalog, const 
   warn_about_stages(stages, warnings);
   warn_about_queries(stages, warnings);
   warn_about_cliffs(catalog, plan, warnings);
+  if (view.max_documents_per_second && plan.delta() == nullptr) {
+    warnings.push_back(
+        fmt::format("`max_documents_per_second` does not slow `{}`, whose queries and reconciliations run on "
+                    "the server as a whole",
+                    name_of(plan.strategy())));
+  }
   for (size_t input = 0; input < plan.watermarks.size(); ++input) {
     if (plan.watermarks[input]) warn_about_watermark(view, catalog, plan, input, warnings);
   }

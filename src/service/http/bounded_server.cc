@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <future>
+#include <semaphore>
 
 #include "base/time.h"
 
@@ -47,9 +49,35 @@ class Connection final : public httplib::Stream {
   Stopwatch watch_;
 };
 
+class ThreadPerTask final : public httplib::TaskQueue {
+ public:
+  explicit ThreadPerTask(size_t most) : vacancies_(static_cast<ptrdiff_t>(most)) {}
+
+  // Later releases of the library ask whether the task was taken.
+  using Taken = decltype(std::declval<TaskQueue>().enqueue({}));
+  Taken enqueue(std::function<void()> task) override {
+    vacancies_.acquire();
+    std::erase_if(
+        tasks_, [](const auto& one) { return one.wait_for(Duration::zero()) == std::future_status::ready; });
+    tasks_.push_back(std::async(std::launch::async, [this, task = std::move(task)] {
+      task();
+      vacancies_.release();
+    }));
+    return static_cast<Taken>(true);
+  }
+
+  void shutdown() override { tasks_.clear(); }
+
+ private:
+  std::counting_semaphore<> vacancies_;
+  std::vector<std::future<void>> tasks_;
+};
+
 }  // namespace
 
-BoundedServer::BoundedServer() {
+BoundedServer::BoundedServer(size_t most_connections) {
+  new_task_queue = [most_connections] { return new ThreadPerTask(most_connections); };
+
   // Before any body is read.
   set_pre_routing_handler([](const httplib::Request& request, httplib::Response& response) {
     if (request.method == "GET" || request.method == "HEAD") return HandlerResponse::Unhandled;

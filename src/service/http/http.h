@@ -8,12 +8,12 @@
 
 namespace viewtide::service {
 
-// Serves the status page, /metrics, /healthz and /readyz from threads of its own, for as long as it lives. It
-// only reads the status cache, so no request reaches MongoDB.
+// Serves the routes from threads of its own, for as long as it lives. Only /wait reaches MongoDB; the others
+// read the status cache.
 class HttpServer {
  public:
   // Throws if it cannot listen there. Port 0 takes any free one.
-  HttpServer(const config::Address& address, const StatusCache& statuses, const Metrics& metrics);
+  HttpServer(const config::Address& address, StatusCache& statuses, const Metrics& metrics);
   ~HttpServer();
 
   const std::string& url() const { return url_; }

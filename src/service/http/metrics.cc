@@ -33,11 +33,10 @@ std::vector<prometheus::MetricFamily> gauges_of(const std::vector<ViewStatus>& c
   auto& quarantined = family("quarantined", "Documents, groups and rows that are left out of the view.");
   auto& held = family("lease_held", "1 if this process holds the view.");
   for (const ViewStatus& card : cards) {
-    const prometheus::Labels view{{"view", card.view}};
+    const prometheus::Labels view{{"view", card.view->name}};
     const admin::Status& status = card.status;
-    for (const char* name :
-         {"new", "building", "fresh", "stale", "incomplete", "blocked", "paused", "failed"}) {
-      state.Add({{"view", card.view}, {"state", name}}).Set(status.state == name ? 1 : 0);
+    for (const char* name : admin::kStates) {
+      state.Add({{"view", card.view->name}, {"state", name}}).Set(status.state == name ? 1 : 0);
     }
     if (status.lag) lag.Add(view).Set(seconds(*status.lag));
     if (status.max_lag) max_lag.Add(view).Set(seconds(*status.max_lag));
