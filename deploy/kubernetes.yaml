@@ -1,7 +1,8 @@
 # Two workers that share the views and take over from one another. Each keeps its own state for all
 # views, so neither a takeover nor a pod that restarts on its volume needs a rescan.
 #
-# Build an image from the .deb of `./dev package` on debian:12, and create the secret:
+# Copy the image of `./dev package` to your registry, name that below, and create the secret:
+#   skopeo copy oci-archive:build/dist/viewtide-0.1.0.oci.tar docker://registry.example.com/viewtide:0.1.0
 #   kubectl create secret generic viewtide --from-literal=uri='mongodb://...'
 apiVersion: v1
 kind: ConfigMap
@@ -10,7 +11,6 @@ metadata:
 data:
   viewtide.toml: |
     database = "shop"
-    state_dir = "/var/lib/viewtide"
     listen = "0.0.0.0:9184"
 
     [views.sales_by_region]
@@ -44,7 +44,12 @@ spec:
       containers:
         - name: viewtide
           image: registry.example.com/viewtide:0.1.0
-          command: [viewtide, -c, /etc/viewtide/viewtide.toml, run, --json]
+          # The image reads /etc/viewtide/viewtide.toml, and keeps its state in /var/lib/viewtide.
+          args: [run, --json]
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
           env:
             - name: VIEWTIDE_URI
               valueFrom:

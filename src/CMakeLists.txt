@@ -18,7 +18,11 @@ function(add_layer name)
     DEPENDS ${files}
     VERBATIM)
 
-  add_library(viewtide_${name} STATIC ${sources} ${name}.checked)
+  # As a part of the library, the check would keep it from compiling until those below are done.
+  add_custom_target(${name}_includes DEPENDS ${name}.checked)
+
+  add_library(viewtide_${name} STATIC ${sources})
+  add_dependencies(viewtide_${name} ${name}_includes)
   target_include_directories(viewtide_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   list(TRANSFORM layers PREPEND viewtide_ OUTPUT_VARIABLE below)
   target_link_libraries(viewtide_${name} PUBLIC fmt::fmt ${below} PRIVATE ${layer_USES})
@@ -26,7 +30,7 @@ function(add_layer name)
 endfunction()
 
 add_layer(base USES abseil spdlog::spdlog ${XXHASH_LIBRARY})
-add_layer(bson USES abseil mongo::bson_static taocpp::pegtl ${DECIMAL_LIBRARY})
+add_layer(bson USES abseil Boost::headers mongo::bson_static taocpp::pegtl ${DECIMAL_LIBRARY})
 add_layer(mongo USES mongo::mongoc_static)
 add_layer(config USES abseil tomlplusplus::tomlplusplus)
 # It does no I/O: of a server, it knows what a catalog says.

@@ -14,6 +14,9 @@ foreach(tool demo bench chaos)
   target_link_libraries(${tool} PRIVATE viewtide_harness)
 endforeach()
 
+add_executable(launcher EXCLUDE_FROM_ALL package/launcher.cc)
+target_link_options(launcher PRIVATE -static)
+
 # Other compilers only compile it, so that it is kept in step.
 if(VIEWTIDE_FUZZ)
   add_executable(fuzz fuzz/fuzz.cc)

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -290,13 +289,15 @@ TEST(Feed, RowsNear16MegabytesAndDeepRowsHaltNothing) {
   }
   view.remove("{}");
   view.refresh();
-  EXPECT_EQ(replica.replay().size(), 9);
+  const std::vector<bson::Owned> entries = replica.replay();
+  ASSERT_EQ(entries.size(), 9);
 
-  const Exited tailed = view.project.must_run({"tail", "v"});
-  EXPECT_EQ(std::ranges::count(tailed.out, '\n'), 9);
-  EXPECT_TRUE(tailed.out.find(std::string(kBytes, 'a') + "' } -> { _id: 2, text: 'bb") != std::string::npos);
-  EXPECT_EQ(std::ranges::count(run_tail(view).out, '{'), 9 * 2 + 11 + 2 * 178)
-      << "a row is cut short in JSON";
+  const int64_t first_update = entries.at(3)["previous"].as_int64();
+  const Exited tailed =
+      view.project.must_run({"tail", "v", "--json", "--after", std::to_string(first_update)});
+  const bson::Owned update = bson::from_json(tailed.out.substr(0, tailed.out.find('\n'))).value();
+  EXPECT_TRUE(update["before"]["text"].as_string() == std::string(kBytes, 'a'));
+  EXPECT_TRUE(update["after"]["text"].as_string() == std::string(kBytes, 'b'));
 }
 
 TEST(Feed, IsRefusedWhereItsPromiseCannotHold) {

@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <boost/algorithm/hex.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ std::optional<int64_t> integer(Value value) {
 std::optional<std::string> bytes_from_hex(std::string hex) {
   std::erase(hex, '-');
   if (hex.size() % 2 != 0 || !std::ranges::all_of(hex, absl::ascii_isxdigit)) return std::nullopt;
-  return absl::HexStringToBytes(hex);
+  return boost::algorithm::unhex(hex);
 }
 
 Result binary(std::optional<int64_t> subtype, const std::optional<std::string>& data) {

@@ -91,8 +91,12 @@ bool BoundedServer::process_and_close_socket(socket_t socket) {
   Connection connection(socket);
   bool closed = false;
   // HTTP lets a server answer a request for a range with the whole.
-  return process_request(connection, /*close_connection=*/true, closed,
-                         [](httplib::Request& request) { request.ranges.clear(); });
+  const auto ignore_ranges = [](httplib::Request& request) { request.ranges.clear(); };
+#ifdef VIEWTIDE_HTTPLIB_0_18
+  return process_request(connection, "", 0, "", 0, /*close_connection=*/true, closed, ignore_ranges);
+#else
+  return process_request(connection, /*close_connection=*/true, closed, ignore_ranges);
+#endif
 }
 
 }  // namespace viewtide::service
