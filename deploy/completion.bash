@@ -12,7 +12,7 @@ _viewtide() {
   done
 
   COMPREPLY=()
-  case $previous in -c | --config | --from | --to | --limit | --timeout) return ;; esac
+  case $previous in -c | --config | --from | --to | --limit | --timeout | --after) return ;; esac
   if [[ $current == -* ]]; then
     words=$("$program" ${command:+"$command"} --help | grep -oE -- '--[a-z-]+')
   elif [[ -z $command ]]; then

@@ -27,6 +27,7 @@ Dropped drop_view(config::Connections& connections, const config::Config& config
                          {record->footprint, record->definition, record->strategy, record->adopting,
                           record->merging, record->as_written});
     if (record->merging) publish::stop_merges(client, id);
+    if (record->feed) fence.set(doc("feed.ended", true));  // in case this is cut short
     const mongo::Namespace target{id.database, record->contents.target};
     const mongo::Collection found =
         target.collection.empty() ? mongo::Collection() : mongo::describe_collection(client, target);

@@ -99,7 +99,7 @@ Status status_of(const config::View& view, const control::Surveyed& found, const
                 .backfill_next = record->backfill["next"],
                 .strategy_reason = record->strategy_reason,
                 .last_rescan = record->last_rescan};
-  if (record->feed) status.last_feed_id = record->feed->last;
+  if (record->has_live_feed()) status.last_feed_id = record->feed.value().last;
   if (record->as_of) status.lag = std::max(Duration::zero(), found.now - *record->as_of);
   status.max_lag = allowed_lag(view, *record);
   const bool late = status.is_late() || (!view.upstream_views.empty() && record->stale_at < found.now);

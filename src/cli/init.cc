@@ -33,6 +33,7 @@ pipeline = '''[
 # indexes = ["{ key: { total: -1 } }"]
 # refresh = "continuous"                 # under `viewtide run`; or "10m", "30 3 * * *" or "manual"
 # max_lag = "1m"                         # older than this, `status` calls the view stale
+# feed = "7d"                            # keep each change of a row for this long, for `viewtide tail`
 )toml";
 
 }  // namespace

@@ -62,7 +62,7 @@ class CommandLine {
         ->required();
     backfill.add_option("--to", arguments_.to, "The first date that is not read")->required();
     backfill.add_flag("--thaw", arguments_.thaw, "Rewrite frozen rows too, from what the source still has");
-    add("drop", "Forget a view's state and records", run_drop)
+    add("drop", "Forget a view's state, records and feed", run_drop)
         .add_flag("--delete-target", arguments_.delete_target,
                   "Also remove the view's rows or fields from its target");
   }

@@ -111,12 +111,21 @@ void drop_feed(mongo::Client& client, const RecordId& id) {
 
 // The record is read first, so every entry that it counts is among those that are read next, or has expired.
 void FeedReader::read(mongo::Client& client, const std::function<void(const FeedEntry&)>& visit) {
-  const std::optional<FeedState> state = read_state(client, "majority");
+  std::optional<FeedState> state = read_state(client, "majority");
   if (position_ == kStart && !state) return;
-  if (position_ == kStart) position_ = state.value().start;
-  if (state && position_ == state->last) return;
+  if (position_ == kStart) position_ = state.value().origin;
+  // A new primary may not know yet that a majority has the entry which was read last.
+  if (position_ && (!state || position_ > state->last)) state = read_state(client, "linearizable");
+  if (position_ && (!state || position_ > state->last)) fail_at_gap(client);
+  if (!state) return;  // it has yet to begin
 
-  const std::optional<int64_t> began_at = position_;
+  if (position_ != state->last) read_entries(client, visit);
+  if (!position_ && state->has_ended) return;  // or to begin again
+  if (!position_) position_ = state->last;
+  if (position_ < state->last || (position_ == state->last && state->has_ended)) fail_at_gap(client);
+}
+
+void FeedReader::read_entries(mongo::Client& client, const std::function<void(const FeedEntry&)>& visit) {
   const bson::Owned query = doc({{"find", feed_collection(id_).collection},
                                  {"filter", doc("_id", doc("$gt", position_.value_or(kStart)))},
                                  {"sort", doc("_id", 1)},
@@ -131,14 +140,6 @@ void FeedReader::read(mongo::Client& client, const std::function<void(const Feed
     visit({id, previous, rows["key"], rows["before"], rows["after"], stored["as_of"].as_date()});
     position_ = id;
   });
-
-  if (!position_ && state) position_ = state->last;
-  if (state && position_ < state->last) fail_at_gap(client);
-  if (!began_at || position_ != began_at) return;
-
-  // A new primary may not know yet that a majority has the entry which was read last.
-  const std::optional<FeedState> latest = read_state(client, "linearizable");
-  if (!latest || position_ > latest->last) fail_at_gap(client);
 }
 
 std::optional<FeedState> FeedReader::read_state(mongo::Client& client, std::string_view read_concern) const {
@@ -166,7 +167,7 @@ bson::Owned FeedReader::rows_of(mongo::Client& client, bson::Value stored) const
 void FeedReader::fail_at_gap(mongo::Client& client) const {
   const int64_t position = position_.value();
   const std::optional<FeedState> state = read_state(client, "majority");
-  if (!state) {
+  if (!state || state->has_ended) {
     throw Error(fmt::format(
         "the feed has no entry after {}, because it has ended or the view is being built anew. Once the view "
         "has "
@@ -178,7 +179,7 @@ void FeedReader::fail_at_gap(mongo::Client& client) const {
   if (position > state->last) cause = "are not known, because the feed does not reach that far";
   throw Error(
       fmt::format("the entries after {} {}. To catch up, copy the view again, and then go on with --after {}",
-                  position, cause, state->last));
+                  position, cause, position < state->start ? state->start : state->last));
 }
 
 }  // namespace viewtide::control

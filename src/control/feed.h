@@ -49,6 +49,7 @@ class FeedReader {
   void read(mongo::Client& client, const std::function<void(const FeedEntry&)>& visit);
 
  private:
+  void read_entries(mongo::Client& client, const std::function<void(const FeedEntry&)>& visit);
   std::optional<FeedState> read_state(mongo::Client& client, std::string_view read_concern) const;
   bson::Owned rows_of(mongo::Client& client, bson::Value stored) const;
   [[noreturn]] void fail_at_gap(mongo::Client& client) const;

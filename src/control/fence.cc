@@ -44,7 +44,7 @@ Fence::Fence(mongo::Client& client, const mongo::Deployment& deployment, RecordI
       sequence_(seen ? seen->sequence : 0) {
   const bool redefined = !seen || seen->definition != claim.definition;
   const bool is_extended = !claim.footprint.owns.is_whole_collection() || claim.has_feed ||
-                           (seen && (!seen->contents.owns.is_whole_collection() || seen->feed));
+                           (seen && (!seen->contents.owns.is_whole_collection() || seen->has_live_feed()));
   const bson::Owned fields = doc({{"format", is_extended ? kExtendedRecordFormat : kRecordFormat},
                                   {"epoch", epoch_},
                                   {"token", lease.token()},

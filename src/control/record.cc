@@ -47,12 +47,19 @@ bson::Owned Contents::to_bson() const {
 }
 
 bson::Owned FeedState::to_bson() const {
-  return doc({{"start", start}, {"last", last}, {"key", bson::array_of(key)}});
+  return doc({{"origin", origin},
+              {"start", start},
+              {"last", last},
+              {"key", bson::array_of(key)},
+              {"ended", has_ended}});
 }
 
 std::optional<FeedState> FeedState::from_bson(bson::Value stored) {
   if (stored.is_nullish()) return std::nullopt;
-  FeedState feed{stored["start"].as_int64(), stored["last"].as_int64()};
+  FeedState feed{.origin = stored["origin"].as_int64(),
+                 .start = stored["start"].as_int64(),
+                 .last = stored["last"].as_int64(),
+                 .has_ended = stored["ended"].is_truthy()};
   for (const bson::Field& field : stored["key"]) feed.key.push_back(text(field.value));
   return feed;
 }

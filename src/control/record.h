@@ -53,11 +53,13 @@ struct IdleSpan {
   bson::Timestamp to;
 };
 
-// How far a view's feed has come. Every change of a row since it began has an entry.
+// How far a view's feed has come. Every change of a row since its `start` has an entry, unless it has ended.
 struct FeedState {
-  int64_t start = 0;  // what its first entry has as `previous`
-  int64_t last = 0;   // the id of its latest entry, or else `start`
+  int64_t origin = 0;  // the first `start` that it has had
+  int64_t start = 0;   // what its first entry has as `previous`
+  int64_t last = 0;    // the id of its latest entry, or else `start`
   std::vector<std::string> key;
+  bool has_ended = false;
 
   bson::Owned to_bson() const;
   static std::optional<FeedState> from_bson(bson::Value stored);
@@ -110,6 +112,8 @@ struct Record {
   int64_t repairs = 0;
   std::optional<PastRescan> last_rescan;
   std::optional<FeedState> feed;
+
+  bool has_live_feed() const { return feed && !feed->has_ended; }
 
   static bool is_readable(bson::Value stored) { return stored["format"].as_int64() <= kExtendedRecordFormat; }
   static Record from_bson(const std::string& database, bson::Value stored);

@@ -14,9 +14,9 @@ namespace {
 
 using bson::doc;
 
-// False only if a change stream shows in good time that it was neither dropped nor made.
-bool may_have_been_remade(mongo::Client& client, const mongo::Namespace& collection, bson::Timestamp after,
-                          bson::Timestamp through) try {
+// Nothing unless a change stream shows in good time whether it was dropped or made.
+std::optional<bool> ask_stream_if_remade(mongo::Client& client, const mongo::Namespace& collection,
+                                         bson::Timestamp after, bson::Timestamp through) try {
   const bson::Owned events = bson::array(
       {doc("$changeStream", doc({{"startAtOperationTime", after.next()}, {"showExpandedEvents", true}})),
        doc("$match", doc("operationType", doc("$in", bson::array({"drop", "create"}))))});
@@ -26,11 +26,11 @@ bool may_have_been_remade(mongo::Client& client, const mongo::Namespace& collect
     if (!stream.fetch(doc("maxTimeMS", 50)) || !stream.batch().empty()) return true;
     if (time_of_token(stream.resume_token()) >= through) return false;
   }
-  return true;
+  return std::nullopt;
 } catch (const mongo::Error& error) {
   using mongo::Fault;
   if (!one_of(error.fault(), std::array{Fault::denied, Fault::rejected, Fault::history_lost})) throw;
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -57,19 +57,20 @@ Provenance Provenance::read_at(std::optional<bson::Timestamp> time) const {
   return later;
 }
 
-std::optional<mongo::Namespace> Provenance::find_remade(mongo::Client& client,
-                                                        const Provenance& earlier) const {
+std::optional<Provenance::Remade> Provenance::find_remade(mongo::Client& client,
+                                                          const Provenance& earlier) const {
   const mongo::Namespace* last = nullptr;
   for (const Stored& stored : tables_) {
     if (last != nullptr && *last == stored.collection) continue;
     last = &stored.collection;
-    if (is_remade(client, *last, earlier)) return *last;
+    if (const auto remade = is_remade(client, *last, earlier); remade != false)
+      return Remade{*last, remade.has_value()};
   }
   return std::nullopt;
 }
 
-bool Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collection,
-                           const Provenance& earlier) const {
+std::optional<bool> Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collection,
+                                          const Provenance& earlier) const {
   std::optional<bool> renamed;
   for (const Stored& then : earlier.tables_) {
     const auto now = std::ranges::find_if(tables_, [&](const Stored& stored) {
@@ -82,7 +83,8 @@ bool Provenance::is_remade(mongo::Client& client, const mongo::Namespace& collec
   }
   if (renamed && process_ == earlier.process_) return true;
   // Another member has other names anyway, and so may one that has recovered from a crash.
-  return !earlier.time_ || !time_ || may_have_been_remade(client, collection, *earlier.time_, *time_);
+  if (!earlier.time_ || !time_) return std::nullopt;
+  return ask_stream_if_remade(client, collection, *earlier.time_, *time_);
 }
 
 Provenance::History Provenance::history_since(mongo::Client& client, const Provenance& earlier) const {

@@ -23,7 +23,11 @@ class Provenance {
 
   // One of the collections that has been dropped and made again since `earlier`, or of which that cannot be
   // ruled out.
-  std::optional<mongo::Namespace> find_remade(mongo::Client& client, const Provenance& earlier) const;
+  struct Remade {
+    mongo::Namespace collection;
+    bool is_certain = false;
+  };
+  std::optional<Remade> find_remade(mongo::Client& client, const Provenance& earlier) const;
 
   // Whether the deployment still has every write that it had at `earlier`. That can change only when another
   // process answers, and then only the oplog tells.
@@ -39,7 +43,9 @@ class Provenance {
     mongo::Table table;
   };
 
-  bool is_remade(mongo::Client& client, const mongo::Namespace& collection, const Provenance& earlier) const;
+  // Nothing if it cannot tell.
+  std::optional<bool> is_remade(mongo::Client& client, const mongo::Namespace& collection,
+                                const Provenance& earlier) const;
 
   bson::Owned process_;
   std::string member_;

@@ -70,7 +70,7 @@ Preflight run_preflight(config::Connections& connections, const config::View& vi
 
   Preflight checked{std::move(target_info), std::move(source), freezing, adopting, configured_at};
   checked.owns = ownership_so_far(connections.target(), checked.source.plan, checked.target_info);
-  look_for_restores(connections, checked);
+  look_for_restores(connections, view, checked);
   return checked;
 }
 

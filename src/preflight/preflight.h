@@ -19,6 +19,7 @@ struct Preflight {
   detect::Provenance of_inputs;
   detect::Provenance of_target;
   std::optional<control::RescanReason> restored;  // an input or the target has been put back from a backup
+  bool target_was_remade = false;                 // under its old UUID, and beyond doubt
 };
 
 // Another worker has given the view a new definition since this one read its configuration.

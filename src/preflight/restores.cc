@@ -6,23 +6,30 @@ namespace viewtide::preflight {
 
 using detect::Provenance;
 
-void look_for_restores(config::Connections& connections, Preflight& checked) {
+void look_for_restores(config::Connections& connections, const config::View& view, Preflight& checked) {
   const auto& [deployment, record, target] = checked.target_info;
   const SourceInfo& source = checked.source;
-  // Such a view compares every row at every refresh.
-  if (source.plan.detection == plan::Detection::none) return;
+  // A view that follows no changes compares every row at every refresh, so only its feed has to know.
+  const bool follows_changes = source.plan.detection != plan::Detection::none;
+  if (!follows_changes && !view.feed) return;
+
+  checked.of_target = Provenance::observe(connections.target(), deployment, {&target, 1});
+  const auto remade =
+      record ? checked.of_target.find_remade(connections.target(), record->contents.of_target) : std::nullopt;
+  checked.target_was_remade = remade && remade->is_certain;
+  if (!follows_changes) return;
   // A change stream reports a drop by itself.
   std::vector<mongo::Collection> unwatched;
   for (size_t input = 0; input < source.catalog.inputs.size(); ++input) {
     if (source.plan.watermarks[input]) unwatched.push_back(source.catalog.inputs[input]);
   }
   checked.of_inputs = Provenance::observe(connections.source(), source.catalog.deployment, unwatched);
-  checked.of_target = Provenance::observe(connections.target(), deployment, {&target, 1});
   if (!record) return;
 
   checked.restored = find_restored_input(connections.source(), checked.of_inputs, record->contents.of_inputs,
                                          connections.same_cluster() ? Kept::with_inputs : Kept::apart);
-  if (!checked.restored && checked.of_target.find_remade(connections.target(), record->contents.of_target)) {
+
+  if (!checked.restored && remade) {
     checked.restored = {control::RescanCause::target, "the target seems to have been restored"};
   }
 }
@@ -30,8 +37,8 @@ void look_for_restores(config::Connections& connections, Preflight& checked) {
 std::optional<control::RescanReason> find_restored_input(mongo::Client& client, const Provenance& now,
                                                          const Provenance& earlier, Kept kept) {
   if (const auto remade = now.find_remade(client, earlier)) {
-    return control::RescanReason{control::RescanCause::source,
-                                 fmt::format("{} seems to have been restored", remade->full_name())};
+    return control::RescanReason{control::RescanCause::source, fmt::format("{} seems to have been restored",
+                                                                           remade->collection.full_name())};
   }
   const Provenance::History history = now.history_since(client, earlier);
   if (history == Provenance::History::other) {

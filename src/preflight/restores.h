@@ -8,7 +8,7 @@
 namespace viewtide::preflight {
 
 // Fills in the preflight's provenances, and compares them with those in its record.
-void look_for_restores(config::Connections& connections, Preflight& checked);
+void look_for_restores(config::Connections& connections, const config::View& view, Preflight& checked);
 
 // Where something that was made from the inputs is kept. A restore of their whole deployment also takes back
 // what is kept on it, so the two still agree.

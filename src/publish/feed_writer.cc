@@ -5,11 +5,12 @@
 namespace viewtide::publish {
 namespace {
 
-// Otherwise the rows that the view wrote last are not there to be an entry's `before`.
-bool has_the_same_target(const preflight::Preflight& checked) {
+// Otherwise the view's documents are not just those that it wrote last, and the difference has no entries.
+bool has_the_same_rows(const preflight::Preflight& checked) {
   const auto& [deployment, record, target] = checked.target_info;
-  if (!record || !record->as_of || !record->owns(target)) return false;
-  if (checked.restored && checked.restored->cause == control::RescanCause::target) return false;
+  // An election after which the oplog has wrapped is enough to suspect a restore, and must not cost the feed.
+  if (!record || !record->as_of || !record->owns(target) || checked.target_was_remade) return false;
+  if (checked.adopting || record->contents.owns.filter != checked.owns.filter) return false;
   // A view that discards has no rows until the application makes the collection.
   return record->contents.target_uuid == target.uuid || record->contents.target_uuid.empty();
 }
@@ -24,30 +25,29 @@ FeedWriter::FeedWriter(const config::View& view, const preflight::Preflight& che
                        const detect::ReadPoint& point)
     : key_(view.key),
       is_wanted_(view.feed.has_value()),
-      had_feed_(checked.target_info.record && checked.target_info.record->feed),
+      on_record_(checked.target_info.record ? checked.target_info.record->feed : std::nullopt),
       point_(point),
       upstream_as_of_(checked.source.upstream.as_of),
       checked_at_(checked.target_info.deployment.now) {
   const auto& record = checked.target_info.record;
-  if (!record) return;
-  if (record->feed) earlier_id_ = record->feed->last;
-  if (!is_wanted_ || !has_the_same_target(checked)) return;
+  if (!record || !is_wanted_ || !has_the_same_rows(checked)) return;
 
-  if (record->feed && record->feed->key == key_) state_ = record->feed;
-  // A view that is given a feed has it from this refresh on, unless it is half way through other work.
-  if (!record->feed && record->finished && record->contents.definition == checked.source.plan.definition) {
+  if (record->has_live_feed()) {
+    if (on_record_.value().key == key_) state_ = on_record_;
+  } else if (record->finished && record->contents.definition == checked.source.plan.definition) {
+    // A view that is given a feed has it from this refresh on, unless it is half way through other work.
     state_ = new_state();
   }
 }
 
 control::FeedState FeedWriter::new_state() const {
-  const int64_t start = control::next_feed_id(earlier_id_, now());
-  return {.start = start, .last = start, .key = key_};
+  const int64_t start = control::next_feed_id(on_record_ ? on_record_->last : 0, now());
+  return {.origin = on_record_ ? on_record_->origin : start, .start = start, .last = start, .key = key_};
 }
 
 bson::Owned FeedWriter::unfinished() const {
   if (state_) return state_->to_bson();
-  return had_feed_ ? bson::Owned(nullptr) : bson::Owned();
+  return on_record_ ? bson::with(on_record_->to_bson(), "ended", true) : bson::Owned();
 }
 
 bson::Owned FeedWriter::finished() const {

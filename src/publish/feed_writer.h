@@ -25,7 +25,7 @@ class FeedWriter {
 
   bool takes_entries() const { return state_.has_value(); }
   // Whether this refresh ends a feed that is still wanted.
-  bool begins_again() const { return is_wanted_ && had_feed_ && !state_; }
+  bool begins_again() const { return is_wanted_ && on_record_ && !on_record_->has_ended && !state_; }
 
   // For the record's `feed`: until the last write of rows, and with it. Missing where it stays as it is.
   bson::Owned unfinished() const;
@@ -45,13 +45,13 @@ class FeedWriter {
 
   std::vector<std::string> key_;
   bool is_wanted_;
-  bool had_feed_;
+  std::optional<control::FeedState> on_record_;
   const detect::ReadPoint& point_;
   Date upstream_as_of_;
   Date checked_at_;  // by the target's clock, which also expires the entries
   Stopwatch since_checked_;
-  int64_t earlier_id_ = 0;  // the last of the feed on record
-  std::optional<control::FeedState> state_;
+
+  std::optional<control::FeedState> state_;  // unset while changes get no entries
 };
 
 }  // namespace viewtide::publish

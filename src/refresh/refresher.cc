@@ -175,7 +175,8 @@ void Refresher::refresh_once(const control::Request& request) {
 
   if (checkpointer.feed().begins_again()) {
     log::warn(
-        fmt::format("{}: its feed begins again, because the target or its key is new. Whoever reads the feed "
+        fmt::format("{}: its feed begins again, because the target, its key or what the view owns there is "
+                    "new. Whoever reads the feed "
                     "has to copy the view again",
                     view_.name));
   }

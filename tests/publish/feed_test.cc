@@ -140,7 +140,10 @@ TEST(Feed, AReaderIsToldWhenItHasBegunAgain) {
          view.define(kSums, kFeed);
        }},
       {"a dropped target", [](Scenario& view) { view.db.run(js("{ drop: 'v' }")); }},
+      {"a restored target", [](Scenario& view) { view.db.restore(view.db.dump("v")); }},
       {"another key", [](Scenario& view) { view.define(kSums, std::string(kFeed) + "key = 'sum'"); }},
+      {"fewer owned rows",
+       [](Scenario& view) { view.define(kSums, std::string(kFeed) + "owns_rows = '{ sum: { $gte: 0 } }'"); }},
       {"a dropped view", [](Scenario& view) {
          view.project.must_run({"drop", "v", "--delete-target"});
        }}};
@@ -166,7 +169,22 @@ TEST(Feed, AReaderIsToldWhenItHasBegunAgain) {
     view.refresh();
     EXPECT_EQ(changes_in(run_tail(view, start)), "delete { _id: 1, sum: 1 } null\n");
     EXPECT_TRUE(ended(run_tail(view, read), 1, "begun again"));
+    EXPECT_EQ(run_tail(view, 0).status, name == "a dropped view" ? 0 : 1);
   }
+}
+
+// After an election the table's name proves nothing, and here no stream can say more.
+TEST(Feed, GoesOnWhereARestoreIsOnlySuspected) {
+  Scenario view;
+  build_sums(view);
+  FeedReplica replica(view.db, {});
+  view.db.update("_viewtide.views", doc(),
+                 js("{ $set: { 'contents.ofTarget.tables.0.member': 'another' } }"));
+  view.remove("{ _id: 1 }");
+
+  const FailPoint history_lost = fail_command(view.db.client(), "aggregate", 286, 1, view.db.name() + ".v");
+  view.refresh("{ mode: 'rescan', reason: 'the target seems to have been restored' }");
+  EXPECT_EQ(replica.replay().size(), 1);
 }
 
 TEST(Feed, NoIdIsGivenTwiceAfterARestore) {

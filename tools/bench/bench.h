@@ -114,6 +114,7 @@ void feed(Bench& bench, Report& report);
 void tpch(Bench& bench, Report& report);
 void continuous(Bench& bench, Report& report);
 void fleet(Bench& bench, Report& report);
+void router(Bench& bench, Report& report);
 void churn(Bench& bench, Report& report);
 void memory(Bench& bench, Report& report);
 void scale(Bench& bench, Report& report);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 #include <thread>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "bson/builder.h"
 #include "bson/shell_parser.h"
 #include "harness/tenants.h"
+#include "mongo/cursor.h"
 
 namespace viewtide::harness {
 namespace {
@@ -66,17 +68,11 @@ void measure_idle_fleet(Bench& bench, Report& report, const Project& project) {
   service.stop();
 }
 
-// One write at a time, each to another tenant, until the builds have ended.
-void measure_latency(Report& report, const Tenants& tenants, const Service& service) {
-  const auto count_builds = [&](std::string_view text) {
-    int count = 0;
-    for (int view = 0; view < kBuilds; ++view) {
-      count += service.has_logged(fmt::format("large{}: {}", view, text)) ? 1 : 0;
-    }
-    return count;
-  };
+// One write at a time, each to another tenant, until the work has ended.
+void measure_latency(Report& report, const Tenants& tenants, const Service& service, std::string_view work,
+                     const std::function<bool()>& has_ended) {
   std::vector<double> delays;
-  for (int write = 0; count_builds("build,") < kBuilds; ++write) {
+  for (int write = 0; !has_ended(); ++write) {
     const Database tenant = tenants[write % kTenants];
     const auto before = tenant.find("v0");
     tenants.change(write % kTenants);
@@ -91,7 +87,7 @@ void measure_latency(Report& report, const Tenants& tenants, const Service& serv
     std::this_thread::sleep_for(50ms);
   }
   std::ranges::sort(delays);
-  Report::show("writes during five builds", static_cast<double>(delays.size()));
+  Report::show(fmt::format("writes during five {}", work), static_cast<double>(delays.size()));
   Report::show("from write to row, median, ms", median(delays));
   report.at_most("from write to row, 99th percentile, ms", delays.at(delays.size() * 99 / 100), 1000);
 }
@@ -111,14 +107,41 @@ void measure_busy_fleet(Bench& bench, Report& report, const Project& project) {
   });
   Report::show("views refreshed a second, with a change in each", kTenants * kViewsEach / seconds);
 
-  std::string tables = tenants.tables();
-  for (int view = 0; view < kBuilds; ++view) {
-    tables += Bench::view_table(fmt::format("large{}", view), pipeline_by("'$customer'")) + "\n";
-  }
-  project.configure(bench.toml(tables));
-  service.process->signal(SIGHUP);
+  const auto add_large_views = [&](std::string_view reconcile) {
+    std::string tables = tenants.tables();
+    for (int view = 0; view < kBuilds; ++view) {
+      tables += Bench::view_table(fmt::format("large{}", view), pipeline_by("'$customer'")) +
+                fmt::format("reconcile = '{}'\n", reconcile);
+    }
+    project.configure(bench.toml(tables));
+    service.process->signal(SIGHUP);
+  };
+  const auto for_all_large_views = [](const std::function<bool(const std::string&)>& holds) {
+    return [holds] {
+      return std::ranges::all_of(std::views::iota(0, kBuilds),
+                                 [&](int view) { return holds(fmt::format("large{}", view)); });
+    };
+  };
+
+  add_large_views("never");
   poll_until("the builds have begun", [&] { return service.has_logged("keeping 1005 views"); });
-  measure_latency(report, tenants, service);
+  measure_latency(report, tenants, service, "builds", for_all_large_views([&](const std::string& view) {
+                    return service.has_logged(view + ": build,");
+                  }));
+
+  add_large_views("1s");
+  measure_latency(report, tenants, service, "reconciliations",
+                  for_all_large_views([&](const std::string& view) {
+                    return mongo::find_one(bench.cluster().client(), {"shop", "_viewtide.views"},
+                                           bson::doc("_id", view))["reconciledAt"]
+                        .present();
+                  }));
+  add_large_views("never");
+
+  Report::show("to fetch the status page, ms",
+               1000 * seconds_of([&] {
+                 Process({"curl", "--silent", "--noproxy", "*", service.url}).wait();
+               }));
   await_all(tenants);
   report.at_most("peak memory, MB", static_cast<double>(service.stop().peak_bytes) / 1e6, 1000);
   for (int view = 0; view < kBuilds; ++view) {

@@ -1,5 +1,6 @@
 #include "service/http/page_parts.h"
 
+#include <absl/time/time.h>
 #include <httplib.h>
 
 #include "base/hash.h"
@@ -23,19 +24,20 @@ Html warning_about(const Contact& contact, std::optional<Duration> age) {
 }  // namespace
 
 std::string render(const Page& page, const Contact& contact) {
-  return Html::of(R"(<!doctype html>
+  return Html::of(
+             R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{}</title><link rel="icon" href="data:,"><link rel="stylesheet" href="page.css">{}<script defer src="page.js"></script>
 <div id="offline" class="banner" hidden><strong role="alert"></strong> <span></span></div>
 <main data-age="{}">{}<div id="content">{}</div><footer id="age">{}</footer></main></html>
 )",
-                  page.title,
-                  page.has_charts ? Html::of(R"(<script defer src="chart.js"></script>)") : Html(),
-                  page.age.value_or(Duration::zero()).count(), warning_about(contact, page.age), page.body,
-                  page.age ? fmt::format("As read from MongoDB at {} or later.",
-                                         format_date(std::chrono::floor<std::chrono::seconds>(
-                                             std::chrono::system_clock::now() - *page.age)))
-                           : "")
+             page.title, page.has_charts ? Html::of(R"(<script defer src="chart.js"></script>)") : Html(),
+             page.age.value_or(Duration::zero()).count(), warning_about(contact, page.age), page.body,
+             page.age
+                 ? fmt::format("As read from MongoDB at {} or later.",
+                               format_time(std::chrono::floor<Duration>(std::chrono::system_clock::now()) -
+                                           *page.age))
+                 : "")
       .markup();
 }
 
@@ -61,6 +63,11 @@ Html badge(const ViewStatus& card) { return badge(state_of(card), card.is_curren
 Html link_to(const config::View& view) {
   return Html::of(R"(<a href="view?name={}">{}</a>)", httplib::detail::encode_query_param(view.name),
                   view.name);
+}
+
+std::string format_time(Date date) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S UTC", absl::FromUnixMillis(date.time_since_epoch().count()),
+                          absl::UTCTimeZone());
 }
 
 std::string duration_or_dash(std::optional<Duration> duration) {

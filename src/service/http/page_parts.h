@@ -26,6 +26,7 @@ std::string element_id(std::string_view kind, std::string_view name);
 Html badge(std::string_view state, bool is_current);
 Html badge(const ViewStatus& card);
 Html link_to(const config::View& view);
+std::string format_time(Date date);
 std::string duration_or_dash(std::optional<Duration> duration);
 
 }  // namespace viewtide::service

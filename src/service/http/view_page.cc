@@ -45,7 +45,7 @@ Html summary_of(const ViewStatus& card) {
   const auto fact = [&](std::string_view name, const std::string& value) {
     facts += Html::of("<div><dt>{}</dt><dd>{}</dd></div>", name, value);
   };
-  const auto date_or_dash = [](std::optional<Date> date) { return date ? format_date(*date) : "–"; };
+  const auto date_or_dash = [](std::optional<Date> date) { return date ? format_time(*date) : "–"; };
   fact("Lag", duration_or_dash(status.lag));
   fact("Stale after", duration_or_dash(status.max_lag));
   fact("Oplog headroom", duration_or_dash(status.oplog_headroom));
@@ -93,7 +93,7 @@ Html strategy_of(const ViewStatus& card) {
     return section("strategy", "Strategy", remark("It is chosen at the first refresh."));
   const Html rescan = status.last_rescan
                           ? Html::of("<p>It last rescanned at {}, because {}.</p>",
-                                     format_date(status.last_rescan->at), status.last_rescan->reason)
+                                     format_time(status.last_rescan->at), status.last_rescan->reason)
                           : remark("No rescan is on record.");
   return section(
       "strategy", "Strategy",
@@ -169,7 +169,7 @@ Html history_of(const ViewDetails& details) {
     const std::string note = error.empty() ? outcome.note() : shortened(error, 400);
     rows +=
         Html::of(R"(<li id="{}"><time>{}</time><span>{}</span>{}</li>)", element_id("refresh", entry.bytes()),
-                 entry["as_of"].as_string(), error.empty() ? outcome.describe() : "failed",
+                 format_time(outcome.as_of), error.empty() ? outcome.describe() : "failed",
                  note.empty() ? Html() : Html::of(R"(<span class="note">{}</span>)", note));
   }
   return section("history", "Recent refreshes",

@@ -22,6 +22,8 @@ class Waiters::Round {
   }
 
   config::Connections& connections() { return connections_; }
+  const config::Config* config() const { return config_.get(); }
+  const config::View& view() const { return *views_.back(); }
   Duration elapsed() const { return watch_.elapsed(); }
   const std::string& waiting_for() const { return views_.at(done_)->name; }
 
@@ -79,9 +81,8 @@ class Waiters::Line {
     lock.unlock();
 
     std::string error;
-    std::optional<control::Record> record;
     try {
-      record = poll(issued);
+      poll(issued);
     } catch (const std::exception& failure) {
       error = failure.what();
       if (round_) round_->connections().reconnect();
@@ -91,33 +92,41 @@ class Waiters::Line {
     lock.lock();
     error_ = std::move(error);
     held_up_by_ = round_ ? round_->waiting_for() : view_;
-    if (record) serve(std::move(*record));
-    return {{record ? Duration::zero() : pause(lines), JobPool::Lane::prompt}};
+    return {{covered_ >= served_ && error_.empty() ? Duration::zero() : pause(lines), JobPool::Lane::prompt}};
   }
 
  private:
-  std::optional<control::Record> poll(Ticket issued) {
-    constexpr size_t kMostArrivals = 1000;
-    if (!round_) {
-      const auto config = waiters_.statuses_.config();
+  void poll(Ticket issued) {
+    if (const auto config = waiters_.statuses_.config(); !round_ || round_->config() != config.get()) {
+      round_.reset();
       if (std::ranges::count(config->views, view_, &config::View::name) == 0) throw Error("the view is gone");
       round_.emplace(config, view_);
       served_ = issued;
-    } else if (issued > std::max(served_, arrivals_.empty() ? 0 : arrivals_.back().first)) {
-      arrivals_.emplace_back(issued, mongo::describe_deployment(round_->connections().source()).now);
-      if (arrivals_.size() > kMostArrivals) arrivals_.pop_front();
     }
-    return round_->poll();
+    note_arrivals(issued);
+    if (const auto record = round_->poll()) return serve(served_, *record);
+
+    // On a source that is never quiet, a ticket must not wait for a round that began long after it came.
+    const auto record =
+        control::read_record(round_->connections().target(), control::RecordId::of(round_->view()));
+    Ticket earlier = 0;
+    for (; record && !arrivals_.empty() && record->as_of > arrivals_.front().second; arrivals_.pop_front()) {
+      earlier = arrivals_.front().first;
+    }
+    if (earlier > 0) serve(earlier, record.value());
   }
 
-  // The refresh that ends a round may also have begun after later requests came. They must not wait for the
-  // next, which can be an hour away.
-  void serve(control::Record record) {
-    covered_ = served_;
-    for (const auto& [ticket, time] : std::exchange(arrivals_, {})) {
-      if (record.as_of > time) covered_ = std::max(covered_, ticket);
-    }
-    record_ = std::move(record);
+  void note_arrivals(Ticket issued) {
+    constexpr size_t kMostArrivals = 1000;
+    if (!arrivals_.empty() && arrivals_.back().first == issued) return;
+    arrivals_.emplace_back(issued, mongo::describe_deployment(round_.value().connections().source()).now);
+    if (arrivals_.size() > kMostArrivals) arrivals_.pop_front();
+  }
+
+  void serve(Ticket through, const control::Record& record) {
+    const std::lock_guard lock(waiters_.mutex_);
+    covered_ = std::max(covered_, through);
+    record_ = record;
     waiters_.changed_.notify_all();
   }
 
@@ -142,7 +151,7 @@ class Waiters::Line {
   // For its turns alone.
   std::optional<Round> round_;
   Ticket served_ = 0;                             // by that round
-  std::deque<std::pair<Ticket, Date>> arrivals_;  // of later tickets, by the source's clock
+  std::deque<std::pair<Ticket, Date>> arrivals_;  // when tickets had come, by the source's clock
 };
 
 Waiters::Answer Waiters::wait(const std::string& view, Duration timeout) {
