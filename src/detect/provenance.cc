@@ -48,6 +48,11 @@ Provenance Provenance::observe(mongo::Client& client, const mongo::Deployment& d
       seen.tables_.push_back({collection.name, std::move(table)});
     }
   }
+  // Another member's names, taken for this one's, would look like proof of a restore.
+  if (!seen.tables_.empty() && deployment.members.size() > 1 &&
+      mongo::describe_deployment(client).process != deployment.process) {
+    throw ConcurrentChange("another member has become the primary");
+  }
   return seen;
 }
 

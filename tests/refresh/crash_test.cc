@@ -1,5 +1,7 @@
 // Kills the real process at each step of a refresh. Whatever is written meanwhile, the next refresh is exact.
 
+#include <fmt/core.h>
+
 #include <csignal>
 
 #include "harness/feed_replica.h"
