@@ -18,7 +18,8 @@ _viewtide() {
   elif [[ -z $command ]]; then
     words=$("$program" --help | sed -nE '/^Subcommands/,/^$/s/^  ([a-z]+) .*/\1/p')
   else
-    words=$(sed -nE 's/^\s*\[views\.([A-Za-z0-9_-]+)\].*/\1/p' -- "$config" 2>/dev/null)
+    # compgen expands its words, so only plain names are offered.
+    words=$("$program" check --json -c "$config" 2>/dev/null | sed -nE 's/^\{"view": "([A-Za-z0-9_.-]+)".*/\1/p')
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

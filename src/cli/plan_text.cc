@@ -9,6 +9,7 @@
 #include "bson/print.h"
 #include "plan/analysis/costs.h"
 #include "plan/clock/instant.h"
+#include "control/feed.h"
 
 namespace viewtide::cli {
 namespace {
@@ -127,8 +128,10 @@ std::string describe_absence(const config::View& view, const plan::Ownership& ow
 
 Lines describe_steps(const config::View& view, const preflight::SourceInfo& source) {
   const plan::Plan& plan = source.plan;
-  const std::string publish =
-      fmt::format("write the rows that differ to {}, by {}", view.target.full_name(), join(view.key));
+  std::string publish = fmt::format("write the rows that differ to {}, by {}", view.target.full_name(), join(view.key));
+  if (view.feed) {
+    publish += ", each with an entry in " + control::feed_collection(control::RecordId::of(view)).full_name();
+  }
   if (plan.strategy() == plan::Strategy::full) {
     return {plan.detection == plan::Detection::stream
                 ? "stop here if a change stream shows no write to anything read"

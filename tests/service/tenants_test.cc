@@ -100,6 +100,25 @@ TEST(Tenants, ComeAndGoWithoutAnAlarm) {
   EXPECT_EQ(fleet.tenants[1].find("v0").size(), 1);
 }
 
+// That is how a survey ends if it meets the drop of its database.
+TEST(Tenants, ASurveyThatLosesItsCollectionRaisesNoAlarm) {
+  const TenantFleet fleet(1);
+  const Service service = fleet.project.serve();
+  fleet.await_exact(0, 1);
+  const auto await_current = [&](std::string_view value) {
+    poll_until("`current` has changed", [&] {
+      return contains(http_get(service.url + "status.json"), fmt::format(R"("current": {})", value));
+    });
+  };
+  await_current("true");
+
+  const FailPoint killed = fail_command(replica_set().client(), "aggregate", 175, 1000,
+                                        fleet.tenants[0].name() + "._viewtide.leases");
+  await_current("false");
+  EXPECT_GT(killed.turn_off(), 0);
+  EXPECT_FALSE(service.has_logged_error()) << service.process->errors_so_far();
+}
+
 TEST(Tenants, BadDataStopsOnlyItsOwn) {
   const TenantFleet fleet(3);
   const Service service = fleet.project.serve();

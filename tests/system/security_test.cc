@@ -92,7 +92,7 @@ TEST(Security, ReadAndReadWriteAreEnough) {
   view.target_db = &targets;
   view.define(
       "[{ $redact: '$$KEEP' }, { $group: { _id: '$k', sum: { $sum: '$n' } } }, { $redact: '$$KEEP' }]",
-      fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']",
+      fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']\nfeed = '1d'",
                   targets.name()));
   view.insert_numbered(0, 20);
   EXPECT_TRUE(ended(view.project.run({"explain"}), 0));
@@ -100,6 +100,7 @@ TEST(Security, ReadAndReadWriteAreEnough) {
   view.remove("{ _id: 1 }");
   ASSERT_TRUE(view.pause_at("rows_sent"));
   view.refresh_and_confirm("{ mode: 'incremental' }");
+  EXPECT_TRUE(ended(view.project.run({"tail", "v"}), 0, "update { _id: 1, sum: 12 } -> { _id: 1, sum: 11 }"));
   EXPECT_TRUE(has_fields(view.status(), js("{ state: 'fresh', oplog_headroom_seconds: null }")));
   EXPECT_TRUE(ended(view.project.run({"drop", "--delete-target", "v"}), 0, "was deleted"));
 }
