@@ -42,8 +42,9 @@ Provenance Provenance::observe(mongo::Client& client, const mongo::Deployment& d
   seen.member_ = deployment.member;
   seen.members_ = deployment.members;
   seen.seen_at_ = deployment.now;
-  seen.time_ = deployment.time;
+  seen.time_ = seen.tables_time_ = deployment.time;
   for (const mongo::Collection& collection : collections) {
+    if (collection.exists()) seen.collections_.push_back(collection.name);
     for (mongo::Table& table : mongo::find_tables(client, deployment, collection)) {
       seen.tables_.push_back({collection.name, std::move(table)});
     }
@@ -64,12 +65,9 @@ Provenance Provenance::read_at(std::optional<bson::Timestamp> time) const {
 
 std::optional<Provenance::Remade> Provenance::find_remade(mongo::Client& client,
                                                           const Provenance& earlier) const {
-  const mongo::Namespace* last = nullptr;
-  for (const Stored& stored : tables_) {
-    if (last != nullptr && *last == stored.collection) continue;
-    last = &stored.collection;
-    if (const auto remade = is_remade(client, *last, earlier); remade != false)
-      return Remade{*last, remade.has_value()};
+  for (const mongo::Namespace& collection : collections_) {
+    const std::optional<bool> remade = is_remade(client, collection, earlier);
+    if (remade != false) return Remade{collection, remade.has_value()};
   }
   return std::nullopt;
 }
@@ -87,9 +85,13 @@ std::optional<bool> Provenance::is_remade(mongo::Client& client, const mongo::Na
     return false;
   }
   if (renamed && process_ == earlier.process_) return true;
+  // It had a table, and was dropped just as we asked. With no name on record, the next refresh could not
+  // tell.
+  if (std::ranges::count(tables_, collection, &Stored::collection) == 0) return std::nullopt;
   // Another member has other names anyway, and so may one that has recovered from a crash.
-  if (!earlier.time_ || !time_) return std::nullopt;
-  return ask_stream_if_remade(client, collection, *earlier.time_, *time_);
+  const std::optional<bson::Timestamp> now = mongo::describe_deployment(client).time;
+  if (!earlier.tables_time_ || !now) return std::nullopt;
+  return ask_stream_if_remade(client, collection, *earlier.tables_time_, *now);
 }
 
 Provenance::History Provenance::history_since(mongo::Client& client, const Provenance& earlier) const {
@@ -124,7 +126,8 @@ bson::Owned Provenance::to_bson() const {
               {"member", member_},
               {"seenAt", seen_at_},
               {"time", time_ ? bson::Owned(*time_) : bson::Owned()},
-              {"tables", tables.finish()}});
+              {"tables", tables.finish()},
+              {"tablesTime", tables_time_ ? bson::Owned(*tables_time_) : bson::Owned()}});
 }
 
 Provenance Provenance::from_bson(bson::Value stored) {
@@ -133,6 +136,7 @@ Provenance Provenance::from_bson(bson::Value stored) {
   read.member_ = stored["member"].as_string();
   read.seen_at_ = stored["seenAt"].as_date();
   if (stored["time"].present()) read.time_ = stored["time"].as_timestamp();
+  read.tables_time_ = stored["tablesTime"].present() ? stored["tablesTime"].as_timestamp() : read.time_;
   for (const bson::Field& table : stored["tables"]) {
     const auto text = [&](std::string_view field) { return std::string(table.value[field].as_string()); };
     read.tables_.push_back({{text("db"), text("collection")}, {text("member"), text("name")}});

@@ -52,7 +52,9 @@ class Provenance {
   std::vector<std::string> members_;  // not stored
   Date seen_at_;
   std::optional<bson::Timestamp> time_;
+  std::vector<mongo::Namespace> collections_;  // that were asked about; not stored
   std::vector<Stored> tables_;
+  std::optional<bson::Timestamp> tables_time_;  // they were read after this, which is before `time_`
 };
 
 }  // namespace viewtide::detect

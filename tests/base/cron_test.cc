@@ -34,19 +34,19 @@ TEST(Cron, ReadsListsRangesStepsAndNames) {
             "2104-02-29");
 }
 
-// Paris skips 02:00 to 03:00 on 28 March 2027, and repeats it on 31 October.
+// Paris skipped 02:00 to 03:00 on 28 March 2021, and repeated it on 31 October. Rules for the future change.
 TEST(Cron, ASetHourRunsOnceOnADayThatSkipsOrRepeatsIt) {
-  EXPECT_EQ(next_times("30 2 * * *", "Europe/Paris", "2027-03-27", 3), "03-27T01:30 03-28T01:00 03-29T00:30");
-  EXPECT_EQ(next_times("30 2 * * *", "Europe/Paris", "2027-10-30", 3), "10-30T00:30 10-31T00:30 11-01T01:30");
-  EXPECT_EQ(next_times("0,30 2,3 * * *", "Europe/Paris", "2027-03-28", 3),
+  EXPECT_EQ(next_times("30 2 * * *", "Europe/Paris", "2021-03-27", 3), "03-27T01:30 03-28T01:00 03-29T00:30");
+  EXPECT_EQ(next_times("30 2 * * *", "Europe/Paris", "2021-10-30", 3), "10-30T00:30 10-31T00:30 11-01T01:30");
+  EXPECT_EQ(next_times("0,30 2,3 * * *", "Europe/Paris", "2021-03-28", 3),
             "03-28T01:00 03-28T01:30 03-29T00:00");
-  // Havana skips midnight itself.
-  EXPECT_EQ(next_times("@daily", "America/Havana", "2027-03-13", 3), "03-13T05:00 03-14T05:00 03-15T04:00");
+  // Havana skipped midnight itself.
+  EXPECT_EQ(next_times("@daily", "America/Havana", "2021-03-13", 3), "03-13T05:00 03-14T05:00 03-15T04:00");
 }
 
 TEST(Cron, EveryHourGoesByTheTimeThatPasses) {
-  EXPECT_EQ(next_times("30 * * * *", "Europe/Paris", "2027-03-28", 3), "03-28T00:30 03-28T01:30 03-28T02:30");
-  EXPECT_EQ(next_times("30 * * * *", "Europe/Paris", "2027-10-31", 3), "10-31T00:30 10-31T01:30 10-31T02:30");
+  EXPECT_EQ(next_times("30 * * * *", "Europe/Paris", "2021-03-28", 3), "03-28T00:30 03-28T01:30 03-28T02:30");
+  EXPECT_EQ(next_times("30 * * * *", "Europe/Paris", "2021-10-31", 3), "10-31T00:30 10-31T01:30 10-31T02:30");
 }
 
 TEST(Cron, MistakesAreNamed) {

@@ -110,9 +110,10 @@ TEST(Oplog, WrappingDuringEveryBuildEndsWithAdvice) {
   EXPECT_TRUE(view.db.find("v").empty());
 }
 
+// The throttle makes a rescan dear, which on a busy machine could otherwise be the quicker way.
 TEST(Slice, ReachesPastABurstOfUnrelatedWrites) {
   Scenario view;
-  view.define(kSums);
+  view.define(kSums, "max_documents_per_second = 2");
   view.insert_numbered(0, 1);
   view.refresh();
   for (int i = 1; i <= 150; ++i) view.insert_numbered(i, i + 1);

@@ -29,6 +29,22 @@ TEST(Restore, OntoAnotherClusterMeansARescan) {
   EXPECT_EQ(difference(restored.aggregate("src", js(kSums)), restored.find("v"), Numbers::same_type), "");
 }
 
+// The server gives the same answer between the restore's drop and its create.
+TEST(Restore, IsSeenAlthoughTheTableHadNoNameJustThen) {
+  Scenario view;
+  view.define(kSums, "[sources.src]\nwatermark = '_id'");
+  view.insert_numbered(0, 20);
+  const harness::Dump backup = view.db.dump("src");
+  view.update("{ _id: 3 }", "{ $set: { n: 100 } }");
+  view.refresh();
+
+  view.db.restore(backup);
+  const FailPoint dropped = fail_command(view.db.client(), "collStats", 26, 1, view.db.name() + ".src");
+  view.refresh("{ mode: 'rescan', rows_written: 1 }");
+  EXPECT_EQ(dropped.turn_off(), 1);
+  view.refresh("{ reason: null }");
+}
+
 struct Way {
   const char* name;
   int members;

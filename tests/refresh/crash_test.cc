@@ -80,7 +80,7 @@ TEST(Crash, AFeedHasEachChangeOnce) {
     const auto write = [&](int step) {
       return [&, step] {
         replica.replay();
-        view.update("{}", fmt::format("{{ $inc: {{ n: {0}, k: {0} }} }}", step));
+        view.update("{}", fmt::format("{{ $inc: {{ n: {}, k: {} }} }}", 3 * step, step));
       };
     };
     kill_everywhere(view, {"leased", "rows_compared", "rows_sent", "rows_committed", "checkpointed"},

@@ -29,8 +29,9 @@ class OnCall : public testing::Test {
                          "[views.price_report]\nsource = 'prices'\npipeline = '[]'\n" +
                          R"([views."<img src=x onerror=\"document.title='owned'\"> & #?+%"])" +
                          "\ntarget = 'marked'\nsource = 'v'\npipeline = '[]'\n";
-    for (int i = 0; i < 38; ++i)
+    for (int i = 0; i < 38; ++i) {
       tables += fmt::format("[views.report_{:02}]\nsource = 'v'\npipeline = '[]'\n", i);
+    }
     for (int tenant = 0; tenant < 8; ++tenant) tenants.change(tenant);
     view.define(kSums, tables + tenants.tables());
     view.insert_numbered(0, 20);
@@ -38,9 +39,13 @@ class OnCall : public testing::Test {
     view.project.must_run({"wait", "--timeout", "2m"});
 
     view.db.insert("src", js(R"([{ _id: 'odd', text: "<script>document.title='owned'</script>" }])"));
+    poll_until("`prices` is late for good", [&] {
+      const bson::Owned status =
+          harness::json_lines(view.project.must_run({"status", "prices", "--json"})).at(0);
+      return status["error"].is_truthy() && status["lag_seconds"].as_double() > 9;
+    });
     browser.open(service.url);
-    browser.await_text("header", "3 of 51 views need attention");
-    browser.await_text("#filter", "fresh 48");
+    browser.await_text("#filter", "failed 1\nstale 1\nincomplete 1\nfresh 48");
   }
 
   Scenario view;

@@ -109,7 +109,7 @@ TEST(Size, ManyChangesToAJoinGetPastBadDocumentsAndExpiredSnapshots) {
 
 TEST(Size, AThrottledViewPrefersItsBacklogToAScan) {
   Scenario view;
-  view.define(kSums, "max_documents_per_second = 24000");
+  view.define(kSums, "max_documents_per_second = 3000");
   view.insert_numbered(0, 12'000);
   view.refresh("{ mode: 'build' }");
   view.update("{}", "{ $inc: { n: 1 } }");
