@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "bson/print.h"
+#include "control/feed.h"
 #include "plan/analysis/costs.h"
 #include "plan/clock/instant.h"
-#include "control/feed.h"
 
 namespace viewtide::cli {
 namespace {
@@ -128,7 +128,8 @@ std::string describe_absence(const config::View& view, const plan::Ownership& ow
 
 Lines describe_steps(const config::View& view, const preflight::SourceInfo& source) {
   const plan::Plan& plan = source.plan;
-  std::string publish = fmt::format("write the rows that differ to {}, by {}", view.target.full_name(), join(view.key));
+  std::string publish =
+      fmt::format("write the rows that differ to {}, by {}", view.target.full_name(), join(view.key));
   if (view.feed) {
     publish += ", each with an entry in " + control::feed_collection(control::RecordId::of(view)).full_name();
   }

@@ -59,8 +59,8 @@ class Error : public viewtide::Error {
   std::optional<size_t> write_index_;
 };
 
-// Whether a read has lost its snapshot, its cursor or its collection. The server is well, and a new read would
-// show what is there now.
+// Whether a read has lost its snapshot, its cursor or its collection. The server is well, and a new read
+// would show what is there now.
 bool is_cut_short(const viewtide::Error& error);
 
 // Throws if `reply` reports a failure of the command, of one of its writes, or of its write concern.

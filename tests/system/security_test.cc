@@ -92,8 +92,9 @@ TEST(Security, ReadAndReadWriteAreEnough) {
   view.target_db = &targets;
   view.define(
       "[{ $redact: '$$KEEP' }, { $group: { _id: '$k', sum: { $sum: '$n' } } }, { $redact: '$$KEEP' }]",
-      fmt::format("target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']\nfeed = '1d'",
-                  targets.name()));
+      fmt::format(
+          "target = {{ db = '{}', collection = 'v' }}\nindexes = ['{{ key: {{ sum: 1 }} }}']\nfeed = '1d'",
+          targets.name()));
   view.insert_numbered(0, 20);
   EXPECT_TRUE(ended(view.project.run({"explain"}), 0));
   view.refresh_and_confirm("{ mode: 'build' }");
