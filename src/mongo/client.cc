@@ -138,7 +138,7 @@ Transaction::Transaction(Client& client, Commit commit) : driver_(*client.driver
   mongoc_transaction_opts_set_read_prefs(options.get(), primary.get());
   bson_error_t error;
   if (!mongoc_client_session_start_transaction(driver_.transaction_session(), options.get(), &error)) {
-    throw_driver_error(error);
+    driver_.fail(error);  // it selects a server
   }
 }
 

@@ -133,8 +133,9 @@ void Refresher::refresh_once(const control::Request& request) {
   // 3. Take the lease, and fence off whoever had it before.
   raise_fence(request, take_lease());
   pause_point("leased");
-  if (view_.feed && !may_skip_checks(request))
+  if (view_.feed && !may_skip_checks(request)) {
     control::keep_feed_for(connections_.target(), id_, *view_.feed);
+  }
 
   control::Quarantine quarantine(view_.on_error);
   const auto evaluator = evaluate::make_server_evaluator(connections_, point, source.catalog, source.plan);

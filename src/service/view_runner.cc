@@ -166,8 +166,9 @@ Duration ViewRunner::work() {
   }
   if (news.needs_check && has_left()) return kNever;
   if (news.needs_look && refresher_) refresher_->confirm_lease();
-  if (news.needs_check && (schedule_.is_continuous() || reporter_.is_failing()))
+  if (news.needs_check && (schedule_.is_continuous() || reporter_.is_failing())) {
     schedule_.bring_forward(now());
+  }
   // Built too early, a view would join nothing, and then need a rescan.
   if (!unbuilt_upstream_.empty()) return kNever;
   if (yields_to_standby(news)) return standby_.value().time_left(now());

@@ -196,8 +196,9 @@ TEST(Page, SaysWhoDoesNotAnswerAndHowOldItsFiguresAre) {
 TEST(Page, WithAThousandViewsAnUpdateTouchesOnlyWhatHasChanged) {
   Scenario view;
   std::string tables;
-  for (int i = 1; i < 1000; ++i)
+  for (int i = 1; i < 1000; ++i) {
     tables += fmt::format("[views.m{}]\nsource = 'src'\npipeline = '[]'\nrefresh = 'manual'\n", i);
+  }
   view.define(kSums, tables);
   view.insert_numbered(0, 20);
   const Service service = view.project.serve();

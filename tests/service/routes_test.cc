@@ -49,8 +49,9 @@ TEST_F(Watched, StatusAsJsonIsThatOfTheCommand) {
     const bson::Value expected = printed.at(std::stoul(std::string(index)));
     EXPECT_EQ(shown.count(), expected.count());
     for (const auto& [name, value] : expected) EXPECT_TRUE(shown[name].present()) << name;
-    for (const char* name : {"view", "strategy", "quarantine"})
+    for (const char* name : {"view", "strategy", "quarantine"}) {
       EXPECT_EQ(shown[name], expected[name]) << name;
+    }
   }
 }
 

@@ -93,8 +93,9 @@ void Browser::press(std::string_view keys) const {
   while (!keys.empty()) {
     size_t length = 1;
     while (length < keys.size() && continues_character(keys[length])) ++length;
-    for (const char* type : {"keyDown", "keyUp"})
+    for (const char* type : {"keyDown", "keyUp"}) {
       actions.add(doc({{"type", type}, {"value", keys.substr(0, length)}}));
+    }
     keys.remove_prefix(length);
   }
   send("/actions",

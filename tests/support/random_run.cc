@@ -120,9 +120,20 @@ constexpr std::string_view kOnTop =
     "[{ $group: { _id: { $type: '$k' }, rows: { $sum: 1 } } }, { $lookup: { from: 'v', as: 'all', pipeline: "
     "[{ $count: 'rows' }] } }]";
 
-Words key_of(const Scenario& view) { return config::load(view.project.config_path()).views.at(0).key; }
+std::string feed_setting(int seed, bool has_stream, bool bucketed) {
+  return seed % 3 != 0 && has_stream && !bucketed ? "\nfeed = '1d'\n" : "";
+}
 
-void check_view_on_top(const Scenario& view) {
+// Nothing for a view with no feed.
+std::optional<harness::FeedReplica> replica_of(const Scenario& view) {
+  const config::View settings = config::load(view.project.config_path()).views.at(0);
+  if (!settings.feed) return std::nullopt;
+  return harness::FeedReplica(view.db, {.key = settings.key});
+}
+
+void check_readers(const Scenario& view, bool has_view_on_top, std::optional<harness::FeedReplica>& replica) {
+  if (replica) replica->replay();
+  if (!has_view_on_top) return;
   view.project.must_run({"refresh", "on_top"});
   EXPECT_EQ(difference(view.db.aggregate("v", js(kOnTop)), view.db.find("on_top"), Numbers::same_type), "");
 }
@@ -165,8 +176,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
                                                  view.db.name(), collection)));
   }
   const bool has_view_on_top = seed % 4 == 0;
-  const bool has_feed = seed % 3 != 0 && has_stream && !bucketed;
-  if (has_feed) settings += "\nfeed = '1d'\n";
+  settings += feed_setting(seed, has_stream, bucketed);
   view.define(
       pipeline,
       fmt::format("strategy = '{}'\nbatch_size = {}\n{}{}", strategy, generator.pick({"2", "5", "1000"}),
@@ -179,8 +189,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
   };
   move_clock();
   view.refresh("{ mode: 'build' }");
-  std::optional<harness::FeedReplica> replica;
-  if (has_feed) replica.emplace(view.db, harness::FeedReplica::Shape{.key = key_of(view)});
+  std::optional<harness::FeedReplica> replica = replica_of(view);
 
   for (int round = 0; round < 8 && !testing::Test::HasFailure(); ++round) {
     application.write(generator.below(6) + (themes.clock ? 0 : 1));
@@ -194,8 +203,7 @@ void run_at_random(int seed, const std::string& strategy, Follow follow, Cluster
     const bool state_lost = fault == 2;
     if (state_lost) std::filesystem::remove_all(view.project.state_path());
     EXPECT_EQ(view.refresh()["mode"].as_string() == "rescan", state_lost && !bucketed);
-    if (has_view_on_top) check_view_on_top(view);
-    if (replica) replica->replay();
+    check_readers(view, has_view_on_top, replica);
   }
   view.refresh_and_confirm("{ rows_written: 0, rows_deleted: 0 }");
 }

@@ -59,8 +59,9 @@ TEST(Package, TheArchiveRunsFromAnyFolderOfABareSystem) {
   const state::ScratchDirectory scratch;
   const fs::path root = scratch.path();
   const std::string folder = "opt/a b:c;$d";
-  for (const std::string& name : Words{folder, "etc", "tmp", "usr/share"})
+  for (const std::string& name : Words{folder, "etc", "tmp", "usr/share"}) {
     fs::create_directories(root / name);
+  }
   output_of({"tar", "-xf", package_ending(".tar.gz"), "--strip-components=1", "-C", root / folder});
   output_of({"cp", "-a", "/usr/share/zoneinfo", root / "usr/share"});
   harness::write_file(root / "etc/hosts", "127.0.0.1 localhost\n");

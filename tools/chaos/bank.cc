@@ -212,8 +212,9 @@ void Bank::keep_reading(const std::stop_token& stop) {
 void Bank::copy_views(const Database& database) {
   replicas_.clear();
   for (const View& view : kViews) {
-    if (view.strategy == "delta")
+    if (view.strategy == "delta") {
       replicas_.emplace_back(database, FeedReplica::Shape{std::string(view.name)});
+    }
   }
 }
 

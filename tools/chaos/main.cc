@@ -42,6 +42,8 @@ void run_campaign(int faults, uint64_t seed) {
       const int restores = saboteur.restores();
       for (const int end = std::min(faults, done + kFaultsPerRound); done < end; ++done) saboteur.strike();
       saboteur.heal();
+      poll_until("the bank's writes go through again",
+                 [&, before = bank.transactions()] { return bank.transactions() > before; });
       bank.hold_writes();
       saboteur.project().must_run({"wait", "--timeout", "2m"});
       eventually([&] { bank.check_rows(database); });

@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/text.h"
 #include "bson/builder.h"
 #include "bson/shell_parser.h"
 #include "mongo/catalog.h"
@@ -213,7 +214,10 @@ int Saboteur::any_code() {
   if (kind == 0) return kUsual.at(below(kUsual.size()));
   // The server has names for the codes up to about 500, and for a few of five digits. The rest only say where
   // in its source they are raised.
-  return 1 + below(kind == 1 ? 50'000 : 500);
+  const int code = 1 + below(kind == 1 ? 50'000 : 500);
+  // These say that a transaction is too large. It is then rightly split, and a reader may see half of a
+  // refresh.
+  return one_of(code, std::array{257, 290, 388}) ? kUsual.front() : code;
 }
 
 void Saboteur::inject_error() {

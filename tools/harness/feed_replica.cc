@@ -43,8 +43,9 @@ std::vector<bson::Owned> FeedReplica::replay() {
 FeedReplica::Rows FeedReplica::read_target() const {
   Rows rows;
   for (const bson::Owned& document : database_.find(shape_.target)) {
-    if (bson::Owned row = row_of(document); row.present())
+    if (bson::Owned row = row_of(document); row.present()) {
       rows[bson::ordered_key(key_of(document))] = std::move(row);
+    }
   }
   return rows;
 }

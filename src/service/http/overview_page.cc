@@ -75,8 +75,9 @@ class Overview {
       if (!filter_.state.empty() && state_of(*card) != filter_.state) continue;
       (needs_attention(*card) ? troubled : others).push_back(card);
     }
-    if (troubled.empty() && others.empty())
+    if (troubled.empty() && others.empty()) {
       return Html::of(R"(<p id="nothing" class="faint">No view matches.</p>)");
+    }
     return list("attention", "Need attention", troubled) +=
            list("others", troubled.empty() ? "Views" : "Other views", others);
   }
@@ -122,8 +123,9 @@ class Overview {
     }
     std::vector<std::string> counts;
     for (const char* state : admin::kStates) {
-      if (const int64_t count = count_in(tenants, state); count > 0)
+      if (const int64_t count = count_in(tenants, state); count > 0) {
         counts.push_back(fmt::format("{} {}", count, state));
+      }
     }
 
     const ViewStatus& worst = *tenants.front();

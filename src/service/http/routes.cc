@@ -69,8 +69,9 @@ Reply answer_wait(const Request& request, const StatusCache& statuses, Waiters& 
   const std::string view = text_parameter(request, "view");
   const auto timeout =
       request.has_param("timeout") ? parse_duration(request.get_param_value("timeout")) : kUsualTimeout;
-  if (request.get_param_value_count("view") != 1)
+  if (request.get_param_value_count("view") != 1) {
     return json_error(view, 400, "name one view, as in /wait?view=NAME");
+  }
   if (!timeout || *timeout > kLongestTimeout) {
     return json_error(view, 400,
                       "`timeout` must be a duration of up to 10m with its unit, such as 500ms or 5s");

@@ -18,8 +18,9 @@ Html remark(std::string_view text) { return Html::of(R"(<p class="faint">{}</p>)
 
 Html advice_on(const ViewStatus& card) {
   const std::string_view state = state_of(card);
-  if (state == "failed")
+  if (state == "failed") {
     return Html::of("It is tried again by itself. If the cause does not pass, mend what the error names.");
+  }
   if (state == "blocked") {
     return Html::of(
         "A guard has stopped it before any write. See what would change with <code>viewtide verify</code>.");
@@ -29,8 +30,9 @@ Html advice_on(const ViewStatus& card) {
                ? Html::of("It is behind. Look for slow refreshes below, and at the views that it reads.")
                : Html::of("It is behind, and no worker holds it.");
   }
-  if (state == "incomplete")
+  if (state == "incomplete") {
     return Html::of("It is up to date but for its quarantine. Mend or delete what that lists.");
+  }
   return state == "paused" ? Html::of("It waits for <code>viewtide resume</code>.") : Html();
 }
 
@@ -38,8 +40,9 @@ Html summary_of(const ViewStatus& card) {
   const admin::Status& status = card.status;
   Html body;
   if (!status.error.empty()) body += Html::of(R"(<p id="error" class="error">{}</p>)", status.error);
-  if (const Html advice = advice_on(card); !advice.empty())
+  if (const Html advice = advice_on(card); !advice.empty()) {
     body += Html::of(R"(<p id="advice">{}</p>)", advice);
+  }
 
   Html facts;
   const auto fact = [&](std::string_view name, const std::string& value) {
@@ -89,8 +92,9 @@ Html charts_of(const ViewDetails& details) {
 
 Html strategy_of(const ViewStatus& card) {
   const admin::Status& status = card.status;
-  if (status.strategy.empty())
+  if (status.strategy.empty()) {
     return section("strategy", "Strategy", remark("It is chosen at the first refresh."));
+  }
   const Html rescan = status.last_rescan
                           ? Html::of("<p>It last rescanned at {}, because {}.</p>",
                                      format_time(status.last_rescan->at), status.last_rescan->reason)
@@ -123,12 +127,14 @@ class Neighbours {
       const ViewStatus* card = fleet_.find(name);
       if (card == nullptr) continue;
       // A collection that a view only writes back into is still the application's.
-      if (view.source_view == name || !card->view->closing.present())
+      if (view.source_view == name || !card->view->closing.present()) {
         std::erase(collections, card->view->target);
+      }
       items += item(*card, &Neighbours::upstream_of);
     }
-    for (const mongo::Namespace& name : collections)
+    for (const mongo::Namespace& name : collections) {
       items += Html::of("<li><code>{}</code></li>", name.full_name());
+    }
     return items;
   }
 
