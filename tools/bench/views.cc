@@ -199,7 +199,8 @@ void window(Bench& bench, Report& report) {
   report.at_most("peak memory, MB", view.peak_megabytes(), kMostMegabytes);
 }
 
-// Two views of one pipeline get the same changes, and take turns to go first.
+// Two views of one pipeline get the same changes. The one that goes second finds the server's cache warm, so
+// each is timed as often in either place.
 void feed(Bench& bench, Report& report) {
   const std::string pipeline = pipeline_by("'$customer'");
   TimedView plain(bench, "plain", pipeline);
@@ -208,17 +209,20 @@ void feed(Bench& bench, Report& report) {
   plain.refresh("");
   fed.refresh("");
   bench.settle();
-  for (int i = 0; i < 2 * kRounds + 1; ++i) {
-    bench.shop().churn(kChanges);
-    (i % 2 == 0 ? plain : fed).time_refresh();
-    (i % 2 == 0 ? fed : plain).time_refresh();
+  double without = 0;
+  double with = 0;
+  for (const auto& order : {std::array{&plain, &fed}, std::array{&fed, &plain}}) {
+    for (int i = 0; i < kRounds; ++i) {
+      bench.shop().churn(kChanges);
+      for (TimedView* view : order) view->time_refresh();
+    }
+    without += plain.take_refresh_seconds() / 2;
+    with += fed.take_refresh_seconds() / 2;
   }
 
-  const double without = plain.take_refresh_seconds();
-  const double with = fed.take_refresh_seconds();
   fmt::print("\nfeed: refresh {:.3f} s without it, {:.3f} s with it\n", without, with);
   report.at_most("refresh, times one with no feed", with / without, 1.5);
-  Report::show("entries for each refresh", static_cast<double>(replica.replay().size()) / (2 * kRounds + 1));
+  Report::show("entries for each refresh", static_cast<double>(replica.replay().size()) / (2 * kRounds));
 }
 
 void bucket(Bench& bench, Report& report) {
