@@ -177,8 +177,7 @@ void Refresher::refresh_once(const control::Request& request) {
   if (checkpointer.feed().begins_again()) {
     log::warn(
         fmt::format("{}: its feed begins again, because the target, its key or what the view owns there is "
-                    "new. Whoever reads the feed "
-                    "has to copy the view again",
+                    "new. Whoever reads the feed has to copy the view again",
                     view_.name));
   }
   if (request.read_at && point.time() == request.read_at) {

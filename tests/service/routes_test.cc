@@ -84,8 +84,9 @@ TEST_F(Watched, NoRouteGivesMoreThanItsBody) {
     for (const std::string& range : Words{"bytes=0-999", "bytes=0-99999999", "bytes=99999999-",
                                           "bytes=-99999999", "bytes=1-2,0-9999999,-5", "bytes=-"}) {
       const std::string answer = http_get(url, {"--header", "Range: " + range});
+      if (range == "bytes=-" && answer == "416\n") continue;  // it is malformed, as later libraries notice
       // These change from one moment to the next.
-      if (one_of(route, {"", "metrics", "status.json"})) {
+      if (one_of(route, {"", "view", "metrics", "status.json"})) {
         EXPECT_TRUE(answer.starts_with(whole.substr(0, 20)) && answer.find('\0') == std::string::npos)
             << range;
       } else {
