@@ -23,7 +23,7 @@ foreach(source ${test_sources})
       add_test(NAME ${name}_${part} COMMAND ${name} --gtest_brief=1)
       set_tests_properties(${name}_${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part}" COST 100)
     endforeach()
-    elseif(NOT name STREQUAL "package_test")  # which `./dev package --try` runs
+  elseif(NOT name STREQUAL "package_test")  # which `./dev package --try` runs
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   endif()
 endforeach()

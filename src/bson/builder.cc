@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/bytes.h"
+
 namespace viewtide::bson {
 
 DocumentBuilder& DocumentBuilder::add(std::string_view name, Value value) {
@@ -78,6 +80,13 @@ Owned concatenated(Value first, Value second) {
 
 Owned narrowest_integer(int64_t number) {
   return std::in_range<int32_t>(number) ? Owned(static_cast<int32_t>(number)) : Owned(number);
+}
+
+Owned binary(std::string_view data, uint8_t subtype) {
+  std::string bytes;
+  append_little_endian(bytes, static_cast<uint32_t>(data.size()));
+  (bytes += static_cast<char>(subtype)) += data;
+  return {Type::binary, std::move(bytes)};
 }
 
 }  // namespace viewtide::bson

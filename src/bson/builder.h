@@ -76,4 +76,6 @@ inline Owned literal(Value value) { return doc("$literal", value); }
 // An int32 where the number fits one, else an int64.
 Owned narrowest_integer(int64_t number);
 
+Owned binary(std::string_view data, uint8_t subtype = 0);
+
 }  // namespace viewtide::bson

@@ -82,6 +82,8 @@ std::string_view Value::as_string() const {
   return bytes_.substr(kLengthSize, bytes_.size() - kLengthSize - 1);
 }
 
+std::string_view Value::as_binary() const { return is(Type::binary) ? bytes_.substr(kLengthSize + 1) : ""; }
+
 int64_t Value::as_int64() const {
   if (is(Type::int32)) return load<int32_t>(bytes_.data());
   if (is(Type::int64)) return load<int64_t>(bytes_.data());

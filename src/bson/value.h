@@ -68,6 +68,8 @@ class Value {
   bool is_truthy() const;
 
   std::string_view as_string() const;
+  // Without its length and subtype.
+  std::string_view as_binary() const;
   int64_t as_int64() const;
   double as_double() const;
   Date as_date() const;

@@ -27,15 +27,6 @@ Date time_of_feed_id(int64_t id) { return Date(Duration(id / 1000)); }
 // It is no number, so a query for the entries after an id passes over it.
 bson::Owned part_id(int64_t entry, int64_t part) { return doc({{"entry", entry}, {"part", part}}); }
 
-bson::Owned as_binary(std::string_view bytes) {
-  // The length, and then the generic subtype.
-  std::string encoded(bson::Owned(static_cast<int32_t>(bytes.size())).bytes());
-  (encoded += '\0') += bytes;
-  return {bson::Type::binary, std::move(encoded)};
-}
-
-std::string_view bytes_of_binary(bson::Value binary) { return binary.bytes().substr(sizeof(int32_t) + 1); }
-
 // The parts come last, so that the server deletes no part before its entry.
 void store_entry(const FeedEntry& entry, const std::function<void(const bson::Owned&)>& store) {
   const Date at = time_of_feed_id(entry.id);
@@ -55,7 +46,7 @@ void store_entry(const FeedEntry& entry, const std::function<void(const bson::Ow
   for (int32_t part = 0; part < parts; ++part) {
     store(doc({{"_id", part_id(entry.id, part)},
                {"at", at},
-               {"data", as_binary(bytes.substr(part * kBytesPerPart, kBytesPerPart))}}));
+               {"data", bson::binary(bytes.substr(part * kBytesPerPart, kBytesPerPart))}}));
   }
 }
 
@@ -159,7 +150,7 @@ bson::Owned FeedReader::rows_of(mongo::Client& client, bson::Value stored) const
         mongo::find_one(client, feed_collection(id_), doc("_id", part_id(stored["_id"].as_int64(), part)),
                         doc("readConcern", doc("level", "majority")));
     if (!found.present()) return {};
-    bytes += bytes_of_binary(found["data"]);
+    bytes += found["data"].as_binary();
   }
   return {bson::Type::document, std::move(bytes)};
 }
@@ -170,8 +161,8 @@ void FeedReader::fail_at_gap(mongo::Client& client) const {
   if (!state || state->has_ended) {
     throw Error(fmt::format(
         "the feed has no entry after {}, because it has ended or the view is being built anew. Once the view "
-        "has "
-        "been refreshed with a `feed`, copy it again, and go on from the `last_feed_id` of `viewtide status`",
+        "has been refreshed with a `feed`, copy it again, and go on from the `last_feed_id` of `viewtide "
+        "status`",
         position));
   }
   std::string_view cause = "have expired, or that id is not of this feed";

@@ -1,6 +1,8 @@
 #include "detect/shared_stream.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "base/log.h"
@@ -84,9 +86,10 @@ std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(StreamFilter
                                                                     std::function<void()> on_change) {
   const std::lock_guard lock(mutex_);
   wanted_.widen(filter);
-  subscribers_.push_front({std::move(filter), std::move(on_change)});
+  std::string database = filter.database;
   changed_.notify_all();
-  return std::make_unique<Subscription>(*this, subscribers_.begin());
+  return std::make_unique<Subscription>(
+      *this, subscribers_.emplace(std::move(database), Subscriber{std::move(filter), std::move(on_change)}));
 }
 
 // Its failures are not reported: they send each view to a stream of its own, which fails in that view's name.
@@ -104,7 +107,8 @@ void SharedStream::keep_reading(const std::stop_token& stop) {
       const auto* known = dynamic_cast<const mongo::Error*>(&error);
       if (known == nullptr || known->fault() != mongo::Fault::transient) start_afresh();
       // What answers next may have been put back from a backup, which only a refresh would notice.
-      for (Subscriber& subscriber : subscribers_) subscriber.is_told_of_all = false;
+      for (auto& [database, subscriber] : subscribers_) subscriber.is_told_of_all = false;
+      told_of_all_ = 0;
       changed_.wait_for(lock, stop, kRetryPause, [] { return false; });
     }
   }
@@ -136,32 +140,52 @@ void SharedStream::read(mongo::Client& client, const StreamFilter& filter, const
 
 void SharedStream::hand_out(const mongo::Cursor& cursor, const StreamFilter& filter) {
   const bson::Timestamp now_passed = time_of_token(cursor.resume_token());
-  const size_t most_bytes = std::min(kMostBytes, kMostBytesOfAll / (subscribers_.size() + 1));
-  for (Subscriber& subscriber : subscribers_) {
-    if (!subscriber.is_told_of_all && filter.covers(subscriber.filter)) {
-      if (!subscriber.complete_after) subscriber.complete_after = passed_.value_or(now_passed);
-      subscriber.is_told_of_all = true;
-      subscriber.on_change();  // it may have missed one
-    }
+  if (told_of_all_ < subscribers_.size()) admit_subscribers(filter, passed_.value_or(now_passed));
 
-    if (!subscriber.complete_after) continue;
-    const size_t before = subscriber.bytes;
-    for (const auto& [index, event] : cursor.batch()) {
-      if (!subscriber.filter.takes(event)) continue;
-      subscriber.events.push_back({time_of_token(event["_id"]), event});
-      subscriber.bytes += event.bytes().size();
-    }
-    if (subscriber.bytes > before) subscriber.on_change();
-    while (subscriber.bytes > most_bytes) subscriber.forget_through(subscriber.events.front().time);
+  std::set<Subscriber*> takers;
+  for (const bson::Field& event : cursor.batch()) {
+    for_each_taker(event.value, [&](Subscriber& subscriber) {
+      subscriber.events.push_back({time_of_token(event.value["_id"]), event.value});
+      subscriber.bytes += event.value.bytes().size();
+      takers.insert(&subscriber);
+    });
+  }
+  const size_t most_bytes = std::min(kMostBytes, kMostBytesOfAll / (subscribers_.size() + 1));
+  for (Subscriber* subscriber : takers) {
+    subscriber->on_change();
+    while (subscriber->bytes > most_bytes) subscriber->forget_through(subscriber->events.front().time);
   }
   passed_ = std::max(passed_.value_or(now_passed), now_passed);
   ++fetches_;
   changed_.notify_all();
 }
 
+void SharedStream::admit_subscribers(const StreamFilter& filter, bson::Timestamp complete_after) {
+  for (auto& [database, subscriber] : subscribers_) {
+    if (subscriber.is_told_of_all || !filter.covers(subscriber.filter)) continue;
+    if (!subscriber.complete_after) subscriber.complete_after = complete_after;
+    subscriber.is_told_of_all = true;
+    ++told_of_all_;
+    subscriber.on_change();  // it may have missed one
+  }
+}
+
+void SharedStream::for_each_taker(bson::Value event, const std::function<void(Subscriber&)>& visit) {
+  const auto offer = [&](const std::pair<Subscribers::iterator, Subscribers::iterator>& some) {
+    for (auto& [database, subscriber] : std::ranges::subrange(some.first, some.second)) {
+      if (subscriber.complete_after && subscriber.filter.takes(event)) visit(subscriber);
+    }
+  };
+  // A stream of one database does not name it, and a rename may name two.
+  const std::string_view from = event["ns"]["db"].as_string();
+  const std::string_view to = event["to"]["db"].as_string();
+  offer(from.empty() ? std::pair(subscribers_.begin(), subscribers_.end()) : subscribers_.equal_range(from));
+  if (!from.empty() && to != from) offer(subscribers_.equal_range(to));
+}
+
 void SharedStream::start_afresh() {
   passed_.reset();
-  for (Subscriber& subscriber : subscribers_) {
+  for (auto& [database, subscriber] : subscribers_) {
     subscriber.forget_through({UINT32_MAX, UINT32_MAX});
     subscriber.complete_after.reset();
   }
@@ -186,9 +210,7 @@ bool SharedStream::await(std::unique_lock<std::mutex>& lock, const std::function
 
 bool SharedStream::has_told_of(bson::Timestamp time, const std::function<void()>& push) {
   std::unique_lock lock(mutex_);
-  const auto is_reading = [&] {
-    return !subscribers_.empty() && std::ranges::all_of(subscribers_, &Subscriber::is_told_of_all);
-  };
+  const auto is_reading = [&] { return !subscribers_.empty() && told_of_all_ == subscribers_.size(); };
   return await(
              lock, [&] { return !is_reading() || passed_ > time; }, push) &&
          is_reading();
@@ -240,12 +262,13 @@ bool SharedStreams::may_watch_cluster(const std::string& database) const try {
 
 SharedStream::Subscription::~Subscription() {
   const std::lock_guard lock(stream_.mutex_);
-  stream_.subscribers_.erase(subscriber_);
+  if (subscriber_.is_told_of_all) --stream_.told_of_all_;
+  stream_.subscribers_.erase(place_);
 }
 
 std::optional<bson::Timestamp> SharedStream::Subscription::latest_passed() const {
   const std::lock_guard lock(stream_.mutex_);
-  const auto& events = subscriber_->events;
+  const auto& events = subscriber_.events;
   const auto found = std::find_if(events.rbegin(), events.rend(),
                                   [&](const Event& event) { return event.time < stream_.passed_; });
   return found == events.rend() ? std::nullopt : std::optional(found->time);
@@ -260,14 +283,12 @@ std::unique_ptr<Tracker> SharedStream::Subscription::tracker(Following following
 std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(
     bson::Timestamp after, bson::Timestamp through, const std::function<void()>& push) {
   std::unique_lock lock(stream_.mutex_);
-  const auto has_events = [&] {
-    return subscriber_->complete_after && *subscriber_->complete_after <= after;
-  };
+  const auto has_events = [&] { return subscriber_.complete_after && *subscriber_.complete_after <= after; };
   const auto is_over = [&] { return !has_events() || stream_.passed_ > through; };
   if (!stream_.await(lock, is_over, push) || !has_events()) return std::nullopt;
-  subscriber_->forget_through(after);
+  subscriber_.forget_through(after);
   std::vector<bson::Owned> slice;
-  for (const Event& event : subscriber_->events) {
+  for (const Event& event : subscriber_.events) {
     if (event.time > after && event.time <= through) slice.push_back(event.fields);
   }
   return slice;

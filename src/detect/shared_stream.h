@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
-#include <list>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -51,10 +50,14 @@ class SharedStream {
 
     void forget_through(bson::Timestamp time);
   };
+  // By database, so that an event costs nothing for the views of other tenants.
+  using Subscribers = std::multimap<std::string, Subscriber, std::less<>>;
 
   void keep_reading(const std::stop_token& stop);
   void read(mongo::Client& client, const StreamFilter& filter, const std::stop_token& stop);
   void hand_out(const mongo::Cursor& cursor, const StreamFilter& filter);
+  void admit_subscribers(const StreamFilter& filter, bson::Timestamp complete_after);
+  void for_each_taker(bson::Value event, const std::function<void(Subscriber&)>& visit);
   void start_afresh();
 
   bool await(std::unique_lock<std::mutex>& lock, const std::function<bool()>& is_over,
@@ -63,7 +66,8 @@ class SharedStream {
   mongo::Uri uri_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<Subscriber> subscribers_;
+  Subscribers subscribers_;
+  size_t told_of_all_ = 0;  // how many of them are
   StreamFilter wanted_;
   std::optional<bson::Timestamp> passed_;  // every event from before this time has been handed out
   int waiting_ = 0;
@@ -74,13 +78,12 @@ class SharedStream {
 
 class SharedStream::Subscription {
  public:
-  Subscription(SharedStream& stream, std::list<Subscriber>::iterator subscriber)
-      : stream_(stream), subscriber_(subscriber) {}
+  Subscription(SharedStream& stream, Subscribers::iterator place) : stream_(stream), place_(place) {}
   ~Subscription();
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
 
-  const StreamFilter& filter() const { return subscriber_->filter; }
+  const StreamFilter& filter() const { return subscriber_.filter; }
 
   // The time of the latest event that the stream is known to have passed.
   std::optional<bson::Timestamp> latest_passed() const;
@@ -97,7 +100,8 @@ class SharedStream::Subscription {
 
  private:
   SharedStream& stream_;
-  std::list<Subscriber>::iterator subscriber_;
+  Subscribers::iterator place_;
+  Subscriber& subscriber_ = place_->second;
 };
 
 // The shared streams of one cluster: one for all databases if the user may watch the whole cluster, and else

@@ -24,15 +24,13 @@ auto if_allowed(const Ask& ask) -> std::optional<decltype(ask())> {
 }
 
 Collection collection_in(const std::string& database, bson::Value entry) {
-  constexpr size_t kBinaryHeader = 5;
   const std::string_view type = entry["type"].as_string();
   Kind kind = Kind::collection;
   if (type == "view") kind = Kind::view;
   if (type == "timeseries") kind = Kind::time_series;
-  const bson::Value uuid = entry["info"]["uuid"];
   return {.name = {database, std::string(entry["name"].as_string())},
           .kind = kind,
-          .uuid = uuid.present() ? to_hex(uuid.bytes().substr(kBinaryHeader)) : "",
+          .uuid = to_hex(entry["info"]["uuid"].as_binary()),
           .options = entry["options"]};
 }
 

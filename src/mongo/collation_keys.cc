@@ -22,7 +22,6 @@ struct Keys {
 
 // Every request has the samples too, since members differ while a cluster is upgraded.
 Keys request_keys(Client& client, const std::string& database, bson::Value options, Texts texts) {
-  constexpr size_t kBinaryHeader = 5;
   const bson::Owned all = bson::concatenated(bson::array_of(kSamples), bson::array_of(texts));
   const bson::Owned key =
       doc("$_internalKeyStringValue", doc({{"input", "$text"}, {"collation", bson::literal(options)}}));
@@ -31,8 +30,7 @@ Keys request_keys(Client& client, const std::string& database, bson::Value optio
   Keys keys;
   size_t count = 0;
   Cursor(client, database, aggregate_command({database, ""}, pipeline)).for_each([&](bson::Value result) {
-    const std::string_view bytes = result["key"].bytes().substr(kBinaryHeader);
-    (count++ < kSamples.size() ? keys.samples : keys.of_texts.emplace_back()) += bytes;
+    (count++ < kSamples.size() ? keys.samples : keys.of_texts.emplace_back()) += result["key"].as_binary();
   });
   keys.samples = to_hex(digest(keys.samples));
   return keys;

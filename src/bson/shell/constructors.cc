@@ -10,7 +10,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/decimal.h"
@@ -42,12 +41,9 @@ std::optional<std::string> bytes_from_hex(std::string hex) {
   return boost::algorithm::unhex(hex);
 }
 
-Result binary(std::optional<int64_t> subtype, const std::optional<std::string>& data) {
+Result checked_binary(std::optional<int64_t> subtype, const std::optional<std::string>& data) {
   if (!data || !subtype || !std::in_range<uint8_t>(*subtype)) return std::nullopt;
-  std::string bytes;
-  append_little_endian(bytes, static_cast<uint32_t>(data->size()));
-  bytes += static_cast<char>(*subtype);
-  return Owned(Type::binary, bytes + *data);
+  return bson::binary(*data, static_cast<uint8_t>(*subtype));
 }
 
 Result make_date(const Arguments& arguments) {
@@ -108,13 +104,13 @@ Result make_timestamp(const Arguments& arguments) {
 
 Result make_uuid(const Arguments& arguments) {
   const auto bytes = bytes_from_hex(spelling(arguments[0]));
-  return bytes && bytes->size() == 16 ? binary(4, bytes) : std::nullopt;
+  return bytes && bytes->size() == 16 ? checked_binary(4, bytes) : std::nullopt;
 }
 
 Result make_bin_data(const Arguments& arguments) {
   std::string bytes;
   const bool valid = arguments[1].is(Type::string) && absl::Base64Unescape(spelling(arguments[1]), &bytes);
-  return valid ? binary(integer(arguments[0]), bytes) : std::nullopt;
+  return valid ? checked_binary(integer(arguments[0]), bytes) : std::nullopt;
 }
 
 Result make_binary_from_base64(const Arguments& arguments) {
@@ -123,7 +119,7 @@ Result make_binary_from_base64(const Arguments& arguments) {
 }
 
 Result make_hex_data(const Arguments& arguments) {
-  return binary(integer(arguments[0]), bytes_from_hex(spelling(arguments[1])));
+  return checked_binary(integer(arguments[0]), bytes_from_hex(spelling(arguments[1])));
 }
 
 Result make_regex(const Arguments& arguments) {

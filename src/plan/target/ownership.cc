@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.h"
 #include "mongo/filters.h"
 #include "plan/analysis/disjoint.h"
 
@@ -27,17 +26,12 @@ Paths stored_paths(bson::Value array) {
 
 // A query may have names that a stored document may not.
 bson::Owned stored_query(const bson::Owned& query) {
-  if (!query.present()) return {};
-  std::string bytes;
-  append_little_endian(bytes, static_cast<uint32_t>(query.bytes().size()));
-  return {bson::Type::binary, (bytes += '\0') += query.bytes()};
+  return query.present() ? bson::binary(query.bytes()) : bson::Owned();
 }
 
 bson::Owned query_from(bson::Value stored) {
-  constexpr size_t kHeaderBytes = 5;
-  return stored.is(bson::Type::binary)
-             ? bson::Value(bson::Type::document, stored.bytes().substr(kHeaderBytes))
-             : bson::Value();
+  return stored.is(bson::Type::binary) ? bson::Value(bson::Type::document, stored.as_binary())
+                                       : bson::Value();
 }
 
 }  // namespace
