@@ -276,6 +276,19 @@ TEST(Feed, RowsThatSwapUniqueValues) {
   }
 }
 
+// A reader knows nothing of the collation, and would keep both spellings.
+TEST(Feed, AKeyThatIsSpelledAnewLeavesAndComesBack) {
+  Scenario view;
+  view.db.run(js("{ create: 'src', collation: { locale: 'en', strength: 2 } }"));
+  view.define(kSums, kFeed);
+  view.insert("[{ _id: 0, k: 'a', n: 1 }, { _id: 1, k: 'A', n: 2 }]");
+  view.refresh("{ mode: 'build' }");
+  view.remove("{ _id: 0 }");
+  view.refresh("{ mode: 'incremental' }");
+  EXPECT_EQ(changes_in(run_tail(view)),
+            "delete { _id: 'a', sum: 3 } null\ninsert null { _id: 'A', sum: 2 }\n");
+}
+
 TEST(Feed, ARowInQuarantineLeavesAndComesBack) {
   Scenario view;
   view.db.run(js("{ create: 'v', validator: { sum: { $lt: 10 } } }"));

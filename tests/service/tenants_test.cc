@@ -135,6 +135,19 @@ TEST(Tenants, BadDataStopsOnlyItsOwn) {
   fleet.await_exact(1, 2);
 }
 
+TEST(Tenants, ASourceThatIsRenamedInFromAnotherIsFollowed) {
+  const TenantFleet fleet(2);
+  const Service service = fleet.project.serve();
+  fleet.await_exact(0, 2);
+  fleet.tenants[0].insert("next", js("[{ _id: 5, n: 9 }]"));
+  replica_set().client().run("admin", bson::doc({{"renameCollection", fleet.tenants[0].name() + ".next"},
+                                                 {"to", fleet.tenants[1].name() + ".src"},
+                                                 {"dropTarget", true}}));
+  fleet.await_exact(0, 2);
+  EXPECT_EQ(fleet.tenants[1].find("v0"), std::vector{js("{ _id: 5, n: 9 }")});
+  EXPECT_FALSE(service.has_logged(fleet.name("v0", 0) + ": rescan"));
+}
+
 TEST(Fleet, TakesNoThreadOrConnectionForEachView) {
   const TenantFleet fleet(20);
   // Services that earlier tests have killed leave their cursors behind.
