@@ -15,8 +15,11 @@ namespace {
 // A timetable may have been edited since the last refresh, which can be long ago.
 std::optional<Duration> allowed_lag(const config::View& view, const control::Record& record) {
   if (!record.as_of || !record.stale_at) return std::nullopt;
-  const bool is_own =
-      view.max_lag || (view.refresh && view.upstream_views.empty() && record.as_of == record.refreshed_at);
+  // `as_of` is earlier than the refresh if the view reads another, and later if it was continuous and idle.
+  const bool reads_no_view =
+      view.upstream_views.empty() &&
+      (view.is_continuous({}) ? record.as_of == record.refreshed_at : record.as_of >= record.refreshed_at);
+  const bool is_own = view.max_lag || (view.refresh && reads_no_view);
   const Date stale_at = is_own ? view.stale_at({}, *record.as_of) : *record.stale_at;
   return stale_at == Date::max() ? std::nullopt : std::optional(stale_at - *record.as_of);
 }

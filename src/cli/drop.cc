@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "bson/builder.h"
 #include "cli/commands.h"
 #include "config/tenants.h"
+#include "mongo/error.h"
 
 namespace viewtide::cli {
 namespace {
@@ -25,6 +27,26 @@ std::optional<control::RecordId> find_on_record(mongo::Client& client, const std
   return found == places.end() ? std::nullopt : std::optional(*found);
 }
 
+// Another file may have a view of the same name, so without its `databases` a name drops no tenant's view.
+std::string advice_on_tenants(mongo::Client& client, const std::string& name) {
+  constexpr size_t kMostShown = 10;
+  std::vector<std::string> found;
+  for (const std::string& database : mongo::list_databases(client)) {
+    try {
+      if (control::has_record(client, {database, name}))
+        found.push_back(fmt::format("{}@{}", name, database));
+    } catch (const mongo::Error& error) {
+      if (error.fault() != mongo::Fault::denied) throw;
+    }
+  }
+  if (found.empty()) return "";
+  const int64_t count = std::ssize(found);
+  found.resize(std::min(found.size(), kMostShown));
+  return fmt::format(
+      R"(. It is on record in {}, as in {}. Name each of those, or put its table back with refresh = "manual")",
+      counted(count, "other database"), join(found));
+}
+
 Exit drop(Invocation& invocation, const std::string& name) {
   const config::Config& config = invocation.config();
   const auto view = std::ranges::find(config.views, name, &config::View::name);
@@ -32,8 +54,9 @@ Exit drop(Invocation& invocation, const std::string& name) {
                       ? control::RecordId::of(*view)
                       : find_on_record(invocation.connections().target(), config.database, name);
   if (!id) {
-    throw UsageError(fmt::format("no view of this name is in {}, or on record in its `database`",
-                                 invocation.arguments().config_path));
+    throw UsageError(fmt::format("no view of this name is in {}, or on record in its `database`{}",
+                                 invocation.arguments().config_path,
+                                 advice_on_tenants(invocation.connections().target(), name)));
   }
   const bool deleting = invocation.arguments().delete_target;
   const admin::Dropped dropped = admin::drop_view(

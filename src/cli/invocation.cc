@@ -57,7 +57,7 @@ Invocation::Invocation(const Arguments& arguments, config::Server server)
 }
 
 const config::Config& Invocation::config() {
-  if (!config_) config_ = admin::with_tenants(connections_, file_);
+  if (std::set<std::string> denied; !config_) config_ = admin::with_tenants(connections_, file_, denied);
   return *config_;
 }
 

@@ -131,6 +131,8 @@ std::string_view name_of(Strategy strategy) {
   return strategy == Strategy::delta ? "delta" : "full";
 }
 
+std::string View::any_tenant() const { return join(databases, "|"); }
+
 Timetable View::timetable(Strategy chosen) const {
   if (refresh) return *refresh;
   if (chosen == Strategy::full) return std::chrono::minutes(5);

@@ -76,7 +76,7 @@ using Timetable = std::variant<Continuous, Never, Duration, Cron>;
 struct View {
   std::string name;
   std::string record_name;  // the same, without a tenant's @DATABASE
-  // Of a template; see config/tenants.h. Its namespaces have the first of these as their database.
+  // Of a template; see config/tenants.h. Its namespaces have `any_tenant()` as their database.
   std::vector<std::string> databases;
   std::string defined_at;   // file:line, for messages
   mongo::Namespace source;  // has no collection when the pipeline starts with $documents
@@ -109,6 +109,8 @@ struct View {
   std::optional<int64_t> max_documents_per_second;
 
   bool is_template() const { return !databases.empty(); }
+  // Unless there is only one tenant, no database has this name.
+  std::string any_tenant() const;
   bool is_tenants() const { return name != record_name; }
   bool is_manual() const { return refresh && std::holds_alternative<Never>(*refresh); }
   Timetable timetable(Strategy chosen) const;

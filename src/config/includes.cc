@@ -26,12 +26,18 @@ std::vector<std::string> paths_included_by(const Setting& entry) {
   const std::filesystem::path folder = std::filesystem::path(entry.file().path()).parent_path();
   const std::string literal_folder =
       absl::StrReplaceAll(folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
-  const std::filesystem::path pattern = std::filesystem::path(literal_folder) / entry.text();
-  std::vector<std::string> paths = paths_matching(pattern);
-  const bool has_wildcard = pattern.filename().string().find_first_of("*?[") != std::string::npos;
-  if (paths.empty() && (!has_wildcard || paths_matching(pattern.parent_path() / ".").empty())) {
+  const std::string text = entry.text();
+  if (text.find("**") != std::string::npos) {
+    entry.fail(
+        R"(`**` is not supported; give a pattern for each level, like ["views/*.toml", "views/*/*.toml"])");
+  }
+  std::vector<std::string> paths = paths_matching(std::filesystem::path(literal_folder) / text);
+  const size_t wildcard = text.find_first_of("*?[");
+  const std::filesystem::path searched = (folder / text.substr(0, wildcard)).parent_path() / ".";
+  if (std::error_code unreadable;
+      paths.empty() && (wildcard == std::string::npos || !std::filesystem::exists(searched, unreadable))) {
     entry.fail(fmt::format("there is no {}; a path in `include` is relative to this file",
-                           (folder / entry.text()).string()));
+                           (folder / text).string()));
   }
   return paths;
 }
@@ -57,7 +63,7 @@ std::vector<Setting> read_includes(const Setting& root) {
   for (const Setting& entry : root["include"].list()) {
     for (const std::string& path : paths_included_by(entry)) {
       if (!seen.insert(std::filesystem::canonical(path, unreadable)).second && !unreadable) continue;
-      check_included(files.emplace_back(Setting::parse(TextFile(path))));
+      check_included(files.emplace_back(Setting::parse(entry.read_file(path))));
     }
   }
   return files;

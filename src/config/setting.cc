@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace viewtide::config {
@@ -102,6 +103,12 @@ size_t Setting::choice(const std::vector<std::string_view>& words) const {
   return found - words.begin();
 }
 
+TextFile Setting::read_file(const std::string& path) const try {
+  return TextFile(path);
+} catch (const UsageError& error) {
+  fail(error.what());
+}
+
 std::vector<Setting> Setting::list() const {
   if (!*this) return {};
   const toml::array* array = Access::node(*this).as_array();
@@ -126,7 +133,10 @@ Setting Setting::operator[](std::string_view key) const {
   const toml::node* value = Access::table(*this).get(key);
   if (value == nullptr && defaults_) {
     for (const Setting& table : *defaults_) {
-      if (table && table[key]) return table[key];
+      if (!table || !table[key]) continue;
+      Setting inherited = table[key];
+      inherited.taken_by_ = fmt::format("`{}` at {}", name_, place());
+      return inherited;
     }
   }
   return {document_, value, std::string(key)};
@@ -147,7 +157,10 @@ void Setting::allow_only(const std::vector<std::string_view>& keys) const {
   }
 }
 
-void Setting::fail(std::string_view message) const { file().fail_at(Access::offset(*this), message); }
+void Setting::fail(std::string_view message) const {
+  const std::string whose = taken_by_.empty() ? "" : fmt::format(" (this default applies to {})", taken_by_);
+  file().fail_at(Access::offset(*this), fmt::format("{}{}", message, whose));
+}
 
 void Setting::fail_within(size_t offset, std::string_view message) const {
   const std::string_view written = file().text();

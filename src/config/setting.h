@@ -33,6 +33,9 @@ class Setting {
   // The index of the text among `words`.
   size_t choice(const std::vector<std::string_view>& words) const;
 
+  // A file that this setting names.
+  TextFile read_file(const std::string& path) const;
+
   // The elements of an array. A lone value counts as an array of one.
   std::vector<Setting> list() const;
   // The entries of a table, in the file's order.
@@ -57,6 +60,7 @@ class Setting {
   const void* node_;  // a toml::node; its header is too heavy to share
   std::string name_;
   std::shared_ptr<const std::vector<Setting>> defaults_;
+  std::string taken_by_;  // of a default: the table that lacks the key, for messages
 };
 
 }  // namespace viewtide::config

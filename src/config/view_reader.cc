@@ -56,7 +56,7 @@ std::vector<std::string> read_databases(const Setting& setting) {
 // Otherwise all tenants would read or write one collection.
 void check_stays_in_tenant(const Setting& table, const View& view) {
   for (const mongo::Namespace& name : {view.source, view.target}) {
-    if (name.database == view.databases.front()) continue;
+    if (name.database == view.any_tenant()) continue;
     table.fail(
         fmt::format("with `databases`, the source and the target are in each tenant's own database; "
                     "take `{}` out of the view and its pipeline",
@@ -90,7 +90,8 @@ auto parse_inline(const Setting& setting, Parse parse) {
 }
 
 bson::PastedPipeline parse_file(const Setting& setting) {
-  const TextFile file(std::filesystem::path(setting.file().path()).parent_path() / setting.text());
+  const TextFile file =
+      setting.read_file(std::filesystem::path(setting.file().path()).parent_path() / setting.text());
   const std::string ending = std::filesystem::path(setting.text()).extension();
   std::optional<bson::Language> language;
   if (ending == ".py") language = bson::Language::python;
@@ -272,7 +273,7 @@ void read_definition(const Setting& table, const Config& common, View& view) {
   const bson::PastedPipeline pasted =
       file ? parse_file(file)
            : parse_inline(inline_text, [](std::string_view text) { return bson::parse_pipeline(text); });
-  const std::string& database = view.is_template() ? view.databases.front() : common.database;
+  const std::string database = view.is_template() ? view.any_tenant() : common.database;
   view.source = read_source(table, pasted, database);
   Closing closing;
   try {

@@ -20,7 +20,7 @@ bool advance_idle_views(mongo::Client& client, const std::string& database,
     changes.add(doc({{"checkpoint", doc("time", view.span.to)},
                      {"idle", doc({{"from", view.span.from}, {"to", view.span.to}})},
                      {"asOf", view.as_of},
-                     {"staleAt", view.stale_at}}));
+                     {"staleAt", storable(view.stale_at)}}));
   }
   const bson::Owned ids = names.finish();
   const bson::Owned is_unchanged =

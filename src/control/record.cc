@@ -12,10 +12,14 @@ namespace {
 
 using bson::doc;
 
+// Some drivers cannot read a document with a later year.
+constexpr Date kLastStoredDate = std::chrono::sys_days(std::chrono::year(9999) / 1 / 1);
+
 std::string text(bson::Value value) { return std::string(value.as_string()); }
 
 std::optional<Date> optional_date(bson::Value value) {
-  return value.is(bson::Type::date) ? std::optional(value.as_date()) : std::nullopt;
+  if (!value.is(bson::Type::date)) return std::nullopt;
+  return value.as_date() >= kLastStoredDate ? Date::max() : value.as_date();
 }
 
 // No collection has a $ in its name.
@@ -131,10 +135,19 @@ Record Record::from_bson(const std::string& database, bson::Value stored) {
       .feed = FeedState::from_bson(stored["feed"])};
 }
 
+Date storable(Date date) { return std::min(date, kLastStoredDate); }
+
+bool has_record(mongo::Client& client, const RecordId& id) {
+  return find_record(client, id, doc("_id", id.view)).present();
+}
+
 // A view that sets no limit of its own may lag as much as what it reads.
 Freshness Freshness::of_reader(const config::View& view, config::Strategy strategy, Date read_at) const {
   const Date covered = std::min(read_at, as_of);
-  return {covered, std::min(view.stale_at(strategy, view.max_lag ? covered : read_at), stale_at)};
+  const config::Timetable times = view.timetable(strategy);
+  const auto* cron = std::get_if<Cron>(&times);
+  return {covered, std::min(view.stale_at(strategy, view.max_lag ? covered : read_at), stale_at),
+          cron != nullptr ? cron->next_after(read_at) : Date::max()};
 }
 
 bool Writer::is_upstream_of(const std::string& reader, const plan::Footprint& reads) const {
@@ -161,12 +174,14 @@ Freshness freshness_of_upstream(mongo::Client& client, const std::vector<mongo::
 Writer Writer::from_bson(const std::string& database, bson::Value record) {
   const bson::Value contents = record["contents"];
   const bool has_written = text(contents["target"]) == claimed_collection(record);
-  return {text(record["_id"]),
-          footprint_in(database, record),
-          has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
-          {optional_date(record["asOf"]).value_or(Date::max()),
-           optional_date(record["staleAt"]).value_or(Date::max())},
-          record["sequence"].as_int64()};
+  return {
+      text(record["_id"]),
+      footprint_in(database, record),
+      has_written ? std::optional(plan::Ownership::from_bson(contents["owns"])) : std::nullopt,
+      {optional_date(record["asOf"]).value_or(Date::max()),
+       optional_date(record["staleAt"]).value_or(Date::max()),
+       text(record["error"]).empty() ? optional_date(record["dueAt"]).value_or(Date::max()) : Date::max()},
+      record["sequence"].as_int64()};
 }
 
 bson::Owned claims_on(const std::vector<std::string>& collections) {

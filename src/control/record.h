@@ -128,15 +128,23 @@ struct Record {
 // Throws if a newer release wrote it.
 std::optional<Record> read_record(mongo::Client& client, const RecordId& id);
 
-// The least `as_of` and `stale_at` among some views. Date::max() for none.
+// For a record. Date::max() is stored as a date in the year 9999, and read back as it was.
+Date storable(Date date);
+
+// Also if it is of a newer format.
+bool has_record(mongo::Client& client, const RecordId& id);
+
+// The least of these dates among some views. Date::max() for none.
 struct Freshness {
   Date as_of = Date::max();
   Date stale_at = Date::max();
+  Date due_at = Date::max();  // the next run of a view that is on a cron schedule, and not failing
 
   bool has_no_upstream_view() const { return as_of == Date::max(); }
   void limit_to(const Freshness& other) {
     as_of = std::min(as_of, other.as_of);
     stale_at = std::min(stale_at, other.stale_at);
+    due_at = std::min(due_at, other.due_at);
   }
   // Of a view with these upstream views, once it has read its inputs at `read_at`.
   Freshness of_reader(const config::View& view, config::Strategy strategy, Date read_at) const;

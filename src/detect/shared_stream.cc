@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 #include <utility>
 
 #include "base/log.h"
@@ -89,7 +88,8 @@ std::unique_ptr<SharedStream::Subscription> SharedStream::subscribe(StreamFilter
   std::string database = filter.database;
   changed_.notify_all();
   return std::make_unique<Subscription>(
-      *this, subscribers_.emplace(std::move(database), Subscriber{std::move(filter), std::move(on_change)}));
+      shared_from_this(),
+      subscribers_.emplace(std::move(database), Subscriber{std::move(filter), std::move(on_change)}));
 }
 
 // Its failures are not reported: they send each view to a stream of its own, which fails in that view's name.
@@ -228,13 +228,13 @@ void SharedStream::let_catch_up() {
 void SharedStreams::let_catch_up() {
   std::unique_lock lock(mutex_);
   if (streams_.size() != 1) return;
-  SharedStream& stream = streams_.begin()->second;
+  const std::shared_ptr<SharedStream> stream = streams_.begin()->second;
   lock.unlock();
-  stream.let_catch_up();
+  stream->let_catch_up();
 }
 
 // A service with one database needs no rights beyond it, and is not asked for any.
-SharedStream& SharedStreams::of(const std::string& database) {
+std::shared_ptr<SharedStream> SharedStreams::of(const std::string& database) {
   std::unique_lock lock(mutex_);
   if (!may_watch_cluster_ && !streams_.empty() && !streams_.contains(database)) {
     lock.unlock();
@@ -246,8 +246,16 @@ SharedStream& SharedStreams::of(const std::string& database) {
           "connection and a thread of its own. With the role readAnyDatabase they would share one");
     }
   }
-  if (may_watch_cluster_.value_or(false)) return streams_.begin()->second;
-  return streams_.try_emplace(database, uri_).first->second;
+  std::shared_ptr<SharedStream>& stream =
+      may_watch_cluster_.value_or(false) ? streams_.begin()->second : streams_[database];
+  if (!stream) stream = std::make_shared<SharedStream>(uri_);
+  return stream;
+}
+
+void SharedStreams::keep_only(const std::set<std::string>& databases) {
+  const std::lock_guard lock(mutex_);
+  if (may_watch_cluster_.value_or(true)) return;
+  std::erase_if(streams_, [&](const auto& entry) { return !databases.contains(entry.first); });
 }
 
 bool SharedStreams::may_watch_cluster(const std::string& database) const try {
@@ -261,16 +269,16 @@ bool SharedStreams::may_watch_cluster(const std::string& database) const try {
 }
 
 SharedStream::Subscription::~Subscription() {
-  const std::lock_guard lock(stream_.mutex_);
-  if (subscriber_.is_told_of_all) --stream_.told_of_all_;
-  stream_.subscribers_.erase(place_);
+  const std::lock_guard lock(stream_->mutex_);
+  if (subscriber_.is_told_of_all) --stream_->told_of_all_;
+  stream_->subscribers_.erase(place_);
 }
 
 std::optional<bson::Timestamp> SharedStream::Subscription::latest_passed() const {
-  const std::lock_guard lock(stream_.mutex_);
+  const std::lock_guard lock(stream_->mutex_);
   const auto& events = subscriber_.events;
   const auto found = std::find_if(events.rbegin(), events.rend(),
-                                  [&](const Event& event) { return event.time < stream_.passed_; });
+                                  [&](const Event& event) { return event.time < stream_->passed_; });
   return found == events.rend() ? std::nullopt : std::optional(found->time);
 }
 
@@ -282,10 +290,10 @@ std::unique_ptr<Tracker> SharedStream::Subscription::tracker(Following following
 
 std::optional<std::vector<bson::Owned>> SharedStream::Subscription::events(
     bson::Timestamp after, bson::Timestamp through, const std::function<void()>& push) {
-  std::unique_lock lock(stream_.mutex_);
+  std::unique_lock lock(stream_->mutex_);
   const auto has_events = [&] { return subscriber_.complete_after && *subscriber_.complete_after <= after; };
-  const auto is_over = [&] { return !has_events() || stream_.passed_ > through; };
-  if (!stream_.await(lock, is_over, push) || !has_events()) return std::nullopt;
+  const auto is_over = [&] { return !has_events() || stream_->passed_ > through; };
+  if (!stream_->await(lock, is_over, push) || !has_events()) return std::nullopt;
   subscriber_.forget_through(after);
   std::vector<bson::Owned> slice;
   for (const Event& event : subscriber_.events) {

@@ -4,7 +4,9 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "detect/read_point.h"
@@ -14,15 +16,14 @@ namespace viewtide::detect {
 
 // One change stream for many views, since each stream scans the whole oplog. A thread
 // of its own reads it, and keeps each subscriber's latest events in memory. Thread-safe.
-class SharedStream {
+class SharedStream : public std::enable_shared_from_this<SharedStream> {
  public:
   // A view's share. Not thread-safe.
   class Subscription;
 
   explicit SharedStream(mongo::Uri uri);
 
-  // `on_change` is called from the stream's thread, and must not call back. The stream must outlive the
-  // subscription.
+  // `on_change` is called from the stream's thread, and must not call back.
   std::unique_ptr<Subscription> subscribe(StreamFilter filter, std::function<void()> on_change);
 
   // Waits a little for every subscriber to have been told of its changes up to that time, and returns whether
@@ -78,7 +79,8 @@ class SharedStream {
 
 class SharedStream::Subscription {
  public:
-  Subscription(SharedStream& stream, Subscribers::iterator place) : stream_(stream), place_(place) {}
+  Subscription(std::shared_ptr<SharedStream> stream, Subscribers::iterator place)
+      : stream_(std::move(stream)), place_(place) {}
   ~Subscription();
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
@@ -99,7 +101,7 @@ class SharedStream::Subscription {
                                                  const std::function<void()>& push);
 
  private:
-  SharedStream& stream_;
+  std::shared_ptr<SharedStream> stream_;
   Subscribers::iterator place_;
   Subscriber& subscriber_ = place_->second;
 };
@@ -111,7 +113,9 @@ class SharedStreams {
   explicit SharedStreams(mongo::Uri uri) : uri_(std::move(uri)) {}
 
   // Started when it is first asked for. Throws if it has to ask the server about rights, and gets no answer.
-  SharedStream& of(const std::string& database);
+  std::shared_ptr<SharedStream> of(const std::string& database);
+  // Where each database has a stream, those of any others end with their last subscription.
+  void keep_only(const std::set<std::string>& databases);
   // Where there is a single stream. To hurry one for each database would cost more than it saves.
   void let_catch_up();
 
@@ -120,7 +124,7 @@ class SharedStreams {
 
   mongo::Uri uri_;
   std::mutex mutex_;
-  std::map<std::string, SharedStream> streams_;  // by the first database that each was for
+  std::map<std::string, std::shared_ptr<SharedStream>> streams_;  // by the first database that each was for
   std::optional<bool> may_watch_cluster_;
 };
 

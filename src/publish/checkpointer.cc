@@ -162,7 +162,8 @@ bson::Owned Checkpointer::checkpoint_fields(const Checkpoint& checkpoint) const 
                            {"merging", false},
                            {"error", nullptr},
                            {"asOf", freshness.as_of},
-                           {"staleAt", freshness.stale_at},
+                           {"staleAt", control::storable(freshness.stale_at)},
+                           {"dueAt", control::storable(freshness.due_at)},
                            {"refreshedAt", checkpoint.as_of},
                            {"checkpoint", checkpoint.position.present() ? checkpoint.position : doc()}}));
 }

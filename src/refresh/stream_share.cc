@@ -13,7 +13,7 @@ std::unique_ptr<detect::Tracker> StreamShare::follow(const detect::Following& fo
   const detect::StreamFilter& filter = following.filter;
   if (subscription_ && subscription_->filter() != filter) subscription_.reset();
   if (!own) return nullptr;
-  if (!subscription_) subscription_ = streams_.of(filter.database).subscribe(filter, on_change_);
+  if (!subscription_) subscription_ = streams_.of(filter.database)->subscribe(filter, on_change_);
   return subscription_->tracker(following, std::move(own), std::move(push));
 }
 

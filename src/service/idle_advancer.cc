@@ -79,7 +79,7 @@ void IdleAdvancer::fix_mark(const std::set<mongo::Namespace>& inputs, Duration o
 
 bool IdleAdvancer::has_told_of(const Mark& mark, const std::set<mongo::Namespace>& inputs) {
   return std::ranges::all_of(inputs, [&](const mongo::Namespace& input) {
-    return streams_.of(input.database).has_told_of(mark.time, [&] {
+    return streams_.of(input.database)->has_told_of(mark.time, [&] {
       detect::push_oplog(connections_.source(), mark.topology,
                          {.database = input.database, .collections = {input.collection}});
     });

@@ -74,9 +74,9 @@ void Reloader::start(const std::shared_ptr<const Fleet>& fleet) {
   search_interval_ = std::clamp<Duration>(100ms * std::ssize(fleet->config->views), 2s, 30s);
   since_search_.emplace();
   pending_ = std::async(std::launch::async, [file = edited_.value_or(file_), is_edited = edited_.has_value(),
-                                             views = views_, fleet] {
+                                             views = views_, fleet, &denied = denied_] {
     config::Connections connections(file, mongo::Calls::brief);
-    config::Config config = selected(admin::with_tenants(connections, file), views);
+    config::Config config = selected(admin::with_tenants(connections, file, denied), views);
     if (is_edited) check_edits(connections, config, *fleet);
     return config;
   });

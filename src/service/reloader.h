@@ -3,6 +3,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <set>
 
 #include "service/fleet.h"
 
@@ -36,6 +37,7 @@ class Reloader {
   std::vector<std::string> views_;
   config::Config file_;                   // in force, with its templates
   std::optional<config::Config> edited_;  // being checked
+  std::set<std::string> denied_;          // databases; only the search that is pending uses it
   std::future<config::Config> pending_;
   bool wants_file_ = false;
   std::optional<Stopwatch> since_search_;

@@ -67,12 +67,29 @@ bool Schedule::resume(const config::View& view, const preflight::Preflight& chec
   const auto last = last_refresh(checked);
   if (is_continuous() || !last) return true;
   const config::Timetable times = view.timetable(checked.source.plan.strategy());
-  const Date next = until_set_time_ ? std::get<Cron>(times).next_after(*last) : *last + interval_;
+  const auto* cron = std::get_if<Cron>(&times);
+  const Date next = cron != nullptr ? cron->next_after(*last) : *last + interval_;
   const Duration left = next - checked.source.catalog.deployment.now;
-  if (left <= Duration::zero()) return true;
+  if (left <= Duration::zero()) {
+    // A view that it reads and that was due no later goes first, or this run would repeat the last.
+    const Date upstream_due = checked.source.upstream.due_at;
+    const bool is_second = cron != nullptr && *last < upstream_due && upstream_due <= next;
+    return !is_second || !wait_for_upstream((cron->next_after(next) - next) / 2, now);
+  }
   backoff_ = {};
+  waiting_since_.reset();
   due_ = now + until_set_time_.value_or(left);
   return false;
+}
+
+// The other view may be paused, or have no worker.
+bool Schedule::wait_for_upstream(Duration longest, Duration now) {
+  if (!waiting_since_) waiting_since_ = now;
+  const Duration waited = now - *waiting_since_;
+  if (waited >= longest) return false;
+  backoff_ = {};
+  due_ = now + std::clamp<Duration>(waited / 10, std::chrono::seconds(1), std::chrono::minutes(1));
+  return true;
 }
 
 Duration Schedule::time_left(Duration now, bool changed) const {
@@ -82,6 +99,7 @@ Duration Schedule::time_left(Duration now, bool changed) const {
 // A run that outlasts its interval skips the beats that it has missed.
 void Schedule::succeeded(Duration began, Duration now) {
   backoff_ = {};
+  waiting_since_.reset();
   if (!first_) first_ = began;
   if (until_set_time_) {
     due_ = began + *until_set_time_;

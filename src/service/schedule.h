@@ -54,10 +54,14 @@ class Schedule {
   void failed(Duration now);
 
  private:
+  // Returns false once it has waited for the longest time.
+  bool wait_for_upstream(Duration longest, Duration now);
+
   Duration interval_{};
   Duration idle_interval_ = kIdleInterval;
   std::optional<Duration> until_set_time_;  // under cron, from the last check
   std::optional<Duration> first_;           // the cadence counts from here
+  std::optional<Duration> waiting_since_;   // for an upstream view
   Duration due_{};
   Duration backoff_{};
 };

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <future>
+#include <set>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -31,6 +32,23 @@ std::vector<mongo::Namespace> upstream_targets(const std::map<std::string_view, 
     if (const auto found = views.find(name); found != views.end()) targets.push_back(found->second->target);
   }
   return targets;
+}
+
+void end_unused_streams(const Fleet& fleet) {
+  std::set<std::string> databases;
+  for (const config::View& view : fleet.config->views)
+    databases.insert({view.source.database, view.target.database});
+  fleet.clusters->source_streams.keep_only(databases);
+  fleet.clusters->target_streams().keep_only(databases);
+}
+
+// Of those that are gone. Any other view's is removed by its runner.
+void remove_state_of_manual_views(const config::Config& before, const config::Config& after) {
+  std::set<std::string_view> staying;
+  for (const config::View& view : after.views) staying.insert(view.name);
+  for (const config::View& view : before.views) {
+    if (view.is_manual() && !staying.contains(view.name)) remove_local_state(before, view);
+  }
 }
 
 class Service {
@@ -63,7 +81,9 @@ class Service {
     auto fleet = std::make_shared<Fleet>(
         config, has_same_clusters ? fleet_->clusters : std::make_shared<Clusters>(*config));
     const std::vector<ViewRunner*> added = add_runners(*fleet);
+    end_unused_streams(*fleet);
     // A tenant's local state holds copies of data that the user has dropped.
+    if (!loaded.is_edited) remove_state_of_manual_views(*old, *config);
     retire_all_but(*fleet, loaded.is_edited ? ViewRunner::LocalState::keep : ViewRunner::LocalState::remove);
     fleet_ = std::move(fleet);
     surveyor_.survey(fleet_);

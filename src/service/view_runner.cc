@@ -40,6 +40,12 @@ bool is_local(const std::exception& error) {
 
 }  // namespace
 
+void remove_local_state(const config::Config& settings, const config::View& view) try {
+  state::Folder(settings.state_dir, view.target.database, view.record_name).remove();
+} catch (const std::exception& error) {
+  log::warn(fmt::format("{}: its local state stays: {}", view.name, error.what()));
+}
+
 ViewRunner::ViewRunner(ServiceState& shared, std::shared_ptr<const config::Config> settings,
                        std::shared_ptr<Clusters> clusters, config::View view,
                        std::vector<mongo::Namespace> upstream_targets)
@@ -98,13 +104,7 @@ void ViewRunner::finish() {
   rest();
   shares_.reset();
   clusters_.reset();
-  try {
-    if (fate_ == LocalState::remove) {
-      state::Folder(settings_->state_dir, view_.target.database, view_.record_name).remove();
-    }
-  } catch (const std::exception& error) {
-    log::warn(fmt::format("{}: its local state stays: {}", view_.name, error.what()));
-  }
+  if (fate_ == LocalState::remove) remove_local_state(*settings_, view_);
   stopped_ = true;
 }
 

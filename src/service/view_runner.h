@@ -14,6 +14,9 @@
 
 namespace viewtide::service {
 
+// A failure is only logged.
+void remove_local_state(const config::Config& settings, const config::View& view);
+
 // Keeps one view on its schedule, or stands by for it, as a job of the service's pool. Between its turns it
 // has no thread and no connection, and sends no request: the shared stream and the surveys wake it.
 class ViewRunner {

@@ -69,7 +69,8 @@ config::Config load_files(const std::string& main, const std::map<std::string, s
 
 TEST(Config, IncludedFilesHaveTheirOwnDefaultsAndThenTheMainFiles) {
   const config::Config config = load_files(
-      "include = ['views/*.toml', 'views/a.toml', 'views/*.none']\n[defaults]\nsource = 'orders'\nmax_lag = "
+      "include = ['views/*.toml', 'views/a.toml', 'views/*.none', 'views/*/none.toml']\n[defaults]\nsource = "
+      "'orders'\nmax_lag = "
       "'5m'\n"
       "on_error = 'quarantine'\n[views.main]\npipeline = '[]'\non_error = "
       "'halt'\n[sources.orders]\nwatermark = 'at'",
@@ -103,7 +104,14 @@ TEST(Config, AMistakeInAnyFileNamesThatFileAndItsLine) {
       {all, good + "refresh = '61 3 * * *'", "a.toml:4:11: in `refresh`, `61` is no minute"},
       {all, good + "reconcile = 'manual'", "must be \"never\", an interval"},
       {all, good + "databases = 'a.*'", "`databases` takes names"},
-      {all, good + "databases = 't*'\ntarget = { db = 'all', collection = 'x' }", "take `all` out"}};
+      {all, good + "databases = 't*'\ntarget = { db = 'all', collection = 'x' }", "take `all` out"},
+      {all, good + "databases = ['a', 't*']\ntarget = { db = 'a', collection = 'x' }", "take `a` out"},
+      {all, good + "databases = ['a', 't*']\n[sources.'a.orders']\nwatermark = 'at'",
+       "no view has `a.orders`"},
+      {all, "[views.a]\npipeline_file = 'none.js'", "a.toml:2:17: cannot read"},
+      {"include = 'views'", good, "main.toml:3:11: cannot read"},
+      {"include = 'views/**/*.toml'", good, "main.toml:3:11: `**` is not supported"},
+      {all + "[defaults]\nfreeze_after = '1d'", good, "this default applies to `a` at"}};
   for (const auto& [main, included, wanted] : cases) {
     std::string message = "accepted";
     try {

@@ -62,6 +62,52 @@ TEST(Tenants, CommandsTakeAllOfThemOrOne) {
   EXPECT_TRUE(fleet.tenants.is_exact(1));
   fleet.project.must_run({"drop", "--delete-target", "v2"});
   EXPECT_TRUE(fleet.tenants[2].find("v2").empty());
+
+  fleet.project.configure(fmt::format("uri = '{}'", replica_set().uri()));
+  EXPECT_TRUE(ended(fleet.project.run({"drop", "v1"}), 2, fleet.name("v1", 2)));
+  EXPECT_TRUE(ended(fleet.project.run({"drop", fleet.name("v1", 2)}), 0, "dropped"));
+}
+
+TEST(Tenants, ATargetThatIsTakenInOneStopsNoOther) {
+  const TenantFleet fleet(2);
+  fleet.project.configure(fmt::format(
+      "uri = '{}'\ndatabase = '{}'\n[views.special]\nsource = 'src'\ntarget = 'v2'\npipeline = '[]'\n{}",
+      replica_set().uri(), fleet.tenants[1].name(), fleet.tenants.tables()));
+  EXPECT_TRUE(ended(fleet.project.run({"refresh"}), 1, "belongs to the view `special`"));
+  EXPECT_TRUE(fleet.tenants.is_exact(0));
+  EXPECT_EQ(fleet.tenants[1].find("v2"), fleet.tenants[1].find("src"));
+}
+
+TEST(Tenants, TheApplicationsCollectionAloneGivesNoWriteBack) {
+  const TenantFleet fleet(1);
+  fleet.project.configure(
+      fmt::format("uri = '{}'\n[views.back]\ndatabases = '{}*'\nsource = 'later'\n"
+                  "pipeline = \"[{{ $project: {{ more: 1 }} }}, {{ $merge: 'src' }}]\"",
+                  replica_set().uri(), fleet.prefix));
+  EXPECT_TRUE(ended(fleet.project.run({"refresh"}), 0, "no database that matches"));
+  fleet.tenants[0].insert("later", js("[{ _id: 1, more: 2 }]"));
+  EXPECT_TRUE(ended(fleet.project.run({"refresh"}), 0, fleet.name("back", 0) + ": build"));
+}
+
+TEST(Tenants, WithTargetsElsewhereALostSourceIsStillAnAlarm) {
+  const TenantFleet fleet(1);
+  fleet.tenants[0].insert("unrelated", js("[{}]"));
+  fleet.project.configure(fmt::format("uri = '{}'\ntarget_uri = '{}'\n{}", replica_set().uri(),
+                                      standalone().uri(), fleet.tenants.tables()));
+  fleet.project.must_run({"refresh", "v0"});
+  fleet.tenants[0].run(js("{ drop: 'src' }"));
+  EXPECT_TRUE(ended(fleet.project.run({"refresh", "v0"}), 1, "does not exist"));
+  fleet.tenants.drop(0);
+  EXPECT_TRUE(ended(fleet.project.run({"refresh", "v0"}), 0, "no database that matches"));
+}
+
+TEST(Tenants, TheLocalStateOfAManualViewGoesWithItsTenant) {
+  const TenantFleet fleet(1, "refresh = 'manual'");
+  fleet.project.must_run({"refresh"});
+  const Service service = fleet.project.serve();
+  poll_until("it is found", [&] { return service.has_logged("keeping 3 views"); });
+  fleet.tenants.drop(0);
+  poll_until("its state is removed", [&] { return std::filesystem::is_empty(fleet.project.state_path()); });
 }
 
 TEST(Tenants, AViewOfOneDatabaseBecomesATenantsWithNoRescan) {

@@ -65,6 +65,41 @@ TEST(Timetables, CronRunsAtItsMinute) {
             built);
 }
 
+TEST(Timetables, AViewWaitsForTheRunOfOneThatItReads) {
+  Scenario view;
+  view.define(kSums, fmt::format("refresh = {0}\n[views.copy]\nsource = 'v'\npipeline = '[]'\nrefresh = {0}",
+                                 daily_at_the_far_end(view)));
+  view.insert_numbered(0, 20);
+  view.project.must_run({"refresh"});
+  view.remove("{ _id: 5 }");
+  // As if that had been yesterday.
+  for (const std::string field : {"refreshedAt", "dueAt"}) {
+    const bson::Owned earlier = doc("$subtract", bson::array({"$" + field, Duration(24h).count()}));
+    view.db.update("_viewtide.views", doc(), bson::array({doc("$set", doc(field, earlier))}));
+  }
+  const FailPoint slow(
+      view.db.client(), "failCommand", "{ times: 1 }",
+      fmt::format("{{ appName: 'viewtide', failCommands: ['aggregate'], namespace: '{}.src', "
+                  "blockConnection: true, blockTimeMS: 2000 }}",
+                  view.db.name()));
+  const Service service = view.project.serve();
+  ASSERT_TRUE(catches_up(view));
+  poll_until("the copy has that run's rows", [&] { return view.db.find("copy") == view.db.find("v"); });
+}
+
+TEST(Timetables, AViewThatWasContinuousGoesByItsNewSchedule) {
+  Scenario view;
+  view.define(kSums);
+  view.insert_numbered(0, 20);
+  view.refresh();
+  // As an idle view's record is, some time after its worker was told of the edit.
+  move_back(view, "refreshedAt", 10min);
+  move_back(view, "asOf", 5min);
+  move_back(view, "staleAt", 4min);
+  view.define(kSums, "refresh = '1d'");
+  EXPECT_TRUE(has_fields(view.status(), js("{ state: 'fresh', max_lag_seconds: 172800.0 }")));
+}
+
 TEST(Timetables, AnEditDoesNotWaitForTheNextRun) {
   Scenario view;
   view.define(kSums, "refresh = '1d'");
@@ -106,6 +141,8 @@ TEST(Timetables, AManualViewIsOnlyReportedOn) {
   EXPECT_TRUE(ended(view.project.run({"wait", "v", "--timeout", "1s"}), 1, "timed out"));
   const bson::Owned status = harness::json_lines(view.project.must_run({"status", "v", "--json"})).at(0);
   EXPECT_TRUE(has_fields(status, js("{ state: 'fresh', max_lag_seconds: null, holder: null }")));
+  EXPECT_EQ(view.db.find("_viewtide.views").at(1)["staleAt"], js("ISODate('9999-01-01')"))
+      << "PyMongo reads no later year";
 }
 
 TEST(Reconcile, TheViewIsRefreshedWhileItsQueryRuns) {

@@ -66,8 +66,9 @@ TEST(Security, WithRightsInSingleDatabasesEachHasItsOwnStream) {
   SecureServer& server = secure_server();
   const harness::Tenants tenants(server.cluster->client(), "tenant_", 3);
   for (int tenant = 0; tenant < 3; ++tenant) tenants.change(tenant);
-  server.add_user("landlord",
-                  "[{ role: 'readWrite', db: 'tenant_0' }, { role: 'readWrite', db: 'tenant_1' }]");
+  server.add_user(
+      "landlord",
+      "[{ role: 'readWrite', db: 'tenant_0' }, { role: 'readWrite', db: 'tenant_1' }, 'clusterMonitor']");
   const harness::Project project;
   project.configure(fmt::format("uri = '{}'\n{}", server.uri("landlord"), tenants.tables()));
   const harness::Service service = project.serve();
@@ -79,7 +80,17 @@ TEST(Security, WithRightsInSingleDatabasesEachHasItsOwnStream) {
                       [&] { return tenants[1].find("_viewtide.views").at(0)["idle"].present(); });
   EXPECT_TRUE(service.has_logged("may not watch the whole cluster"));
   EXPECT_FALSE(service.has_logged_error()) << service.process->errors_so_far();
+  // The user sees that this one exists, and no more.
+  EXPECT_TRUE(service.has_logged("tenant_2 matches `databases`, but gets no views"));
   EXPECT_TRUE(tenants[2].find("v0").empty());
+
+  // Other threads come and go for a moment.
+  auto threads = service.process->count_of("task");
+  for (const Stopwatch watch; watch.seconds() < 0.5;)
+    threads = std::min(threads, service.process->count_of("task"));
+  tenants.drop(1);
+  harness::poll_until("its stream's thread has ended",
+                      [&] { return service.process->count_of("task") < threads; });
 }
 
 TEST(Security, ReadAndReadWriteAreEnough) {

@@ -17,7 +17,10 @@ class ViewGraph {
   explicit ViewGraph(std::vector<config::View> views) {
     for (config::View& view : views) {
       Footprint footprint = WritePlan::of(view).footprint;
-      for (const size_t other : writers_[view.target]) check_apart(view, footprint, nodes_[other]);
+      // A clash in one tenant must not stop the others. There the second view to claim the target fails.
+      if (!view.is_tenants()) {
+        for (const size_t other : writers_[view.target]) check_apart(view, footprint, nodes_[other]);
+      }
       writers_[view.target].push_back(nodes_.size());
       nodes_.push_back({std::move(view), std::move(footprint)});
     }
