@@ -33,8 +33,9 @@ std::string advice_on_tenants(mongo::Client& client, const std::string& name) {
   std::vector<std::string> found;
   for (const std::string& database : mongo::list_databases(client)) {
     try {
-      if (control::has_record(client, {database, name}))
+      if (control::has_record(client, {database, name})) {
         found.push_back(fmt::format("{}@{}", name, database));
+      }
     } catch (const mongo::Error& error) {
       if (error.fault() != mongo::Fault::denied) throw;
     }

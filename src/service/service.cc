@@ -36,8 +36,9 @@ std::vector<mongo::Namespace> upstream_targets(const std::map<std::string_view, 
 
 void end_unused_streams(const Fleet& fleet) {
   std::set<std::string> databases;
-  for (const config::View& view : fleet.config->views)
+  for (const config::View& view : fleet.config->views) {
     databases.insert({view.source.database, view.target.database});
+  }
   fleet.clusters->source_streams.keep_only(databases);
   fleet.clusters->target_streams().keep_only(databases);
 }

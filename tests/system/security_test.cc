@@ -86,8 +86,9 @@ TEST(Security, WithRightsInSingleDatabasesEachHasItsOwnStream) {
 
   // Other threads come and go for a moment.
   auto threads = service.process->count_of("task");
-  for (const Stopwatch watch; watch.seconds() < 0.5;)
+  for (const Stopwatch watch; watch.seconds() < 0.5;) {
     threads = std::min(threads, service.process->count_of("task"));
+  }
   tenants.drop(1);
   harness::poll_until("its stream's thread has ended",
                       [&] { return service.process->count_of("task") < threads; });
