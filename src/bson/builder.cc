@@ -24,10 +24,19 @@ DocumentBuilder& DocumentBuilder::add_all(Value document) {
 Owned DocumentBuilder::finish() { return finish_as(Type::document); }
 
 Owned DocumentBuilder::finish_as(Type type) {
+  close_document(0);
+  return {type, std::exchange(bytes_, std::string(kUnknownLength))};
+}
+
+size_t DocumentBuilder::open_document(std::string_view name) {
+  add(name, Value(Type::document, kUnknownLength));
+  return bytes_.size() - kUnknownLength.size();
+}
+
+void DocumentBuilder::close_document(size_t start) {
   bytes_ += '\0';
-  const auto size = static_cast<uint32_t>(bytes_.size());
-  std::memcpy(bytes_.data(), &size, sizeof size);
-  return {type, std::exchange(bytes_, std::string(sizeof size, '\0'))};
+  const auto size = static_cast<uint32_t>(bytes_.size() - start);
+  std::memcpy(&bytes_[start], &size, sizeof size);
 }
 
 ArrayBuilder& ArrayBuilder::add(Value value) {

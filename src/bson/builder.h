@@ -14,7 +14,14 @@ class DocumentBuilder {
   DocumentBuilder& add(std::string_view name, Value value);
   DocumentBuilder& add(std::string_view name, const Owned& value) { return add(name, Value(value)); }
   DocumentBuilder& add_all(Value document);
+  // Adds a document without a copy: its fields are those that `fill` adds to this builder.
+  void add_document(std::string_view name, const auto& fill) {
+    const size_t start = open_document(name);
+    fill();
+    close_document(start);
+  }
 
+  void reserve(size_t bytes) { bytes_.reserve(bytes); }
   size_t bytes() const { return bytes_.size(); }
   // Hands over the document and starts a new one.
   Owned finish();
@@ -22,8 +29,12 @@ class DocumentBuilder {
  private:
   friend class ArrayBuilder;
   Owned finish_as(Type type);
+  // Returns where its bytes start.
+  size_t open_document(std::string_view name);
+  void close_document(size_t start);
 
-  std::string bytes_ = std::string(4, '\0');
+  static constexpr std::string_view kUnknownLength{"\0\0\0\0", 4};
+  std::string bytes_{kUnknownLength};
 };
 
 class ArrayBuilder {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dataflow/dataflow.h"
+#include "evaluate/projection.h"
 #include "mongo/cursor.h"
 
 namespace viewtide::evaluate {
@@ -39,12 +40,8 @@ class Batcher {
   // Gives at most so many. It is asked for none to see whether the pipeline fails by itself.
   using Take = std::function<Batch(size_t most)>;
 
-  // Of a step's pipeline, probes and placing. The step must outlive this object.
-  Batcher(const plan::Step& step, size_t first_size, size_t largest_size)
-      : Batcher(step.pipeline, first_size, largest_size) {
-    probes_ = step.probes;
-    sort_position_ = step.sort_position;
-  }
+  // Of a step's pipeline, probes and sort position.
+  Batcher(const plan::Step& step, size_t first_size, size_t largest_size);
   Batcher(bson::Value stages, size_t first_size, size_t largest_size)
       : stages_(stages), size_(std::min(first_size, largest_size)), largest_(largest_size) {}
 
@@ -54,13 +51,17 @@ class Batcher {
   // `load` is 1 for a batch that took just the bytes or the time that we aim at.
   void note_success(size_t inputs, double load);
   void shrink_for_good(size_t inputs);
-  // Nothing if the results are too large.
-  std::optional<Evaluation> evaluate(const Batch& batch, bson::Value stages);
+  // These give nothing if the results are too large.
+  std::optional<Evaluation> evaluate(const Batch& batch);
+  std::optional<Evaluation> evaluate_apart(const Batch& batch, const Projection& stages);
+  std::optional<Evaluation> evaluate_at_once(const Batch& batch);
+  std::optional<Evaluation> unless_too_large(Evaluation evaluation, const Stopwatch& watch);
   Evaluation blame(const Batch& batch, const mongo::Error& error);
 
-  bson::Value stages_;
-  std::span<const bson::Owned> probes_;
-  bson::Value sort_position_;
+  Projection stages_;
+  std::vector<Projection> probes_;
+  std::optional<Projection> at_once_;  // the stages and the probes side by side, where they can be
+  bson::Owned sort_position_;
 
   size_t size_;
   size_t largest_;

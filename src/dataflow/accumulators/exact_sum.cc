@@ -161,11 +161,11 @@ bson::Owned ExactSum::deviation(const ExactSum& squares, int lost_degrees) const
   if (special()) return std::numeric_limits<double>::quiet_NaN();
   // count * squares - sum^2, with an even exponent so that the root's is whole.
   const int exponent = std::min(squares.exponent_, 2 * exponent_);
-  const Integer dirty_matching_rows = (squares.mantissa_ * count << (squares.exponent_ - exponent)) -
-                                      (mantissa_ * mantissa_ << (2 * exponent_ - exponent));
-  if (dirty_matching_rows == 0) return 0.0;
-  const int half_length = static_cast<int>(msb(dirty_matching_rows)) / 2;
-  const double variance = nearest_double(dirty_matching_rows, -2 * half_length) / static_cast<double>(count) /
+  const Integer spread = (squares.mantissa_ * count << (squares.exponent_ - exponent)) -
+                         (mantissa_ * mantissa_ << (2 * exponent_ - exponent));
+  if (spread == 0) return 0.0;
+  const int half_length = static_cast<int>(msb(spread)) / 2;
+  const double variance = nearest_double(spread, -2 * half_length) / static_cast<double>(count) /
                           static_cast<double>(count - lost_degrees);
   return std::ldexp(std::sqrt(variance), exponent / 2 + half_length);
 }
