@@ -35,7 +35,7 @@ add_layer(mongo USES mongo::mongoc_static)
 add_layer(config USES abseil tomlplusplus::tomlplusplus)
 # It does no I/O: of a server, it knows what a catalog says.
 add_layer(plan ONLY base bson config mongo/catalog.h mongo/filters.h mongo/namespace.h)
-add_layer(state ONLY base USES rocksdb)
+add_layer(state ONLY base USES rocksdb Boost::headers)
 # No server is in sight, so its tests need none.
 add_layer(dataflow ONLY base bson state plan/delta/steps.h plan/join_key.h plan/accumulators.def USES abseil Boost::headers)
 add_layer(detect)

@@ -9,6 +9,9 @@ namespace viewtide::bson {
 
 DocumentBuilder& DocumentBuilder::add(std::string_view name, Value value) {
   if (!value.present()) return *this;
+  // Most documents fit, and growing to that by doubling would take three allocations.
+  constexpr size_t kFirstCapacity = 100;
+  if (bytes_.capacity() < kFirstCapacity) bytes_.reserve(kFirstCapacity + name.size() + value.bytes().size());
   bytes_ += static_cast<char>(value.type());
   bytes_ += name;
   bytes_ += '\0';

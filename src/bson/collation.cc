@@ -83,7 +83,13 @@ Owned Collation::comparable(Value value) const {
 }
 
 std::string Collation::ordered_key(Value value) const {
-  return is_simple() ? bson::ordered_key(value) : bson::ordered_key(comparable(value));
+  std::string key;
+  append_ordered_key(key, value);
+  return key;
+}
+
+void Collation::append_ordered_key(std::string& out, Value value) const {
+  is_simple() ? bson::append_ordered_key(out, value) : bson::append_ordered_key(out, comparable(value));
 }
 
 bool has_string(Value value) {

@@ -32,6 +32,7 @@ class Collation {
   Owned comparable(Value value) const;
   // See ordered_key.h.
   std::string ordered_key(Value value) const;
+  void append_ordered_key(std::string& out, Value value) const;
 
  private:
   struct Shared;

@@ -84,8 +84,7 @@ void append_text(std::string& out, std::string_view text) {
     out += '\xFF';
     text.remove_prefix(zero + 1);
   }
-  out += text;
-  out.append(2, kEnd);
+  ((out += text) += kEnd) += kEnd;
 }
 
 void append_content(std::string& out, Value value);

@@ -23,9 +23,11 @@ size_t stated_length(std::string_view bytes, size_t least) {
 }
 
 size_t past_terminator(std::string_view bytes, size_t from) {
-  const size_t terminator = bytes.find('\0', from);
-  if (terminator == std::string_view::npos) malformed();
-  return terminator + 1;
+  // Names are too short for memchr to be worth its call.
+  for (size_t at = from; at < bytes.size(); ++at) {
+    if (bytes[at] == '\0') return at + 1;
+  }
+  malformed();
 }
 
 size_t value_size(Type type, std::string_view bytes) {
@@ -200,8 +202,13 @@ Date time_of_object_id(Value id) {
 }
 
 std::string pack(Value value) {
-  std::string packed(1, static_cast<char>(value.type()));
-  return packed += value.bytes();
+  std::string packed;
+  append_packed(packed, value);
+  return packed;
+}
+
+void append_packed(std::string& out, Value value) {
+  (out += static_cast<char>(value.type())) += value.bytes();
 }
 
 Value unpack(std::string_view packed) {

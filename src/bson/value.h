@@ -160,6 +160,7 @@ Date time_of_object_id(Value id);
 
 // A value as the state store keeps it: the type byte, then the bytes.
 std::string pack(Value value);
+void append_packed(std::string& out, Value value);
 Value unpack(std::string_view packed);
 
 }  // namespace viewtide::bson

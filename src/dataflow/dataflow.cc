@@ -31,6 +31,12 @@ std::span<const Evaluated> take_run(std::span<const Evaluated>& evaluated, std::
   return run;
 }
 
+std::vector<bson::Value> documents_of(std::span<const Evaluated> evaluated) {
+  std::vector<bson::Value> documents(evaluated.size());
+  std::ranges::transform(evaluated, documents.begin(), &Evaluated::document);
+  return documents;
+}
+
 std::string big_endian(uint16_t number) {
   return {static_cast<char>(number >> 8U), static_cast<char>(number)};
 }
@@ -164,6 +170,10 @@ void Dataflow::apply(size_t step, std::span<const std::string> origins, std::spa
   fetch_collation_keys(step, results);
   std::span<const Evaluated> documents = results.documents;
   std::span<const Evaluated> probes = results.probes;
+  for_each_run(step, "", documents,
+               [&](size_t run, std::string_view /*contributions*/, std::span<const Evaluated> own) {
+                 operators_[plan_.steps[run].op]->expect_added(documents_of(own));
+               });
   for (size_t i = 0; i < origins.size(); ++i) {
     replace_entry(step, origins[i], ledger[i], take_run(documents, origins[i]), take_run(probes, origins[i]));
   }
@@ -176,9 +186,8 @@ void Dataflow::apply_unseen(size_t step, const Results& results) {
   std::span<const Evaluated> probes = results.probes;
   for (size_t taken = 0; !documents.empty() || !probes.empty(); ++taken) {
     if (taken % kPrefetched == 0 && plan_.steps[step].runs.empty()) {
-      std::vector<bson::Value> coming(std::min(kPrefetched, documents.size()));
-      std::ranges::transform(documents.first(coming.size()), coming.begin(), &Evaluated::document);
-      operators_[plan_.steps[step].op]->prefetch(coming);
+      operators_[plan_.steps[step].op]->prefetch(
+          documents_of(documents.first(std::min(kPrefetched, documents.size()))));
     }
     const bool only_probes =
         documents.empty() || (!probes.empty() && probes.front().origin < documents.front().origin);

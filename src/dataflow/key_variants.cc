@@ -4,9 +4,9 @@
 
 namespace viewtide::dataflow {
 
-void KeyVariants::add(std::string packed, int64_t times) {
-  auto* entry = std::ranges::lower_bound(counts_, packed, {}, &Count::first);
-  if (entry == counts_.end() || entry->first != packed) entry = counts_.emplace(entry, std::move(packed), 0);
+void KeyVariants::add(std::string_view packed, int64_t times) {
+  auto* entry = std::ranges::lower_bound(counts_, packed, std::less(), &Count::first);
+  if (entry == counts_.end() || entry->first != packed) entry = counts_.emplace(entry, packed, 0);
   entry->second += times;
   if (entry->second == 0) counts_.erase(entry);
 }

@@ -12,7 +12,7 @@ namespace viewtide::dataflow {
 // variant, and shows one that some member has.
 class KeyVariants {
  public:
-  void add(std::string packed, int64_t times);
+  void add(std::string_view packed, int64_t times);
   void add(const KeyVariants& other);
 
   bool empty() const { return counts_.empty(); }

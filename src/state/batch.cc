@@ -1,5 +1,7 @@
 #include "state/batch.h"
 
+#include <boost/sort/spreadsort/integer_sort.hpp>
+
 #include <algorithm>
 #include <array>
 #include <future>
@@ -63,7 +65,9 @@ void Batch::sort(std::span<Entry> entries, size_t depth) const {
     entries[i].digit = digit_at(key_of(entries[i]), depth);
   }
   if (!std::ranges::is_sorted(entries, {}, &Entry::digit)) {
-    std::ranges::stable_sort(entries, {}, &Entry::digit);
+    boost::sort::spreadsort::integer_sort(
+        entries.begin(), entries.end(), [](const Entry& entry, unsigned bits) { return entry.digit >> bits; },
+        [](const Entry& left, const Entry& right) { return left.digit < right.digit; });
   }
   for (size_t first = 0, end = 0; first < entries.size(); first = end) {
     for (; end < entries.size() && entries[end].digit == entries[first].digit; ++end) prefetch(entries, end);

@@ -307,7 +307,7 @@ std::optional<std::string> Store::get(KeyParts key) const {
 
 std::vector<std::string> Store::get_sorted(std::string_view prefix, std::span<const std::string> keys) const {
   // Most of the time goes into unpacking blocks, and the server needs its core only for a part of it.
-  constexpr size_t kWorthTwoThreads = 400;
+  constexpr size_t kWorthTwoThreads = 100;
   std::vector<std::string> values(keys.size());
   const size_t half = keys.size() < kWorthTwoThreads ? 0 : keys.size() / 2;
   auto lower = std::async(half == 0 ? std::launch::deferred : std::launch::async,

@@ -23,7 +23,7 @@ class Extremum final : public Accumulator {
 
     range.store.batch().put({range.prefix, place}, packed);
     if (front_.empty() || place <= front_) {
-      front_ = std::move(place);
+      front_ = place;
       best_ = std::move(packed);
     }
   }

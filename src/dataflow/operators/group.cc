@@ -35,9 +35,8 @@ class Group final : public InnerOperator {
     for (const plan::Accumulator& planned : plan.accumulators) factories_.push_back(factory_for(planned));
   }
 
-  // The evaluated fields after the origin.
   std::string contribution(const Member& /*member*/, bson::Value evaluated) const override {
-    return std::string(evaluated.begin().rest());
+    return std::string(fields_of(evaluated));
   }
 
   void add(const Member& member, bson::Value /*evaluated*/, std::string_view contribution) override {
@@ -49,31 +48,27 @@ class Group final : public InnerOperator {
   }
 
   void list_compared(bson::Value evaluated, std::vector<bson::Value>& values) const override {
-    list_compared_in(evaluated.begin().rest(), values);
+    list_compared_in(fields_of(evaluated), values);
   }
 
   void expect(std::span<const std::string_view> contributions) override {
     fetch_collation_keys(contributions, std::identity());
-    if (overflow_.is_open()) return;
-    std::vector<std::string> keys;
-    for (const std::string_view contribution : contributions) {
-      if (std::string key = collation_.ordered_key(key_in(contribution)); !cache_.contains(key)) {
-        keys.push_back(std::move(key));
-      }
-    }
-    std::ranges::sort(keys);
-    keys.erase(std::ranges::unique(keys).begin(), keys.end());
-    const std::vector<std::string> stored = store_.get_sorted(prefix_, keys);
-    for (size_t i = 0; i < keys.size(); ++i) admit(keys[i], stored[i]);
+    read_groups_of(contributions);
+  }
+
+  void expect_added(std::span<const bson::Value> evaluated) override {
+    std::vector<std::string_view> contributions(evaluated.size());
+    std::ranges::transform(evaluated, contributions.begin(), fields_of);
+    read_groups_of(contributions);
   }
 
   void prefetch(std::span<const bson::Value> evaluated) const override {
-    constexpr size_t kGroupsInProcessorCache = 2000;
+    constexpr size_t kGroupsInProcessorCache = 10'000;
     if (overflow_.is_open() || cache_.size() < kGroupsInProcessorCache) return;
     std::vector<std::string> keys;
     keys.reserve(evaluated.size());
     for (const bson::Value document : evaluated) {
-      cache_.prefetch(keys.emplace_back(collation_.ordered_key(key_in(document.begin().rest()))));
+      cache_.prefetch(keys.emplace_back(collation_.ordered_key(key_in(fields_of(document)))));
     }
     // Each loop follows one more pointer, to what the loop before it has asked for.
     std::vector<const Accumulator*> accumulators;
@@ -147,6 +142,9 @@ class Group final : public InnerOperator {
   using Change = Overflow::Change;
   using Entry = std::pair<const std::string, State>;
 
+  // A contribution is the evaluated fields after the origin.
+  static std::string_view fields_of(bson::Value evaluated) { return evaluated.begin().rest(); }
+
   static bson::Value field_of(std::string_view fields, std::string_view name) {
     for (bson::FieldIterator field(fields); field != std::default_sentinel; ++field) {
       if (field->name == name) return field->value;
@@ -172,6 +170,21 @@ class Group final : public InnerOperator {
     std::vector<bson::Value> values;
     for (const auto& change : changes) list_compared_in(std::invoke(contribution_of, change), values);
     collation_.expect(values);
+  }
+
+  // Much quicker than one by one.
+  void read_groups_of(std::span<const std::string_view> contributions) {
+    if (overflow_.is_open()) return;
+    std::vector<std::string> keys;
+    for (const std::string_view contribution : contributions) {
+      if (std::string key = collation_.ordered_key(key_in(contribution)); !cache_.contains(key)) {
+        keys.push_back(std::move(key));
+      }
+    }
+    std::ranges::sort(keys);
+    keys.erase(std::ranges::unique(keys).begin(), keys.end());
+    const std::vector<std::string> stored = store_.get_sorted(prefix_, keys);
+    for (size_t i = 0; i < keys.size(); ++i) admit(keys[i], stored[i]);
   }
 
   // A hash table's order is as good as a random one.
@@ -208,11 +221,12 @@ class Group final : public InnerOperator {
   }
 
   void take(const Change& change) {
-    const std::string key = collation_.ordered_key(key_in(change.contribution));
-    if (overflow_.is_open()) return overflow_.put_off(key, change);
+    key_.clear();
+    collation_.append_ordered_key(key_, key_in(change.contribution));
+    if (overflow_.is_open()) return overflow_.put_off(key_, change);
     ++updates_;
-    const auto entry = cache_.find(key);
-    update(entry != cache_.end() ? *entry : admit(key, store_.get({prefix_, key}).value_or("")), change);
+    const auto entry = cache_.find(key_);
+    update(entry != cache_.end() ? *entry : admit(key_, store_.get({prefix_, key_}).value_or("")), change);
   }
 
   // For changes to groups that lie close together. They are applied in the order of their groups.
@@ -234,15 +248,17 @@ class Group final : public InnerOperator {
   void update(Entry& entry, const Change& change) {
     const auto& [sign, member, fields] = change;
     State& group = entry.second;
-    std::string packed = bson::pack(key_in(fields));
+    const bson::Value key = key_in(fields);
+    packed_key_.clear();
+    bson::append_packed(packed_key_, key);
     // Until it is first saved: a group keeps about one copy of its key, and two of an extreme value.
     if (group.counted_bytes == 0) count_bytes(group, 2 * fields.size());
-    if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed);
-    group.variants.add(std::move(packed), static_cast<int>(sign));
-    for (size_t i = first_accumulator_for(key_in(fields)); i < plan_.accumulators.size(); ++i) {
+    if (!std::exchange(group.queued, true)) changed_.push(entry.first, packed_key_);
+    group.variants.add(packed_key_, static_cast<int>(sign));
+    for (size_t i = first_accumulator_for(key); i < plan_.accumulators.size(); ++i) {
       const plan::Accumulator& planned = plan_.accumulators[i];
       const bson::Value value = planned.constant.present() ? bson::Value(planned.constant)
-                                : planned.argument.empty() ? key_in(fields)
+                                : planned.argument.empty() ? key
                                                            : field_of(fields, planned.argument);
       const bson::Owned comparable = planned.is_collated ? collation_.comparable(value) : bson::Owned();
       const bson::Owned sorted_by = planned.sort_by.present()
@@ -319,6 +335,9 @@ class Group final : public InnerOperator {
   size_t unflushed_bytes_ = 0;  // what the next flush will add to the batch
 
   std::vector<Entry*> unsaved_;
+  // Reused, since allocations would be much of what a change costs.
+  std::string key_;
+  std::string packed_key_;
   std::string range_prefix_;
 };
 

@@ -5,10 +5,14 @@
 namespace viewtide::dataflow {
 
 std::string Member::place() const {
-  std::string key(order);
-  (key += branch) += origin;
-  append_big_endian(key, ordinal);
+  std::string key;
+  append_place(key);
   return key;
+}
+
+void Member::append_place(std::string& key) const {
+  ((key += order) += branch) += origin;
+  append_big_endian(key, ordinal);
 }
 
 uint16_t Member::branch_number() const {

@@ -25,6 +25,7 @@ struct Member {
 
   // As part of a key.
   std::string place() const;
+  void append_place(std::string& key) const;
   // Among its operator's steps.
   uint16_t branch_number() const;
 };
@@ -45,6 +46,9 @@ class Operator {
   // Says that these contributions may be removed soon, so that what they touch can be read ahead. May be
   // called from another thread, while no other call is made.
   virtual void expect(std::span<const std::string_view> /*contributions*/) {}
+
+  // The same for evaluated documents that are about to be added, from the calling thread.
+  virtual void expect_added(std::span<const bson::Value> /*evaluated*/) {}
 
   // Adds the parts of an evaluated document that it will compare, so that their collation keys can be fetched
   // along with others'.

@@ -1,5 +1,6 @@
 #include "dataflow/operators/window.h"
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <utility>
@@ -173,6 +174,23 @@ Window::Run Window::take_run(Work& work) const {
   return run;
 }
 
+void Window::read_formers(std::span<Run* const> runs) const {
+  std::vector<std::pair<std::string_view, std::string*>> wanted;
+  for (Run* run : runs) {
+    if (!run->formers.empty()) continue;
+    run->formers.resize(run->result_keys.size());
+    for (size_t i = 0; i < run->formers.size() && !run->is_new; ++i) {
+      if (!run->result_keys[i].empty()) wanted.emplace_back(run->result_keys[i], &run->formers[i]);
+    }
+  }
+  std::ranges::sort(wanted);
+  std::vector<std::string> keys;
+  keys.reserve(wanted.size());
+  for (const auto& [key, former] : wanted) keys.emplace_back(key);
+  std::vector<std::string> stored = store_.get_sorted(results_, keys);
+  for (size_t i = 0; i < wanted.size(); ++i) *wanted[i].second = std::move(stored[i]);
+}
+
 void Window::put(Run& run, std::span<const bson::Value> results) {
   for (size_t i = 0; i < results.size(); ++i) {
     const bson::Owned row = run.totals.advance(results[i]["row"], results[i]["arguments"]);
@@ -180,8 +198,8 @@ void Window::put(Run& run, std::span<const bson::Value> results) {
     if (key.empty()) continue;
     std::string stored;
     append_sized(stored, row.bytes());
-    const auto former = run.is_new ? std::nullopt : store_.get({results_, key});
-    if (!former || !former->starts_with(stored)) changed_.push(key, bson::pack(row["_id"]));
+    const std::string& former = run.formers.at(i);
+    if (!former.starts_with(stored)) changed_.push(key, bson::pack(row["_id"]));
     stored += run.totals.save();
     if (former != stored) store_.batch().put({results_, key}, stored);
   }

@@ -49,6 +49,7 @@ class Window final : public InnerOperator {
   struct Run {
     std::vector<bson::Owned> rows;
     std::vector<std::string> result_keys;  // empty for a member that is only within reach of a stale one
+    std::vector<std::string> formers;      // what is stored under those, once it has been read
     RunningTotals totals;                  // before the first row
     bool has_seeds = false;
     bool is_new = false;  // it is stale all through, so its results are not compared with earlier ones
@@ -58,7 +59,10 @@ class Window final : public InnerOperator {
   // The next run, as last committed. If that is cut short, its results must be committed before the next
   // call.
   Run take_run(Work& work) const;
-  // `results` has one of the pipeline's for each row.
+  // As last committed, for those that lack them. May be called from another thread, which leaves the runs'
+  // rows alone.
+  void read_formers(std::span<Run* const> runs) const;
+  // `results` has one of the pipeline's for each row. The run's formers must have been read.
   void put(Run& run, std::span<const bson::Value> results);
   // As last committed.
   void erase_results(std::string_view partition);

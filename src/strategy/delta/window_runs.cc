@@ -1,6 +1,7 @@
 #include "strategy/delta/window_runs.h"
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "base/pause_point.h"
@@ -102,8 +103,18 @@ class WindowRuns {
     waiting_bytes_ = 0;
   }
 
+  // While the server evaluates, unless it takes less than starting a thread.
+  std::future<void> read_formers(std::span<Waiting> runs) const {
+    constexpr size_t kWorthAThread = 20;
+    std::vector<Window::Run*> all(runs.size());
+    std::ranges::transform(runs, all.begin(), [](Waiting& waiting) { return &waiting.run; });
+    return std::async(runs.size() < kWorthAThread ? std::launch::deferred : std::launch::async,
+                      [this, all = std::move(all)] { op_.read_formers(all); });
+  }
+
   // These return how many runs they have dealt with.
   size_t compute(std::span<Waiting> runs) {
+    auto formers = read_formers(runs);
     const evaluate::Evaluation evaluation = batcher_.next([&](size_t most) -> evaluate::Batcher::Batch {
       const size_t count = std::min(most, runs.size());
       bson::ArrayBuilder rows;
@@ -114,11 +125,13 @@ class WindowRuns {
     });
     std::vector<bson::Value> results(evaluation.results.documents.size());
     std::ranges::transform(evaluation.results.documents, results.begin(), &dataflow::Evaluated::document);
+    formers.get();
     evaluation.error ? reject(runs.front(), *evaluation.error) : put(runs.first(evaluation.inputs), results);
     return evaluation.inputs;
   }
 
   size_t compute_large(Waiting& waiting) {
+    read_formers({&waiting, 1}).get();
     std::vector<bson::Owned> results(waiting.seeds() + waiting.run.rows.size());
     const auto error = ManyRows(context_, [&](const auto& visit) {
                          for_each_row({&waiting, 1}, visit);
