@@ -11,6 +11,7 @@
 #include "bson/shell/arithmetic.h"
 #include "bson/shell/calls.h"
 #include "bson/shell/constructors.h"
+#include "bson/shell/pipeline_choice.h"
 
 namespace viewtide::bson {
 namespace {
@@ -19,22 +20,6 @@ namespace {
 constexpr size_t kMaxCopiedBytes = 8 * kMaxTextBytes;
 constexpr int kMaxStepsInCalls = 200'000;
 constexpr int kMaxDepth = 6 * kMaxNesting;
-
-struct Scope;
-
-struct Closure {
-  const Node* function;
-  Scope* scope;
-  const Scope* defaults;  // by parameter; Python works them out where the function is defined
-};
-
-// What an expression comes to. A Duration is Python's timedelta.
-using Meaning = std::variant<Owned, Closure, Handle, Duration>;
-
-struct Scope {
-  const Scope* outer = nullptr;
-  std::map<std::string, Meaning, std::less<>> variables;
-};
 
 // A later field takes the place of an earlier one only by way of a spread.
 class Fields {
@@ -72,32 +57,17 @@ class Evaluator {
 
   FoundPipeline pipeline_of(const Node& block) {
     run(block);
-    if (!has_aggregated_) take_pipeline(exported_ ? *exported_ : last_);
+    if (!has_aggregated_) {
+      const auto& [offset, meaning] = choice_.chosen();
+      found_.offset = offset;
+      found_.pasted.stages = PipelineChoice::stages_in(as_value(offset, meaning));
+    }
     if (found_.pasted.database.empty()) found_.pasted.database = database_;
     return std::move(found_);
   }
 
  private:
   using Kind = Node::Kind;
-
-  struct Candidate {
-    size_t offset = 0;
-    Meaning meaning;
-    bool is_named_pipeline = false;
-  };
-
-  // `module.exports = { pipeline }` exports it too.
-  void take_pipeline(const Candidate& candidate) {
-    found_.offset = candidate.offset;
-    if (std::holds_alternative<Closure>(candidate.meaning)) {
-      throw SyntaxError(candidate.offset,
-                        "this is a function; end the text with a call that gives the pipeline");
-    }
-    const Owned value = as_value(candidate.offset, candidate.meaning);
-    const Value inner = value.count() == 1 ? value.first() : value["pipeline"];
-    const bool wraps = value.is(Type::document) && !value.first_name().starts_with('$');
-    found_.pasted.stages = wraps ? Owned(inner) : value;
-  }
 
   // Gives what the block returns, if it does.
   std::optional<Meaning> run(const Node& block) {
@@ -122,22 +92,11 @@ class Evaluator {
   void execute(const Node& statement) {
     const bool is_expression = statement.kind != Kind::binding && statement.kind != Kind::exporting;
     const Node& expression = is_expression ? statement : statement.children.back();
-    Candidate candidate{expression.offset, evaluate(expression), statement.name == "pipeline"};
+    PipelineChoice::Candidate candidate{expression.offset, evaluate(expression)};
     if (statement.kind == Kind::binding) bind(statement.children.front(), candidate.meaning);
-    const auto* value = std::get_if<Owned>(&candidate.meaning);
-    const bool may_be_pipeline = value != nullptr && value->is_container();
     if (calls_ > 0) return;
-    if (statement.kind != Kind::exporting) {
-      if (may_be_pipeline || !holds_container(last_)) last_ = std::move(candidate);
-    } else if (!exported_ ||
-               (!exported_->is_named_pipeline && (may_be_pipeline || !holds_container(*exported_)))) {
-      exported_ = std::move(candidate);
-    }
-  }
-
-  static bool holds_container(const Candidate& candidate) {
-    const auto* value = std::get_if<Owned>(&candidate.meaning);
-    return value != nullptr && value->is_container();
+    statement.kind == Kind::exporting ? choice_.note_export(statement.name, std::move(candidate))
+                                      : choice_.note_statement(std::move(candidate));
   }
 
   void bind(const Node& pattern, Meaning meaning) {
@@ -453,8 +412,7 @@ class Evaluator {
   FoundPipeline found_;
   bool has_aggregated_ = false;
   std::string database_;
-  std::optional<Candidate> exported_;
-  Candidate last_;
+  PipelineChoice choice_;
   size_t copied_bytes_ = 0;
   int steps_ = 0;
   int calls_ = 0;
