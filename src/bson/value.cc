@@ -23,11 +23,9 @@ size_t stated_length(std::string_view bytes, size_t least) {
 }
 
 size_t past_terminator(std::string_view bytes, size_t from) {
-  // Names are too short for memchr to be worth its call.
-  for (size_t at = from; at < bytes.size(); ++at) {
-    if (bytes[at] == '\0') return at + 1;
-  }
-  malformed();
+  const size_t terminator = bytes.find('\0', from);
+  if (terminator == std::string_view::npos) malformed();
+  return terminator + 1;
 }
 
 size_t value_size(Type type, std::string_view bytes) {

@@ -7,9 +7,9 @@
 
 namespace viewtide::evaluate {
 
-// A cheaper way to the results of a pipeline that only filters, and then ends with $replaceWith. Building each
-// result costs the server more than half as much as finding its document, while picking fields out of that is
-// almost free. So the server gets a $project, and the results are put together here:
+// A cheaper way to the results of a pipeline that only filters, and then ends with $replaceWith. Building
+// each result costs the server more than half as much as finding its document, while picking fields out of
+// that is almost free. So the server gets a $project, and the results are put together here:
 //
 //   { $replaceWith: { _id: '$_id', key: { day: { $dayOfYear: '$at' }, region: '$region' } } }
 //   { $project: { _id: 1, _v1: { $dayOfYear: '$at' }, region: 1 } }

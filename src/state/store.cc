@@ -233,6 +233,8 @@ struct Store::Database {
   void get_each(std::string_view prefix, std::span<const std::string> keys,
                 std::span<std::string> values) const {
     constexpr size_t kAtOnce = 64;
+    rocksdb::ReadOptions how;
+    how.fill_cache = false;  // sorted keys do not come back to a block, and fresh memory costs page faults
     for (size_t done = 0; done < keys.size(); done += kAtOnce) {
       const auto some = keys.subspan(done, std::min(kAtOnce, keys.size() - done));
       std::vector<std::string> whole(some.size());
@@ -242,7 +244,7 @@ struct Store::Database {
       const std::vector<rocksdb::Slice> slices(whole.begin(), whole.end());
       std::vector<rocksdb::PinnableSlice> found(some.size());
       std::vector<rocksdb::Status> statuses(some.size());
-      db->MultiGet({}, db->DefaultColumnFamily(), some.size(), slices.data(), found.data(), statuses.data(),
+      db->MultiGet(how, db->DefaultColumnFamily(), some.size(), slices.data(), found.data(), statuses.data(),
                    /*sorted_input=*/true);
       for (size_t i = 0; i < some.size(); ++i) {
         if (!statuses[i].IsNotFound()) check(statuses[i], path);

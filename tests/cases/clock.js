@@ -22,6 +22,27 @@
     ],
   },
 
+  a_document_is_read_once_for_its_row_and_its_boundary: {
+    pipeline: [{ $match: { k: { $gte: 0 }, $expr: { $gte: ['$at', '$$NOW'] } } }, { $group: { _id: '$k', n: { $sum: '$n' } } }],
+    steps: [
+      { fill: [0, 1000] }, { update: [{}, [{ $set: { at: { $add: [ISODate('2024-01-01'), { $multiply: ['$n', 60000] }] } } }]] },
+      { now: ISODate('2024-01-01T00:00:30Z') }, { refresh: { mode: 'build' } },
+      { now: ISODate('2024-01-01T01:40:30Z') }, { refresh: { mode: 'incremental', documents_read: 100 } }, { examined_at_most: 110 },
+    ],
+  },
+
+  a_document_fails_only_while_it_is_in_the_window: {
+    pipeline: [{ $match: { $expr: { $gte: ['$at', '$$NOW'] } } }, { $group: { _id: null, sum: { $sum: { $toInt: '$text' } } } }],
+    oracle: [{ $match: { text: { $ne: 'two' }, $expr: { $gte: ['$at', '$$NOW'] } } }, { $group: { _id: null, sum: { $sum: { $toInt: '$text' } } } }],
+    settings: "on_error = 'quarantine'",
+    documents: [{ _id: 1, text: '1', at: ISODate('2024-04-01') }, { _id: 2, text: 'two', at: ISODate('2024-02-01') }, { _id: 3, text: '3', at: ISODate('2024-02-01') }],
+    steps: [
+      { now: ISODate('2024-01-01') }, { refresh: { strategy: 'delta', rows_written: 1, quarantined: 1 } },
+      { now: ISODate('2024-03-01') }, { refresh: { mode: 'incremental', documents_read: 2, rows_written: 1, quarantined: 0 } },
+      { now: ISODate('2024-01-15') }, { refresh: { mode: 'incremental', rows_written: 1, quarantined: 1 } },
+    ],
+  },
+
   the_real_clock: {
     pipeline: [{ $match: { $expr: { $lt: ['$at', '$$NOW'] } } }],
     documents: [{ _id: 1, at: ISODate('2020-01-01') }, { _id: 2, at: ISODate('2999-01-01') }, { _id: 3 }, { _id: 4, at: 'text' }, { _id: 5, at: true }],

@@ -1,7 +1,6 @@
-// Holds the key encoding and the sums against the server. A failure prints its seed; RC_PARAMS overrides
-// ours.
+// Holds the key encoding and the sums against the server.
 
-#include <rapidcheck.h>
+#include "support/property.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +9,6 @@
 #include "bson/ordered_key.h"
 #include "bson/sort_key.h"
 #include "dataflow/accumulators/accumulator.h"
-#include "support/scenario.h"
 
 namespace viewtide::bson {
 void showValue(const Owned& value, std::ostream& out) { out << to_text(value); }
@@ -22,21 +20,6 @@ namespace {
 using bson::doc;
 using bson::Owned;
 using Values = std::vector<Owned>;
-
-template <typename Property>
-bool holds(Property property) {
-  setenv("RC_PARAMS", "seed=20240131 max_success=300", /*overwrite=*/0);
-  return rc::check(property);
-}
-
-int64_t between(int64_t least, int64_t limit) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, limit));
-}
-
-Owned one_of_these(std::string_view list) {
-  const Owned all = js(list);
-  return bson::elements_of(all).at(between(0, static_cast<int64_t>(all.count())));
-}
 
 Owned decimal(int64_t coefficient, int64_t exponent) {
   return bson::Decimal::rounded(std::to_string(coefficient) + "E" + std::to_string(exponent)).to_value();

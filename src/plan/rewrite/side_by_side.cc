@@ -47,7 +47,8 @@ bson::Owned side_by_side(std::span<const bson::Value> pipelines) {
   std::vector<bson::Owned> shared = all.front().conditions;
   for (const Filtered& filtered : all) {
     if (filtered.head != all.front().head) return {};
-    std::erase_if(shared, [&](const bson::Owned& condition) { return !one_of(condition, filtered.conditions); });
+    std::erase_if(shared,
+                  [&](const bson::Owned& condition) { return !one_of(condition, filtered.conditions); });
   }
   bson::DocumentBuilder shapes;
   for (size_t i = 0; i < all.size(); ++i) {
@@ -55,9 +56,9 @@ bson::Owned side_by_side(std::span<const bson::Value> pipelines) {
     if (!shape.present()) return {};
     shapes.add(std::to_string(i), shape);
   }
-  return bson::concatenated(all.front().head,
-                            bson::array({shared.empty() ? bson::Owned() : bson::doc("$match", query_of(shared)),
-                                         bson::doc("$replaceWith", shapes.finish())}));
+  return bson::concatenated(
+      all.front().head, bson::array({shared.empty() ? bson::Owned() : bson::doc("$match", query_of(shared)),
+                                     bson::doc("$replaceWith", shapes.finish())}));
 }
 
 }  // namespace viewtide::plan

@@ -115,8 +115,8 @@ void SourceStep::read_again(const Pass& pass, const DirtyBatch& batch) {
       std::async(std::launch::async, [&] { return dataflow.read_ledger(number_, origins); }).share();
   // Joins are most of such a refresh, and the server gives a query one core.
   constexpr size_t kWorthSplitting = 500;
-  const bool split =
-      !step_.probes.empty() && ids.size() >= kWorthSplitting && !context_.view.max_documents_per_second;
+  const bool may_join = !step_.probes.empty() && !context_.plan.server_joins.empty();
+  const bool split = may_join && ids.size() >= kWorthSplitting && !context_.view.max_documents_per_second;
   const size_t half = split ? ids.size() / 2 : 0;
   SecondReader second(context_, step_);
   auto second_half = split
