@@ -230,13 +230,16 @@ struct Store::Database {
     check(db->Write({}, &batch), path);
   }
 
+  // RocksDB holds all the values of a call at once, so calls grow only while the values have been small.
   void get_each(std::string_view prefix, std::span<const std::string> keys,
-                std::span<std::string> values) const {
-    constexpr size_t kAtOnce = 64;
+                std::span<std::optional<std::string>> values, size_t room) const {
+    constexpr size_t kMostAtOnce = 64;
     rocksdb::ReadOptions how;
     how.fill_cache = false;  // sorted keys do not come back to a block, and fresh memory costs page faults
-    for (size_t done = 0; done < keys.size(); done += kAtOnce) {
-      const auto some = keys.subspan(done, std::min(kAtOnce, keys.size() - done));
+    size_t largest = 1;
+    for (size_t done = 0; done < keys.size() && room >= largest;) {
+      const auto some =
+          keys.subspan(done, std::min({kMostAtOnce, keys.size() - done, done + 1, room / largest}));
       std::vector<std::string> whole(some.size());
       std::ranges::transform(some, whole.begin(), [&](const std::string& key) {
         return joined({prefix, key});
@@ -248,7 +251,9 @@ struct Store::Database {
                    /*sorted_input=*/true);
       for (size_t i = 0; i < some.size(); ++i) {
         if (!statuses[i].IsNotFound()) check(statuses[i], path);
-        values[done + i] = found[i].ToString();
+        values[done++] = found[i].ToString();
+        largest = std::max(largest, found[i].size());
+        room -= std::min(room, found[i].size());
       }
     }
   }
@@ -308,13 +313,22 @@ std::optional<std::string> Store::get(KeyParts key) const {
 }
 
 std::vector<std::string> Store::get_sorted(std::string_view prefix, std::span<const std::string> keys) const {
+  std::vector<std::string> values;
+  values.reserve(keys.size());
+  for (auto& value : get_some_sorted(prefix, keys, SIZE_MAX)) values.push_back(std::move(value).value());
+  return values;
+}
+
+std::vector<std::optional<std::string>> Store::get_some_sorted(std::string_view prefix,
+                                                               std::span<const std::string> keys,
+                                                               size_t most_bytes) const {
   // Most of the time goes into unpacking blocks, and the server needs its core only for a part of it.
   constexpr size_t kWorthTwoThreads = 100;
-  std::vector<std::string> values(keys.size());
+  std::vector<std::optional<std::string>> values(keys.size());
   const size_t half = keys.size() < kWorthTwoThreads ? 0 : keys.size() / 2;
   auto lower = std::async(half == 0 ? std::launch::deferred : std::launch::async,
-                          [&] { database_->get_each(prefix, keys.first(half), values); });
-  database_->get_each(prefix, keys.subspan(half), std::span(values).subspan(half));
+                          [&] { database_->get_each(prefix, keys.first(half), values, most_bytes / 2); });
+  database_->get_each(prefix, keys.subspan(half), std::span(values).subspan(half), most_bytes / 2);
   lower.get();
   return values;
 }

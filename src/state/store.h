@@ -56,6 +56,10 @@ class Store {
   // The values of sorted keys under one prefix, empty where there is none. Safe beside another thread's
   // calls.
   std::vector<std::string> get_sorted(std::string_view prefix, std::span<const std::string> keys) const;
+  // The same, but once it has read about so many bytes, the other keys get nothing.
+  std::vector<std::optional<std::string>> get_some_sorted(std::string_view prefix,
+                                                          std::span<const std::string> keys,
+                                                          size_t most_bytes) const;
   // Starts at the first key that is not below `from`.
   Scan scan(KeyParts prefix, std::string_view from = {}) const;
 

@@ -50,6 +50,26 @@ class ModelledStore : public testing::Test {
   std::map<std::string, std::string> model_;
 };
 
+TEST_F(ModelledStore, AReadOfManyKeysStopsAtItsLimit) {
+  constexpr size_t kValueBytes = 10'000;
+  std::vector<std::string> keys;
+  for (int number = 1000; number < 1400; ++number) {
+    keys.push_back(std::to_string(number));
+    if (number % 3 != 0) put(keys.back(), keys.back() + std::string(kValueBytes, 'v'));
+  }
+  commit_and_reopen();
+  const auto all = store().get_sorted("t", keys);
+  const auto some = store().get_some_sorted("t", keys, 20 * kValueBytes);
+  size_t bytes = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    EXPECT_EQ(all[i], modelled(keys[i]));
+    EXPECT_EQ(some[i].value_or(all[i]), all[i]);
+    bytes += some[i].value_or("").size();
+  }
+  EXPECT_GE(bytes, 15 * kValueBytes);
+  EXPECT_LE(bytes, 20 * kValueBytes);
+}
+
 // There are enough rounds for compactions to merge both kinds of commit.
 TEST_F(ModelledStore, TheLastWriteToAKeyCountsInLargeAndSmallCommits) {
   std::seed_seq seed{1};

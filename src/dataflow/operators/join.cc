@@ -16,6 +16,8 @@ namespace {
 using Gives = plan::Join::Gives;
 using state::Table;
 
+constexpr size_t kMostCachedBytes = size_t{32} << 20U;
+
 // An entry of JoinSide::unmet.
 struct Unmet {
   std::string_view key;
@@ -189,19 +191,46 @@ void Join::meet_left() {
 }
 
 InnerOperator::Rows Join::rows() {
-  struct LeftRows {
-    state::Lookup lookup;
-    std::string place;
-    std::string stored;
+  struct Reading {
+    state::Lookup left_rows;
+    std::string left_place;
+    std::string left_row;
+    std::string read_ahead_through;
   };
   return [this,
-          left = std::make_shared<LeftRows>(LeftRows{{store_, left_.rows_prefix()}})](std::string_view key) {
-    if (const std::string_view place = JoinPlace::read(key).left; place != left->place) {
-      left->place = place;
-      left->stored = left->lookup.value(place);
+          reading = std::make_shared<Reading>(Reading{{store_, left_.rows_prefix()}})](std::string_view key) {
+    const auto [left, right] = JoinPlace::read(key);
+    if (left != reading->left_place) {
+      reading->left_place = left;
+      reading->left_row = reading->left_rows.value(left);
     }
-    return result(key, left->stored);
+    if (!right.empty() && key > reading->read_ahead_through && !cache_.contains(std::string(right))) {
+      reading->read_ahead_through = read_right_rows_ahead(key);
+    }
+    return result(key, reading->left_row);
   };
+}
+
+// Pairs are in the order of their left rows, so their right rows lie scattered. One by one, reading those
+// would be most of the work where they do not fit into the cache.
+std::string Join::read_right_rows_ahead(std::string_view key) const {
+  constexpr int kPairsAhead = 4000;
+  make_room_in_cache();
+  std::string last(key);
+  std::vector<std::string> places{std::string(JoinPlace::read(key).right)};
+  state::Scan pair = changed_.scan(key);
+  for (int count = 0; pair.valid() && count < kPairsAhead; pair.next(), ++count) {
+    last = pair.key();
+    std::string place(JoinPlace::read(last).right);
+    if (!place.empty() && !cache_.contains(place)) places.push_back(std::move(place));
+  }
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  auto rows = store_.get_some_sorted(right_.rows_prefix(), places, memory_share(kMostCachedBytes / 8));
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (rows[i]) add_to_cache(places[i], std::move(*rows[i]));
+  }
+  return last;
 }
 
 bool Join::has_row(std::string_view key) const {
@@ -260,14 +289,19 @@ bson::Owned Join::matches_of(std::string_view keys) const {
 }
 
 std::string_view Join::cached(const std::string& key, const std::function<std::string()>& read) const {
-  constexpr size_t kMostBytes = size_t{32} << 20U;
-  constexpr size_t kBytesPerEntry = 100;
   if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
-  if (cached_bytes_ > memory_share(kMostBytes)) {
-    cache_.clear();
-    cached_bytes_ = 0;
-  }
-  std::string value = read();
+  make_room_in_cache();
+  return add_to_cache(key, read());
+}
+
+void Join::make_room_in_cache() const {
+  if (cached_bytes_ <= memory_share(kMostCachedBytes)) return;
+  cache_.clear();
+  cached_bytes_ = 0;
+}
+
+std::string_view Join::add_to_cache(const std::string& key, std::string value) const {
+  constexpr size_t kBytesPerEntry = 100;
   cached_bytes_ += kBytesPerEntry + key.size() + value.size();
   return cache_.emplace(key, std::move(value)).first->second;
 }

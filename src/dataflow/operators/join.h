@@ -55,8 +55,12 @@ class Join final : public InnerOperator {
 
   bson::Owned result(std::string_view key, std::string_view stored_left) const;
   bson::Owned matches_of(std::string_view keys) const;
+  // Caches those of the next few changed pairs from `key` on, and returns the last of those pairs.
+  std::string read_right_rows_ahead(std::string_view key) const;
   // Its result is good until the next call.
   std::string_view cached(const std::string& key, const std::function<std::string()>& read) const;
+  void make_room_in_cache() const;
+  std::string_view add_to_cache(const std::string& key, std::string value) const;
 
   const plan::Join& plan_;
   bson::Collation collation_;
