@@ -20,16 +20,20 @@ int64_t Queue::count() const {
 }
 
 void Queue::clear() {
-  constexpr int kMostErasedSingly = 10'000;
   Scan entry = scan();
   if (!entry.valid()) return store_.commit();
-  for (int erased = 0; entry.valid() && erased < kMostErasedSingly; entry.next(), ++erased) {
+  for (size_t erased = 0; entry.valid() && erased < kMostErasedSingly; entry.next(), ++erased) {
     erase(entry.key());
   }
   const std::string finished = round_prefix_;
   if (entry.valid()) store_.commit();
   start_next_round();
   entry.valid() ? store_.commit_erasing(finished) : store_.commit();
+}
+
+void Queue::erase_through(std::string_view key) {
+  store_.commit();
+  store_.commit_erasing(round_prefix_, key);
 }
 
 void Queue::start_next_round() {

@@ -13,6 +13,9 @@ namespace viewtide::state {
 // moves to a new prefix, its next round, and leaves them behind.
 class Queue {
  public:
+  // More than this are cheaper to erase as a range.
+  static constexpr size_t kMostErasedSingly = 10'000;
+
   Queue(Store& store, std::string prefix);
 
   void push(std::string_view key, std::string_view value) { store_.batch().put({round_prefix_, key}, value); }
@@ -25,6 +28,8 @@ class Queue {
 
   // Erases all that has been committed to the queue, and commits the store, perhaps in two steps.
   void clear();
+  // Commits the store, and then erases the queue's front. A crash in between leaves those keys waiting.
+  void erase_through(std::string_view key);
   // For a queue that has been emptied.
   void start_next_round();
 

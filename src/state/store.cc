@@ -114,10 +114,12 @@ rocksdb::Options make_options(Filters filters) {
   // Changes are scattered over all keys, so levels would rewrite everything for each few of them.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.compaction_options_universal.size_ratio = 30;
-  options.max_subcompactions = 2;  // a one-off refresh waits for the last compaction
   // Measured against the oldest run, which is a lone checkpoint, this rule would rewrite a new store whole.
   options.compaction_options_universal.max_size_amplification_percent = INT32_MAX;
   options.level0_file_num_compaction_trigger = 14;
+  // A build adds up to three files with each commit, and should go on while a long compaction runs.
+  options.level0_slowdown_writes_trigger = 48;
+  options.level0_stop_writes_trigger = 64;
   options.info_log = std::make_shared<NoLog>();
   // Most runs are short, so opening does as little as it can.
   options.avoid_flush_during_recovery = true;
@@ -373,9 +375,10 @@ void Store::commit_if_large() {
   if (batch_.is_large()) commit();
 }
 
-void Store::commit_erasing(const std::string& prefix) {
+void Store::commit_erasing(const std::string& prefix, std::optional<std::string_view> through) {
   rocksdb::WriteBatch erasure;
-  check(erasure.DeleteRange(prefix, end_of(prefix)), database_->path);
+  const std::string end = through ? joined({prefix, *through}) + '\0' : end_of(prefix);
+  check(erasure.DeleteRange(prefix, end), database_->path);
   database_->write(batch_, std::move(erasure));
 }
 

@@ -70,9 +70,10 @@ class Store {
   void commit();
   // Commits if the batch has grown large, for writers that need no atomicity.
   void commit_if_large();
-  // Commits a small batch, and with it erases all that was committed under `prefix`. Only for many keys,
-  // since each such call slows down reads until it is compacted away.
-  void commit_erasing(const std::string& prefix);
+  // Commits a small batch, and with it erases what was committed under `prefix`: all of it, or from the
+  // front through one key. Only for many keys, since each such call slows down reads until it is compacted
+  // away.
+  void commit_erasing(const std::string& prefix, std::optional<std::string_view> through = {});
   // Safe beside another thread's calls.
   void sync();
 

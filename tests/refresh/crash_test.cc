@@ -347,6 +347,27 @@ TEST(Crash, InsideOneLargeTransaction) {
   view.refresh_and_confirm("{ mode: 'incremental' }");
 }
 
+// So many keys leave their queue as a range, and only after the commit of what they caused.
+TEST(Crash, WhileManyRowsArePassedOn) {
+  Scenario view;
+  view.define(
+      "[{ $lookup: { from: 'kinds', localField: 'k', foreignField: '_id', as: 'kind' } }, { $unwind: '$kind' "
+      "}, "
+      "{ $group: { _id: '$kind.n', rows: { $sum: 1 }, total: { $sum: '$n' } } }]",
+      "batch_size = 12_000");
+  view.insert_numbered(0, 36'000);
+  view.insert_numbered(0, 10, 10, "kinds");
+  const auto change_kinds = [&](const char* filter) {
+    view.db.update("kinds", js(filter), js("{ $inc: { n: 100 } }"));
+  };
+  ASSERT_TRUE(view.pause_at("propagated:2"));
+  view.refresh();
+  change_kinds("{}");
+  ASSERT_TRUE(view.pause_at("propagated:2"));
+  change_kinds("{ _id: 3 }");  // some of its rows lie in the range that was erased
+  view.refresh_and_confirm("{ mode: 'incremental' }");
+}
+
 TEST(Crash, BeforeAndAfterOneLargeTransaction) {
   Scenario view;
   view.define(kGroups, "batch_size = 100");

@@ -126,5 +126,24 @@ TEST_F(ModelledStore, ClearingAQueueOfAnyLengthLeavesNothingOfItAndAllElse) {
   }
 }
 
+TEST_F(ModelledStore, ErasingAQueuesFrontSparesWhatFollowsAndWhatComesLater) {
+  const std::string just_after("b\0", 2);
+  {
+    state::Queue queue(store(), "s");
+    for (const std::string& key : std::vector<std::string>{"", "a", "b", just_after, "c"})
+      queue.push(key, "");
+    put("neighbour", "stays");
+    queue.erase_through("b");
+    queue.push("a", "");
+  }
+  commit_and_reopen();
+  std::vector<std::string> waiting;
+  for (state::Scan entry = state::Queue(store(), "s").scan(); entry.valid(); entry.next()) {
+    waiting.emplace_back(entry.key());
+  }
+  EXPECT_EQ(waiting, (std::vector<std::string>{"a", just_after, "c"}));
+  EXPECT_TRUE(matches_model());
+}
+
 }  // namespace
 }  // namespace viewtide::test

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include "base/pause_point.h"
 #include "base/progress.h"
@@ -54,6 +55,7 @@ class StepRunner {
       }
       progress.advance(static_cast<int64_t>(changed.keys.size()));
     }
+    if (to_erase_through_) commit();
     if (pass_.is_current()) queue_.start_next_round();
     dataflow_.inner(step_.upstream).finish_reading();
     commit();
@@ -62,10 +64,12 @@ class StepRunner {
  private:
   using Ledger = std::shared_future<std::vector<dataflow::Dataflow::LedgerEntry>>;
 
+  // A key that a crash leaves in the queue is passed on again, which changes nothing.
   void commit() {
     dataflow_.commit();
     uncommitted_ = 0;
     pause_point("propagated");
+    if (const auto key = std::exchange(to_erase_through_, {})) queue_.erase_through(*key);
   }
 
   Changed take(state::Scan& entry) {
@@ -96,8 +100,12 @@ class StepRunner {
     }
     unseen_ ? dataflow_.apply_unseen(number_, evaluation.results)
             : dataflow_.apply(number_, keys, std::span(ledger.get()).subspan(first), evaluation.results);
-    for (const std::string& key : keys) queue_.erase(key);
     uncommitted_ += keys.size();
+    if (uncommitted_ > state::Queue::kMostErasedSingly) {
+      to_erase_through_ = keys.back();
+    } else {
+      for (const std::string& key : keys) queue_.erase(key);
+    }
     if (dataflow_.is_full() || uncommitted_ >= context_.view.batch_size) commit();
     return evaluation.inputs;
   }
@@ -171,6 +179,7 @@ class StepRunner {
   size_t most_keys_;
   evaluate::Batcher batcher_;
   size_t uncommitted_ = 0;
+  std::optional<std::string> to_erase_through_;
 };
 
 }  // namespace
