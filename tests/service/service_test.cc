@@ -276,10 +276,14 @@ TEST(Orders, PauseHoldsAViewAcrossRestartsUntilResume) {
   Scenario view;
   view.define(kSums);
   view.insert_numbered(0, 10);
-  Service service = view.project.serve();
-  ASSERT_TRUE(catches_up(view));
+  view.refresh();
+  view.remove("{ _id: 4 }");
+  // A refresh under way is finished, so the pause has to come when that one has done its reading.
+  Service service = view.project.serve({}, {{"VIEWTIDE_PAUSE_AT", "checkpointed"}});
+  ASSERT_TRUE(service.process->wait_until_stopped());
   view.project.must_run({"pause", "v"});
   view.remove("{ _id: 5 }");
+  service.process->signal(SIGCONT);
   EXPECT_TRUE(ended(view.project.run({"wait", "--timeout", "700ms"}), 1, "which is paused"));
   service.stop();
   service = view.project.serve();
