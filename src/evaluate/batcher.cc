@@ -72,8 +72,9 @@ Batcher::Batcher(const plan::Step& step, size_t first_size, size_t largest_size)
   if (step.probes.empty()) return;
   std::vector<bson::Value> pipelines{step.pipeline};
   for (const bson::Owned& probe : step.probes) probes_.emplace_back(pipelines.emplace_back(probe));
-  if (const bson::Owned together = plan::side_by_side(pipelines); together.present())
+  if (const bson::Owned together = plan::side_by_side(pipelines); together.present()) {
     at_once_.emplace(together);
+  }
 }
 
 Evaluation Batcher::next(const Take& take) {
@@ -114,8 +115,9 @@ std::optional<Evaluation> Batcher::evaluate_apart(const Batch& batch, const Proj
   const Stopwatch watch;
   Evaluation evaluation{.inputs = batch.inputs};
   read_results_into(evaluation.results.documents, batch, stages, evaluation);
-  for (const Projection& probe : probes_)
+  for (const Projection& probe : probes_) {
     read_results_into(evaluation.results.probes, batch, probe, evaluation);
+  }
   return unless_too_large(std::move(evaluation), watch);
 }
 

@@ -72,7 +72,6 @@ bool RowWriter::write_at_once(RowComparison::Rows rows, bool are_last, const Opt
 }
 
 // The rows go first, since a transaction fails if the application writes one between its start and ours.
-
 void RowWriter::commit(const RowWrites& writes, bson::Value fields, bool are_last, FeedWriter* feed) {
   std::optional<FeedWriter::Batch> batch;
   if (feed != nullptr) batch = feed->describe(writes.effects(), format_.merger);

@@ -130,8 +130,9 @@ TEST_F(ModelledStore, ErasingAQueuesFrontSparesWhatFollowsAndWhatComesLater) {
   const std::string just_after("b\0", 2);
   {
     state::Queue queue(store(), "s");
-    for (const std::string& key : std::vector<std::string>{"", "a", "b", just_after, "c"})
+    for (const std::string& key : std::vector<std::string>{"", "a", "b", just_after, "c"}) {
       queue.push(key, "");
+    }
     put("neighbour", "stays");
     queue.erase_through("b");
     queue.push("a", "");

@@ -303,7 +303,7 @@ void Join::make_room_in_cache() const {
 std::string_view Join::add_to_cache(const std::string& key, std::string value) const {
   constexpr size_t kBytesPerEntry = 100;
   cached_bytes_ += kBytesPerEntry + key.size() + value.size();
-  return cache_.emplace(key, std::move(value)).first->second;
+  return cache_[key] = std::move(value);
 }
 
 void Join::finish_reading() {

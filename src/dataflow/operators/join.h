@@ -55,7 +55,7 @@ class Join final : public InnerOperator {
 
   bson::Owned result(std::string_view key, std::string_view stored_left) const;
   bson::Owned matches_of(std::string_view keys) const;
-  // Caches those of the next few changed pairs from `key` on, and returns the last of those pairs.
+  // Caches the right rows of the next few changed pairs from `key` on, and returns the last of those pairs.
   std::string read_right_rows_ahead(std::string_view key) const;
   // Its result is good until the next call.
   std::string_view cached(const std::string& key, const std::function<std::string()>& read) const;
