@@ -22,7 +22,7 @@ class Heartbeat {
   struct Entry {
     RecordId id;
     std::string token;
-    std::atomic<bool> is_lost = false;  // a renewal has found that another worker has taken over
+    std::atomic<bool> is_lost = false;  // it was given up, or another worker has taken over
   };
   // The lease is renewed for as long as the entry lives.
   std::shared_ptr<Entry> add(RecordId id, std::string token);

@@ -77,30 +77,29 @@ Lease::Lease(mongo::Client& client, RecordId id, const std::string& owner,
   entry_ = heartbeat_->add(std::move(id), token);
 }
 
-Lease::~Lease() {
-  try {
-    // After a failure, a transaction of ours may still be open on the server.
-    const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
-    if (!client_.was_unreachable()) {
-      change(doc({{"expiresAt", Date()}, {"sessions", sessions}}));
-    }
-  } catch (const std::exception&) {  // the lease ends by itself
-  }
+Lease::~Lease() { give_up(client_); }
+
+void Lease::give_up(mongo::Client& through) noexcept try {
+  if (entry_->is_lost.exchange(true) || through.was_unreachable()) return;
+  // After a failure, a transaction of ours may still be open on the server.
+  const bson::Owned sessions = std::uncaught_exceptions() == 0 ? array() : bson::Owned();
+  change(through, doc({{"expiresAt", Date()}, {"sessions", sessions}}));
+} catch (const std::exception&) {  // the lease ends by itself
 }
 
-bson::Owned Lease::change(bson::Value changes) const {
+bson::Owned Lease::change(mongo::Client& client, bson::Value changes) const {
   const RecordId& id = entry_->id;
   bson::Owned lease =
-      client_.run_unconfirmed(id.database, doc({{"findAndModify", id.collection("leases").collection},
-                                                {"query", doc({{"_id", id.view}, {"token", token()}})},
-                                                {"update", array({doc("$set", changes)})},
-                                                {"new", true}}))["value"];
+      client.run_unconfirmed(id.database, doc({{"findAndModify", id.collection("leases").collection},
+                                               {"query", doc({{"_id", id.view}, {"token", token()}})},
+                                               {"update", array({doc("$set", changes)})},
+                                               {"new", true}}))["value"];
   if (lease.is_nullish()) entry_->is_lost = true;
   return lease;
 }
 
-Date Lease::renew() const {
-  const bson::Owned lease = change(doc("expiresAt", from_now(length())));
+Date Lease::renew(mongo::Client& through) const {
+  const bson::Owned lease = change(through, doc("expiresAt", from_now(length())));
   check();
   return lease["expiresAt"].as_date();
 }
@@ -108,7 +107,7 @@ Date Lease::renew() const {
 void Lease::name_session() {
   const bson::Owned session = client_.transaction_session();
   if (session == session_) return;
-  change(doc("sessions", bson::literal(array({session}))));
+  change(client_, doc("sessions", bson::literal(array({session}))));
   session_ = session;
 }
 

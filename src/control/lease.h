@@ -32,7 +32,10 @@ class Lease {
   void check() const;
   bool is_lost() const { return entry_->is_lost; }
   // Renews it now, and returns its new end by the server's clock. Throws HeldElsewhere if it is another's.
-  Date renew() const;
+  Date renew() const { return renew(client_); }
+  Date renew(mongo::Client& through) const;
+  // Ends it early. A failure is ignored, since the lease then runs out by itself.
+  void give_up(mongo::Client& through) noexcept;
   // Before any transaction, if the client has been released: a successor has to know which session to end.
   void name_session();
   Duration length() const { return heartbeat_->lease_length(); }
@@ -41,7 +44,7 @@ class Lease {
 
  private:
   // Returns the lease as changed, or null if it is no longer ours.
-  bson::Owned change(bson::Value changes) const;
+  bson::Owned change(mongo::Client& client, bson::Value changes) const;
 
   mongo::Client& client_;
   std::shared_ptr<Heartbeat> heartbeat_;

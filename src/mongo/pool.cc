@@ -1,5 +1,6 @@
 #include "mongo/pool.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -15,18 +16,22 @@ constexpr int32_t kBriefCallMilliseconds = 10'000;
   setenv("MONGOC_DISABLE_SHM", "1", /*overwrite=*/0);
 }
 
-void set_default(mongoc_uri_t* uri, const char* option, int32_t value) {
-  if (!mongoc_uri_has_option(uri, option)) mongoc_uri_set_option_as_int32(uri, option, value);
+// Left alone, the driver gives up on any query after 5 minutes. A limit in the URI has to allow for the
+// longest query, so it does not lengthen a brief call.
+int32_t time_limit(const mongoc_uri_t* uri, Calls calls) {
+  const int32_t chosen = mongoc_uri_get_option_as_int32(uri, MONGOC_URI_SOCKETTIMEOUTMS, INT32_MAX);
+  return calls == Calls::brief ? std::min(chosen, kBriefCallMilliseconds) : chosen;
 }
 
 }  // namespace
 
 Pool::Pool(const std::string& uri, Calls calls) {
   const UriHandle parsed(mongoc_uri_new(uri.c_str()));
-  set_default(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, kServerSelectionMilliseconds);
-  // Left alone, the driver gives up on any query after 5 minutes.
-  set_default(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS,
-              calls == Calls::brief ? kBriefCallMilliseconds : INT32_MAX);
+  if (!mongoc_uri_has_option(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS)) {
+    mongoc_uri_set_option_as_int32(parsed.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS,
+                                   kServerSelectionMilliseconds);
+  }
+  mongoc_uri_set_option_as_int32(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, time_limit(parsed.get(), calls));
   if (mongoc_uri_get_appname(parsed.get()) == nullptr) mongoc_uri_set_appname(parsed.get(), "viewtide");
   bson_error_t error;
   pool_.reset(mongoc_client_pool_new_with_error(parsed.get(), &error));

@@ -42,9 +42,13 @@ class Refresher {
   // Checks and takes the lease as a refresh would, and goes no further.
   const preflight::Preflight& hold();
 
-  // Throws HeldElsewhere if it has had the lease, and has lost it.
-  void confirm_lease() const {
-    if (lease_) lease_->renew();
+  // These two are for the time between refreshes, when a client with a time limit should be used. The first
+  // throws HeldElsewhere if it has had the lease, and has lost it.
+  void confirm_lease(mongo::Client& through) const {
+    if (lease_) lease_->renew(through);
+  }
+  void give_up_lease(mongo::Client& through) {
+    if (lease_) lease_->give_up(through);
   }
   // For a failure that was seen between two refreshes.
   void reconnect();

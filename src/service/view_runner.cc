@@ -165,7 +165,6 @@ Duration ViewRunner::work() {
     return kRetry;
   }
   if (news.needs_check && has_left()) return kNever;
-  if (news.needs_look && refresher_) refresher_->confirm_lease();
   if (news.needs_check && (schedule_.is_continuous() || reporter_.is_failing())) {
     schedule_.bring_forward(now());
   }
@@ -191,8 +190,13 @@ std::optional<control::Surveyed> ViewRunner::look(const Mailbox::News& news) try
   if (seen.requests.paused != std::exchange(paused_, seen.requests.paused)) {
     log::info(fmt::format("{}: {}", view_.name, paused_ ? "paused" : "resumed"));
   }
+  if (news.needs_look && refresher_) refresher_->confirm_lease(poller_.target());
   reporter_.note_look();
   return seen;
+} catch (const HeldElsewhere&) {
+  throw;
+} catch (const Stopped&) {
+  throw;
 } catch (const Error& error) {
   if (mongo::is_cut_short(error)) return std::nullopt;
   poller_.reconnect();
@@ -372,7 +376,7 @@ Duration ViewRunner::handle_failure(const std::exception& error) {
   const bool is_quiet = failures_++ == 0 && view_.is_tenants();
   schedule_.failed(now());
   if (!is_quiet && reporter_.error() != error.what() && !held_) {
-    admin::note_failure_to_start(connections_.target(), view_, error.what());
+    admin::note_failure_to_start(poller_.target(), view_, error.what());
   }
   connections_.reconnect();
   poller_.reconnect();
@@ -391,6 +395,7 @@ Duration ViewRunner::handle_failure(const std::exception& error) {
 
 void ViewRunner::drop_refresher() {
   reconciler_.reset();
+  if (refresher_) refresher_->give_up_lease(poller_.target());
   refresher_.reset();
   has_refreshed_ = false;
 }

@@ -48,7 +48,7 @@ class ViewRunner {
   void rest();
   void finish();
 
-  // At the requests, and a standby also at the lease. Nothing while MongoDB does not answer.
+  // At the requests and, if that may have changed, at the lease. Nothing while MongoDB does not answer.
   std::optional<control::Surveyed> look(const Mailbox::News& news);
   Duration stand_by();
   bool yields_to_standby(const Mailbox::News& news);
@@ -76,7 +76,7 @@ class ViewRunner {
   config::View view_;
   std::vector<mongo::Namespace> unbuilt_upstream_;
   config::Connections connections_;
-  config::Connections poller_;  // for what is read between refreshes
+  config::Connections poller_;  // for every call between refreshes, so that none waits for a frozen server
   std::shared_ptr<JobPool::Job> job_;
   JobPool::Turn* turn_ = nullptr;  // the one under way
   Mailbox mailbox_;

@@ -139,12 +139,32 @@ TEST(Recovery, FromAPrimaryThatFreezesBetweenRefreshes) {
   size_t member = 0;
   while (cluster.member(member).address() != primary) ++member;
   cluster.member(member).process().signal(SIGSTOP);
-  EXPECT_NO_THROW(
-      poll_until("it has found the new primary", [&] { return service.has_logged("v: recovered"); }));
+  EXPECT_NO_THROW(poll_until("it has found the new primary", [&] {
+    return service.has_logged("v: recovered");
+  })) << service.process->errors_so_far();
   cluster.member(member).process().signal(SIGCONT);
   eventually([&] { view.remove("{ _id: 5 }"); });
   poll_until("it takes work again", [&] { return view.project.run({"rebuild", "v"}).status == 0; });
   EXPECT_TRUE(view.exact());
+}
+
+// A change that a survey finds, here a pause, makes the holder confirm its lease. The URI's time limit is for
+// the queries of a refresh, and does not apply.
+TEST(Recovery, FromAPrimaryThatFreezesWhileTheLeaseIsConfirmed) {
+  Scenario view;
+  view.define(kSums, "refresh = '10m'");
+  view.insert_numbered(0, 20);
+  const Service service =
+      view.project.serve({}, {{"VIEWTIDE_URI", view.uri + "&appName=unanswered&socketTimeoutMS=3600000"}});
+  poll_until("the refresh has ended", [&] { return service.has_logged("v: build,"); });
+
+  const FailPoint silence(view.db.client(), "failCommand", "{ times: 1 }",
+                          "{ appName: 'unanswered', failCommands: ['findAndModify'], blockConnection: true, "
+                          "blockTimeMS: 15000 }");
+  view.project.must_run({"pause", "v"});
+  poll_until("it has asked again", [&] { return service.has_logged("v: recovered"); });
+  EXPECT_TRUE(service.has_logged("v: paused"));
+  EXPECT_EQ(metric(service, "viewtide_lease_held{view=\"v\"}"), 1);
 }
 
 TEST(Recovery, FromARestartOfTheServer) {
