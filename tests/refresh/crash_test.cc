@@ -351,9 +351,8 @@ TEST(Crash, InsideOneLargeTransaction) {
 TEST(Crash, WhileManyRowsArePassedOn) {
   Scenario view;
   view.define(
-      "[{ $lookup: { from: 'kinds', localField: 'k', foreignField: '_id', as: 'kind' } }, { $unwind: '$kind' "
-      "}, "
-      "{ $group: { _id: '$kind.n', rows: { $sum: 1 }, total: { $sum: '$n' } } }]",
+      "[{ $lookup: { from: 'kinds', localField: 'k', foreignField: '_id', as: 'kind' } }, "
+      "{ $unwind: '$kind' }, { $group: { _id: '$kind.n', rows: { $sum: 1 }, total: { $sum: '$n' } } }]",
       "batch_size = 12_000");
   view.insert_numbered(0, 36'000);
   view.insert_numbered(0, 10, 10, "kinds");
