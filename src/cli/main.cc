@@ -6,6 +6,10 @@
 #include <cstdlib>
 #include <optional>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "base/log.h"
 #include "base/open_files.h"
 #include "cli/commands.h"
@@ -125,10 +129,10 @@ int main(int count, char** words) {
   viewtide::raise_open_file_limit();
   std::optional<viewtide::cli::CommandLine> command_line;
   const int status = static_cast<int>(viewtide::cli::run_and_report(command_line, count, words));
-#ifndef __SANITIZE_ADDRESS__  // which looks for leaks at exit
-  // All that is left is to wait for the driver's threads, and for the libraries to free their memory.
   std::fflush(nullptr);
-  std::quick_exit(status);
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_do_leak_check();  // quick_exit would skip it
 #endif
-  return status;
+  // All that is left is to wait for the driver's threads, and for the libraries to free their memory.
+  std::quick_exit(status);
 }
