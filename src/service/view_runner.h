@@ -76,7 +76,7 @@ class ViewRunner {
   config::View view_;
   std::vector<mongo::Namespace> unbuilt_upstream_;
   config::Connections connections_;
-  config::Connections poller_;  // for every call between refreshes, so that none waits for a frozen server
+  config::Connections poller_;  // has a time limit, for the calls between refreshes
   std::shared_ptr<JobPool::Job> job_;
   JobPool::Turn* turn_ = nullptr;  // the one under way
   Mailbox mailbox_;
